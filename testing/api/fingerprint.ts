@@ -1,0 +1,20 @@
+import { createHash } from 'node:crypto';
+import { stringify } from 'safe-stable-stringify';
+import { blocksOf, type Fields } from './wire.ts';
+
+/** A short hash that ignores the order of keys. */
+export function fingerprint(value: unknown): string {
+  return createHash('sha256')
+    .update(stringify(value) ?? '')
+    .digest('base64url')
+    .slice(0, 16);
+}
+
+/** A block or tool without what the API does not compare: cache marks, null fields and the form of its content. */
+export function essenceOf(block: Fields): Fields {
+  const essence = Object.fromEntries(
+    Object.entries(block).filter(([name, value]) => name !== 'cache_control' && value !== null),
+  );
+  if (block.type === 'tool_result') essence.content = blocksOf(block.content).map(essenceOf);
+  return essence;
+}

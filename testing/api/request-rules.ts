@@ -1,0 +1,69 @@
+import { blockProblems } from './block-rules.ts';
+import { encodingProblems, messageProblems } from './message-rules.ts';
+import { bindingProblems } from './thinking-binding.ts';
+import { toolProblems } from './tool-rules.ts';
+import { blocksWithin, everyBlock, type Fields, fieldsOf, listOf } from './wire.ts';
+
+const MAX_MESSAGES = 100_000;
+const MAX_BREAKPOINTS = 4;
+
+/** Mistakes of the program that built the request. The API reports the first. */
+export function* requestProblems(request: Fields, { resumesPause }: { resumesPause: boolean }): Generator<string> {
+  const messages = listOf(request.messages);
+  yield* encodingProblems(request);
+  yield* parameterProblems(request);
+  yield* modelProblems(request);
+  if (messages.length === 0) yield 'messages: at least one message is required';
+  if (messages.length > MAX_MESSAGES) yield `messages: List should have at most ${MAX_MESSAGES} items`;
+  for (const placed of blocksWithin(request.system, 'system')) yield* blockProblems(placed, 'system');
+  yield* messageProblems(messages);
+  yield* toolProblems(request);
+  yield* cacheProblems(request);
+  if (messages.at(-1)?.role === 'assistant' && !resumesPause) {
+    yield 'This model does not support assistant message prefill. The conversation must end with a user message.';
+  }
+  yield* bindingProblems(request);
+}
+
+function* parameterProblems(request: Fields): Generator<string> {
+  for (const name of ['model', 'max_tokens', 'messages']) if (request[name] == null) yield `${name}: Field required`;
+  if (!Number.isInteger(request.max_tokens)) yield 'max_tokens: Input should be a valid integer';
+  for (const name of ['temperature', 'top_p', 'top_k']) {
+    if (name in request) yield `${name}: Extra inputs are not permitted`;
+  }
+}
+
+/** Settings that only some models take. A model with an unfamiliar name takes them all. */
+function* modelProblems(request: Fields): Generator<string> {
+  const [, family, major, minor] = /claude-([a-z]+)-(\d)(?:-(\d)(?!\d))?/.exec(String(request.model)) ?? [];
+  if (!family) return;
+  const version = Number(`${major}.${minor ?? 0}`);
+  const newest = (family === 'opus' || family === 'sonnet') && version >= 5.5;
+  const { type: thinking } = fieldsOf(request.thinking);
+  if (
+    (thinking === 'enabled' && version >= 4.7) ||
+    (thinking === 'adaptive' && version <= 4.5) ||
+    (thinking === 'disabled' && (newest || family === 'fable'))
+  ) {
+    yield `"thinking.type.${thinking}" is not supported for this model.`;
+  }
+  const { type: choice } = fieldsOf(request.tool_choice);
+  if (choice !== 'any' && choice !== 'tool') return;
+  if (thinking === 'enabled') yield 'Thinking may not be enabled when tool_choice forces tool use.';
+  if (newest || (family === 'fable' && version >= 5.1)) {
+    yield 'tool_choice: type "tool" and "any" are not supported for this model.';
+  }
+}
+
+function* cacheProblems(request: Fields): Generator<string> {
+  const blocks = Array.from(everyBlock(request.messages), ({ block }) => block);
+  const lifetimes = [...listOf(request.tools), ...listOf(request.system), ...blocks, request]
+    .filter((holder) => holder.cache_control)
+    .map((holder) => fieldsOf(holder.cache_control).ttl ?? '5m');
+  if (lifetimes.length > MAX_BREAKPOINTS) {
+    yield `A maximum of ${MAX_BREAKPOINTS} blocks with cache_control may be provided. Found ${lifetimes.length}.`;
+  }
+  if (lifetimes.includes('5m') && lifetimes.lastIndexOf('1h') > lifetimes.indexOf('5m')) {
+    yield "cache_control.ttl: a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.";
+  }
+}

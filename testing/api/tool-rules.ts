@@ -1,0 +1,58 @@
+import { everyBlock, type Fields, fieldsOf, isFields, listOf } from './wire.ts';
+
+const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
+const MAX_STRICT_TOOLS = 20;
+const BOUNDS = ['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf', 'minLength', 'maxLength'];
+
+/** What is wrong with a request's tools and schemas. */
+export function* toolProblems(request: Fields): Generator<string> {
+  const tools = listOf(request.tools);
+  const names = new Set<unknown>();
+  for (const [index, tool] of tools.entries()) {
+    if (tool.name !== undefined && names.has(tool.name)) yield 'tools: Tool names must be unique.';
+    names.add(tool.name);
+    if ((tool.type ?? 'custom') === 'custom') yield* customToolProblems(tool, `tools.${index}.custom`);
+  }
+  if (tools.filter((tool) => tool.strict).length > MAX_STRICT_TOOLS) {
+    yield `tools: Too many strict tools. The maximum is ${MAX_STRICT_TOOLS}.`;
+  }
+  yield* strictSchemaProblems(fieldsOf(fieldsOf(request.output_config).format).schema, 'output_config.format.schema');
+
+  const choice = fieldsOf(request.tool_choice);
+  if (choice.type === 'tool' && !names.has(choice.name)) yield `Tool '${choice.name}' not found in provided tools`;
+
+  const canWait = tools.some((tool) => tool.type === 'wait_20261101');
+  for (const { block, path } of everyBlock(request.messages)) {
+    if (block.type !== 'tool_result') continue;
+    if (tools.length === 0) yield 'Requests which include `tool_use` or `tool_result` blocks must define `tools`.';
+    if (block.status === 'running' && !canWait) yield `${path}: \`status: "running"\` needs the \`wait_20261101\` tool`;
+  }
+}
+
+function* customToolProblems({ name, input_schema: schema, strict }: Fields, at: string): Generator<string> {
+  if (typeof name !== 'string' || !TOOL_NAME.test(name)) {
+    yield `${at}.name: String should match pattern '${TOOL_NAME.source}'`;
+  }
+  if (!isFields(schema)) yield `${at}.input_schema: Field required`;
+  else if (schema.type === undefined) yield `${at}.input_schema.type: Field required`;
+  else if (schema.type !== 'object') yield `${at}.input_schema.type: Input should be 'object'`;
+  else if (schema.oneOf || schema.allOf || schema.anyOf) {
+    yield `${at}.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level`;
+  }
+  if (strict) yield* strictSchemaProblems(schema, at);
+}
+
+function* strictSchemaProblems(schema: unknown, at: string): Generator<string> {
+  if (!isFields(schema)) return;
+  if (schema.type === 'object' && schema.additionalProperties !== false) {
+    yield `${at}: For 'object' type, 'additionalProperties' must be explicitly set to false`;
+  }
+  for (const bound of BOUNDS) {
+    if (bound in schema) yield `${at}: For '${schema.type}' type, property '${bound}' is not supported`;
+  }
+  if (Number(schema.minItems) > 1) {
+    yield `${at}: For 'array' type, 'minItems' values other than 0 or 1 are not supported`;
+  }
+  const children = [schema.properties, schema.$defs, schema.definitions, schema.anyOf, schema.allOf, [schema.items]];
+  for (const child of children.flatMap((group) => Object.values(group ?? {}))) yield* strictSchemaProblems(child, at);
+}
