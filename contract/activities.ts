@@ -1,0 +1,139 @@
+import type { HeldContent } from './content.ts';
+import type { Problem } from './conversations.ts';
+import type { Amendment, Container, EntryOf, LogEntry, SegmentRef, Setup } from './log.ts';
+import type { Notice } from './notices.ts';
+import type { CallPlan, PlannedCall, Policy, RunPlan } from './plans.ts';
+import type { Usage } from './usage.ts';
+import type { Approver, User } from './user.ts';
+
+export interface Subject {
+  agent: string;
+  user: User;
+}
+
+/** Tells the model activity which part of the log to read, without passing the transcript. */
+export interface Cursor {
+  from: number;
+  to: number;
+  /** Where the previous request ended, and the chain hash of everything that it read. */
+  base?: { seq: number; hash: string };
+  /** The entries after the base, while they are small. */
+  fresh?: LogEntry[];
+}
+
+export interface ModelInput extends Subject {
+  cursor: Cursor;
+  /** Unique to this round and the same after a reset. Idempotency keys are made from it. */
+  seed: string;
+  /** The run that the workflow takes itself to be. If the activity finds itself in another, there was a reset. */
+  knownRun: string;
+  /** Ask for a final answer, with `tool_choice: none`. */
+  sumUp?: boolean;
+  /** How often this reply was already cut off. Each time doubles `max_tokens`. */
+  cutOffs?: number;
+  /** Content before this position made an earlier turn fail. */
+  suspectBefore?: number;
+  /** Send the request even if the context looks full. */
+  skipCompaction?: boolean;
+  /** Compaction has done all that it can: new content that does not fit gives way to a notice. */
+  lastResort?: boolean;
+}
+
+export interface Reply {
+  kind: 'reply';
+  stop: 'calls' | 'answer' | 'pause' | 'cut_off';
+  content: HeldContent;
+  /** The reply's text, where `content` is an attachment. */
+  text?: string;
+  model: string;
+  contextTokens: number;
+  container?: Container;
+  calls: PlannedCall[];
+  output?: { value: unknown } | { problem: string };
+}
+
+export type ModelOutcome =
+  | Reply
+  /** Nothing of the reply can be kept, but asking again may help. */
+  | { kind: 'dropped'; reason: 'empty' | 'max_tokens' | 'schema_enforcement_failed' | 'server_timeout' }
+  | { kind: 'context_full'; certain: boolean }
+  | { kind: 'refused'; detail: string }
+  | ({ kind: 'failed'; blameContent?: boolean } & Problem);
+
+export interface WasReset {
+  kind: 'reset';
+}
+
+export type ModelResult = (ModelOutcome & { usage: Usage; hash: string; amendments?: Amendment[] }) | WasReset;
+
+/** The model activity's heartbeat: a lossy preview of the reply so far. */
+export interface Draft {
+  /** Changes whenever the reply starts over. */
+  id: string;
+  text: string;
+  thinking: string;
+}
+
+export type CompactionResult = { usage: Usage } & (
+  | { kind: 'compacted'; setup: Setup; summary: string; keepFrom: number; contextFrom: number }
+  | { kind: 'nothing_to_compact' }
+  | { kind: 'failed'; detail: string }
+);
+
+export interface CallInput extends Subject {
+  callId: string;
+  turnId: string;
+  tool: string;
+  input: unknown;
+  plan: RunPlan;
+  seed: string;
+  /** Set in a sub-agent. Sign-in tokens are bound to the root conversation. */
+  rootId?: string;
+  sealedToken?: string;
+}
+
+export interface AttemptInput extends CallInput {
+  approvers?: Approver[];
+  /** Writes only: the workflow counts their attempts, and they never start unchecked after a reset. */
+  attempt?: number;
+  knownRun?: string;
+}
+
+export type AttemptResult =
+  | { kind: 'ok'; content: HeldContent; attempt: number }
+  | { kind: 'error' | 'sign_in_required'; text: string; attempt: number }
+  /** The plan no longer matches the definition, and nothing was run. */
+  | { kind: 'replan'; plan: CallPlan }
+  /** The checks passed, and the workflow is to start the sub-agent. */
+  | { kind: 'delegate'; task: string }
+  | WasReset;
+
+/** The types of the failures that an attempt throws. Their messages are a `ToolError`'s text or a fixed sentence. */
+export const ATTEMPT_FAILURES = { notApplied: 'NotApplied', doubtful: 'OutcomeUnknown', timeout: 'TimedOut' } as const;
+
+export type Finding = { status: 'applied'; content: HeldContent } | { status: 'not_applied' | 'unknown' };
+
+export interface Activities {
+  'steadyhand.open'(input: Subject & { needsSetup: boolean }): Promise<{ policy: Policy; setup?: Setup } | Problem>;
+  'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
+  'steadyhand.compact'(input: Subject & { cursor: Cursor }): Promise<CompactionResult>;
+  /** Plans a call again, for edited arguments. */
+  'steadyhand.plan'(input: CallInput): Promise<CallPlan>;
+  'steadyhand.preview'(input: CallInput): Promise<string | undefined>;
+  'steadyhand.reconcile'(input: AttemptInput): Promise<Finding>;
+  'steadyhand.notify'(notice: Notice): Promise<void>;
+  /** Seals the entries from `from` up to `to`, and returns the references that replace `sealed`. */
+  'steadyhand.seal'(input: {
+    from: number;
+    to: number;
+    sealed: SegmentRef[];
+  }): Promise<{ sealed: SegmentRef[]; runId: string }>;
+  /** Finds the writes that a reset made the workflow forget. */
+  'steadyhand.recall'(input: {
+    knownRun: string;
+    knownSince: number;
+    from: number;
+  }): Promise<{ runId: string; forgotten: EntryOf<'attempt_started'>[] }>;
+  'steadyhand.release'(): Promise<void>;
+  'steadyhand.isOpen'(conversationId: string): Promise<boolean>;
+}

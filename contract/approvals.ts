@@ -1,0 +1,78 @@
+import { type Approver, sameUser } from './user.ts';
+
+/** Whose approval a call needs: the conversation's own user, or `count` distinct holders of a role. */
+export type Need = 'user' | { role: string; count: number };
+
+export interface Vote {
+  approver: Approver;
+  at: string;
+  reason?: string;
+}
+
+/** One call waiting for people. */
+export interface Approval {
+  id: string;
+  conversationId: string;
+  /** Differs from `conversationId` when a sub-agent asks. */
+  rootConversationId: string;
+  agent: string;
+  turnId: string;
+  callId: string;
+  tool: string;
+  /** Exactly what will run: as parsed, with defaults. */
+  input: unknown;
+  /** What the rule's `describe` says is about to happen. */
+  preview?: string;
+  requester: Approver;
+  needs: Need[];
+  votes: Vote[];
+  background: boolean;
+  requestedAt: string;
+  expiresAt: string;
+  /** The approval that this one took the place of, after an edit. */
+  replaces?: string;
+}
+
+export type ApprovalOutcome = 'approved' | 'denied' | 'expired' | 'withdrawn' | 'replaced';
+
+/** The `decision` signal. */
+export interface Decision {
+  approvalId: string;
+  verdict: 'approve' | 'deny';
+  approver: Approver;
+  reason?: string;
+  /** Edited arguments, whole. */
+  input?: unknown;
+  /** Makes sending the decision again harmless. */
+  decisionId?: string;
+}
+
+export interface DecisionResult {
+  status: 'recorded' | 'already_settled' | 'not_allowed' | 'invalid' | 'not_found' | 'unconfirmed';
+  decisionId: string;
+  /** Why the decision was not recorded. */
+  detail?: string;
+  /** Where the approval stands now. */
+  outcome?: ApprovalOutcome | 'pending';
+  /** The new approval, when an edit needs more than its editor's vote. */
+  replacedBy?: string;
+}
+
+function qualifies(approver: Approver, need: Need, requester: Approver): boolean {
+  if (need === 'user') return sameUser(approver, requester);
+  return approver.tenant === requester.tenant && approver.id !== requester.id && !!approver.roles?.includes(need.role);
+}
+
+export const mayDecide = (approver: Approver, needs: Need[], requester: Approver): boolean =>
+  needs.some((need) => qualifies(approver, need, requester));
+
+/** A vote counts towards every need that its approver qualifies for, once per person. */
+export function unmetNeeds(needs: Need[], approvers: Approver[], requester: Approver): Need[] {
+  return needs.filter((need) => {
+    const qualified = new Set(approvers.filter((one) => qualifies(one, need, requester)).map((one) => one.id));
+    return qualified.size < (need === 'user' ? 1 : need.count);
+  });
+}
+
+export const describeNeeds = (needs: Need[]): string =>
+  needs.map((need) => (need === 'user' ? 'the user' : `${need.count} of role ${need.role}`)).join(' and ');

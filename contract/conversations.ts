@@ -1,0 +1,104 @@
+import type { Approval } from './approvals.ts';
+import type { HeldContent } from './content.ts';
+import type { CloseReason } from './log.ts';
+import type { SearchAttributeName } from './names.ts';
+import { tag, userTag } from './tags.ts';
+import type { TurnResult } from './turns.ts';
+import type { Caps, Spend, Usage } from './usage.ts';
+import type { Approver, User } from './user.ts';
+import type { Blocker, UnknownWrite } from './writes.ts';
+
+export type WhenBusy = 'queue' | 'interrupt' | 'refuse';
+
+/** The `message` signal. The message's id is also its turn's id. */
+export interface IncomingMessage {
+  messageId: string;
+  content: HeldContent;
+  whenBusy?: WhenBusy;
+  sealedToken?: string;
+}
+
+/** What a sub-agent keeps getting from its parent, by the `inherit` signal. */
+export interface Inheritance {
+  blockers: Blocker[];
+  sealedToken?: string;
+}
+
+export interface Parent extends Inheritance {
+  id: string;
+  rootId: string;
+  /** How many more levels of sub-agents it may start. */
+  depth: number;
+  /** The sub-agent's share of what the parent may still spend. */
+  budget: Caps;
+  seed: string;
+}
+
+export interface ConversationInput {
+  agent: string;
+  user: User;
+  /** The only message: the conversation closes once it is answered. */
+  question?: IncomingMessage;
+  parent?: Parent;
+}
+
+export interface ConversationOutput {
+  reason: CloseReason;
+  /** The result of the only turn, if the conversation was started with a question. */
+  result?: TurnResult;
+  spend: Spend;
+}
+
+export type ConversationStatus = 'idle' | 'working' | 'awaiting_approval' | 'needs_attention';
+
+/** The `state` query. */
+export interface ConversationState {
+  id: string;
+  agent: string;
+  user: User;
+  status: ConversationStatus | 'closed';
+  /** The turn under way. */
+  turnId?: string;
+  queuedMessages: number;
+  approvals: Approval[];
+  unknownWrites: UnknownWrite[];
+  usage: Usage;
+  /** Why no turn can be answered at present, such as an agent that the worker does not have. */
+  problem?: Problem;
+  /** The position after the latest event. */
+  cursor: number;
+}
+
+export interface Problem {
+  reason: string;
+  detail: string;
+}
+
+/** Lets a client tell whose conversation it is without a worker. */
+export interface ConversationMemo {
+  agent: string;
+  user: Approver;
+  parentId?: string;
+}
+
+export const identityOf = ({ id, tenant }: Approver): Approver => (tenant === undefined ? { id } : { id, tenant });
+
+/** The options that every start of a conversation workflow shares. */
+export function startOptions({ agent, user, question, parent }: ConversationInput) {
+  const memo: ConversationMemo = { agent, user: identityOf(user), parentId: parent?.id };
+  const searchAttributes: Partial<Record<SearchAttributeName, string[]>> = {
+    SteadyhandAgent: [agent],
+    SteadyhandUser: [userTag(user)],
+    SteadyhandStatus: [question ? 'working' : 'idle'],
+    ...(question && { SteadyhandWaitingFor: ['turn'] }),
+    ...(user.tenant !== undefined && { SteadyhandTenant: [tag(user.tenant)] }),
+    ...(parent && { SteadyhandOwner: [tag(parent.id)] }),
+  };
+  return {
+    memo: { steadyhand: memo },
+    searchAttributes,
+    staticSummary: `${parent ? 'Sub-agent' : 'Conversation with'} \`${agent}\``,
+    // Activities and children inherit this, so one busy tenant or user cannot starve the others.
+    priority: { fairnessKey: user.tenant === undefined ? userTag(user) : tag(user.tenant) },
+  };
+}

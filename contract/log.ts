@@ -1,0 +1,147 @@
+import type { Approval, ApprovalOutcome, Decision, DecisionResult } from './approvals.ts';
+import type { HeldContent } from './content.ts';
+import type { MessageRefusal, TurnResult } from './turns.ts';
+import type { Effect, Settlement, SettlementResult, UnknownWrite } from './writes.ts';
+
+/** What the model reads ahead of the messages. Thinking signatures are bound to it, so it is recorded. */
+export interface Setup {
+  system: string;
+  tools: object[];
+}
+
+export type CallOutcome =
+  | 'ok'
+  /** The same write had already run, and this call got its result. */
+  | 'repeat'
+  /** The tool said no, with a `ToolError`. */
+  | 'error'
+  /** No attempts were left, and nothing was changed. */
+  | 'unavailable'
+  | 'unknown'
+  /** Refused by a check: unknown tool, bad arguments, an invented id. */
+  | 'rejected'
+  | 'denied'
+  | 'expired'
+  | 'sign_in_required'
+  /** Held back by a cap, an interrupt or an unknown write. */
+  | 'not_run';
+
+export const succeeded = (outcome: CallOutcome): boolean => outcome === 'ok' || outcome === 'repeat';
+
+interface OfCall {
+  turnId: string;
+  callId: string;
+  tool: string;
+}
+
+/** Replaces what the API would not accept, in the messages recorded from `from` up to `to`. */
+export interface Amendment {
+  change: 'media' | 'content' | 'thinking';
+  from: number;
+  to: number;
+}
+
+/** Arguments in these entries have their secret fields masked. Only `reply` holds them in clear. */
+export type Entry<C = HeldContent> =
+  | { type: 'setup'; setup: Setup }
+  | { type: 'message_accepted'; turnId: string; content: C }
+  | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
+  | { type: 'turn_started'; turnId: string }
+  | { type: 'turn_finished'; turnId: string; result: TurnResult }
+  /** Something that the runtime tells the model. */
+  | { type: 'remark'; text: string }
+  | { type: 'reply'; turnId: string; content: C; model: string; contextTokens: number; container?: Container }
+  | { type: 'amended'; amendment: Amendment }
+  | { type: 'compacted'; setup: Setup; summary: string; keepFrom: number }
+  | (OfCall & { type: 'call_requested'; input: unknown })
+  | (OfCall & {
+      type: 'attempt_started';
+      attempt: number;
+      effect: Effect;
+      input: unknown;
+      idempotencyKey?: string;
+      key?: string;
+    })
+  | (OfCall & { type: 'attempt_failed'; attempt: number; cause: string })
+  | (OfCall & { type: 'reconciled'; finding: 'applied' | 'not_applied' | 'unknown' })
+  /** Answered with "waiting for approval". Its `call_finished` comes later and names the turn that reports it. */
+  | (OfCall & { type: 'call_deferred' })
+  | (OfCall & {
+      type: 'call_finished';
+      outcome: CallOutcome;
+      attempts: number;
+      content: C;
+      note?: string;
+      reportTurnId?: string;
+    })
+  | { type: 'approval_requested'; turnId: string; approval: Approval }
+  | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome })
+  | { type: 'decision'; decision: Partial<Decision>; result: DecisionResult }
+  | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
+  | { type: 'settlement'; settlement: Partial<Settlement>; result: SettlementResult }
+  | { type: 'notice_failed'; noticeId: string }
+  | { type: 'reset'; runId: string }
+  | { type: 'closed'; reason: CloseReason };
+
+export type CloseReason = 'closed' | 'idle' | 'cancelled' | 'finished';
+
+export interface Container {
+  id: string;
+  expiresAt: string;
+}
+
+/**
+ * A conversation is one append-only log. The transcript, the model's context, events and the audit record are all
+ * read from it. `seq` counts from 0 with no gaps, across runs; `at` is in epoch milliseconds.
+ */
+export type LogEntry<C = HeldContent> = Entry<C> & { seq: number; at: number };
+
+export type EntryOf<Type extends Entry['type'], C = HeldContent> = Extract<LogEntry<C>, { type: Type }>;
+
+const MODEL_READS: ReadonlySet<Entry['type']> = new Set([
+  'setup',
+  'message_accepted',
+  'turn_started',
+  'remark',
+  'reply',
+  'amended',
+  'compacted',
+  'call_deferred',
+  'call_finished',
+]);
+
+export const modelReads = (entry: LogEntry): boolean => MODEL_READS.has(entry.type);
+
+/** The entries from `from` up to `to`, held by a segment. */
+export interface SegmentRef {
+  id: string;
+  from: number;
+  to: number;
+}
+
+export interface LogRequest {
+  from: number;
+  onlyWhatModelReads?: boolean;
+}
+
+export interface LogPage {
+  /** Segments that hold the requested entries which come before `entries`. */
+  sealed: SegmentRef[];
+  entries: LogEntry[];
+  next: number;
+  end: number;
+}
+
+export type Lookup = { turnId: string } | { decisionId: string } | { settlementId: string };
+
+export type LookupResult =
+  { kind: 'pending' } | { kind: 'found'; entry: LogEntry } | { kind: 'missing'; sealed: SegmentRef[] };
+
+/** Whether the entry is the last word on a turn, a decision or a settlement. */
+export function answers(entry: LogEntry, lookup: Lookup): boolean {
+  if ('turnId' in lookup) {
+    return (entry.type === 'turn_finished' || entry.type === 'message_refused') && entry.turnId === lookup.turnId;
+  }
+  if ('decisionId' in lookup) return entry.type === 'decision' && entry.result.decisionId === lookup.decisionId;
+  return entry.type === 'settlement' && entry.result.settlementId === lookup.settlementId;
+}

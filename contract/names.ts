@@ -1,0 +1,38 @@
+export const DEFAULT_TASK_QUEUE = 'steadyhand';
+
+export const WORKFLOWS = { conversation: 'steadyhandConversation', segment: 'steadyhandSegment' } as const;
+
+export const SIGNALS = {
+  message: 'message',
+  interrupt: 'interrupt',
+  close: 'close',
+  decision: 'decision',
+  settlement: 'settlement',
+  token: 'token',
+  refresh: 'refresh',
+  inherit: 'inherit',
+} as const;
+
+export const QUERIES = { state: 'state', log: 'log', find: 'find', segment: 'segment' } as const;
+
+export const toolActivityName = (tool: string): string => `steadyhand.tool.${tool}`;
+
+export const SEARCH_ATTRIBUTES = {
+  SteadyhandAgent: 'Keyword',
+  SteadyhandStatus: 'Keyword',
+  SteadyhandUser: 'Keyword',
+  SteadyhandTenant: 'Keyword',
+  /** On a segment or a sub-agent: the conversation that it belongs to. */
+  SteadyhandOwner: 'Keyword',
+  SteadyhandWaitingFor: 'KeywordList',
+} as const;
+
+export type SearchAttributeName = keyof typeof SEARCH_ATTRIBUTES;
+
+/** Approval and unknown-write ids start with their conversation's id, so that an id alone finds its workflow. */
+export const scopedId = (conversationId: string, local: string): string => `${conversationId}~${local}`;
+
+export function conversationOf(id: string): string | undefined {
+  const end = id.lastIndexOf('~');
+  return end > 0 ? id.slice(0, end) : undefined;
+}

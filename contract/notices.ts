@@ -1,0 +1,10 @@
+import type { Approval, ApprovalOutcome } from './approvals.ts';
+import type { UnknownWrite } from './writes.ts';
+
+export type NoticeBody =
+  | { type: 'approval_requested' | 'approval_reminder'; approval: Approval }
+  | { type: 'approval_settled'; approval: Approval; outcome: ApprovalOutcome }
+  | { type: 'write_unknown'; write: UnknownWrite };
+
+/** What the notifier is told, at least once: `id` is the same on every delivery. Secret fields are masked. */
+export type Notice = NoticeBody & { id: string; at: string };

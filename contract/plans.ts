@@ -1,0 +1,78 @@
+import type { Need } from './approvals.ts';
+import type { Caps } from './usage.ts';
+import type { Effect } from './writes.ts';
+
+/** Temporal's retry policy, with durations in milliseconds. */
+export interface Retry {
+  maximumAttempts: number;
+  initialInterval?: number;
+  backoffCoefficient?: number;
+  maximumInterval?: number;
+}
+
+/** What the running worker's definition says about a conversation. Read again for every turn. */
+export interface Policy {
+  turn: Caps;
+  conversation: Caps;
+  repeats: number;
+  concurrency: number;
+  depth: number;
+  idleTimeoutMs: number;
+  eventsPerRun: number;
+  notifies: boolean;
+  modelRetry: Retry;
+  modelTaskQueue?: string;
+}
+
+export interface Gate {
+  needs: Need[];
+  expiresInMs: number;
+  remindEveryMs?: number;
+  background?: boolean;
+  hasPreview?: boolean;
+}
+
+/** How to run one call. It may be days old when it is used, so the tool's activity checks it again. */
+export interface RunPlan {
+  kind: 'run';
+  /** A hash of the tool's name and parsed arguments. */
+  fingerprint: string;
+  /** The arguments as parsed, where that differs from how they were given. */
+  parsed?: unknown;
+  effect: Effect;
+  timeoutMs: number;
+  retry: Retry;
+  gate?: Gate;
+  idempotencyKey?: string;
+  key?: string;
+  /** Present when the tool can reconcile: how long an abandoned attempt may still take effect. */
+  settleTimeMs?: number;
+  secret?: string[];
+  /** A tag of the `sources` that the arguments were checked against. */
+  sources?: string;
+  taskQueue?: string;
+  alone?: boolean;
+  repeatable?: boolean;
+  /** The agent that answers this call, as a child workflow. */
+  subAgent?: string;
+}
+
+export interface RejectedPlan {
+  kind: 'rejected';
+  fingerprint: string;
+  /** What the model is told. */
+  text: string;
+  secret?: string[];
+}
+
+export type CallPlan = RunPlan | RejectedPlan;
+
+export interface PlannedCall {
+  id: string;
+  tool: string;
+  input: unknown;
+  plan: CallPlan;
+}
+
+/** How long after a worker's last heartbeat its activity is taken for lost. */
+export const HEARTBEAT_TIMEOUT_MS = 10_000;

@@ -1,0 +1,42 @@
+const KB = 1024;
+const MB = 1024 * KB;
+
+/** Stated limits. Together they keep every payload under Temporal's 2 MiB, past which a workflow is stuck. */
+export const SIZES = {
+  /** Text in one message. */
+  messageCharacters: 400_000,
+  /** One message or result with its images and documents, as base64. */
+  contentBytes: 20 * MB,
+  /** Text in one result, unless the tool sets `resultLimit`. */
+  resultCharacters: 100_000,
+  /** `text` on a turn's result. The transcript has all of it. */
+  answerCharacters: 200_000,
+  callsPerReply: 100,
+  argumentBytesPerReply: 256 * KB,
+  /** Arguments of open calls and unknown writes, which cross continue-as-new inline. */
+  heldCallBytes: 640 * KB,
+  queuedMessages: 100,
+  rememberedMessageIds: 1000,
+  idBytes: 200,
+  userBytes: 8 * KB,
+  tokenBytes: 16 * KB,
+  decisionBytes: 64 * KB,
+  setupBytes: 768 * KB,
+  /** Content above this goes into segments, and the workflow holds a reference. */
+  inlineContentBytes: 64 * KB,
+  /** New log entries above this reach the model activity by query, which costs no history. */
+  inlineCursorBytes: 16 * KB,
+  inlineLogBytes: 128 * KB,
+  segmentBytes: 480 * KB,
+  /** More references than this are themselves sealed into a segment. */
+  segmentReferences: 128,
+} as const;
+
+const encoder = new TextEncoder();
+
+export const jsonBytes = (value: unknown): number => encoder.encode(JSON.stringify(value) ?? '').length;
+
+/** Cuts to at most `limit` characters without splitting a surrogate pair. */
+export function cut(text: string, limit: number): string {
+  return text.length <= limit ? text : text.slice(0, limit).replace(/[\ud800-\udbff]$/, '');
+}

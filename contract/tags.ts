@@ -1,0 +1,22 @@
+import type { Approver } from './user.ts';
+
+/**
+ * A 32-bit FNV-1a hash. Search attributes are never encrypted, so they hold tags instead of names. Tags can collide:
+ * they only narrow a search, and whoever searches then compares the real values.
+ */
+export function tag(text: string): string {
+  let hash = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
+  return (hash >>> 0).toString(16).padStart(8, '0');
+}
+
+export const userTag = (user: Approver): string => tag(JSON.stringify([user.tenant ?? null, user.id]));
+
+/** Values of `SteadyhandWaitingFor`. */
+export const WAITING_FOR = {
+  turn: 'turn',
+  approval: 'approval',
+  user: 'approval:user',
+  role: (role: string) => `approval:role:${/^[\w.-]{1,64}$/.test(role) ? role : tag(role)}`,
+  settlement: 'settlement',
+} as const;

@@ -1,0 +1,122 @@
+import { amend, type Line, trackServerCalls, withoutServerCalls, withoutThinking } from './amendments.ts';
+import { type Block, blocksOf, type Content, type Message } from './content.ts';
+import { type Container, type EntryOf, type LogEntry, type Setup, succeeded } from './log.ts';
+import { say } from './sentences.ts';
+
+function withNote(content: Content, note: string | undefined): Content {
+  if (note === undefined) return content;
+  return typeof content === 'string' ? `${content}\n\n${note}` : [...content, { type: 'text', text: note }];
+}
+
+/**
+ * Builds messages from log entries. A reply opens one slot for each of its calls, and the results become a message
+ * only when every slot is filled, so they pair up in request order by construction.
+ */
+export class Transcript {
+  lines: Line[] = [];
+  setup: Setup | undefined;
+  container: Container | undefined;
+  /** The latest reply that the context still ends with or extends. Nothing from here on has been accepted yet. */
+  lastReply: { seq: number; contextTokens: number } | undefined;
+  readonly openServerCalls = new Set<unknown>();
+  /** Messages whose turn has not begun. */
+  readonly queued = new Map<string, { content: Content; since: number }>();
+  #slots = new Map<unknown, Block | undefined>();
+  readonly #view: 'model' | 'record';
+
+  /** The model's view is compacted. The record keeps everything. */
+  constructor(view: 'model' | 'record') {
+    this.#view = view;
+  }
+
+  get messages(): Message[] {
+    return this.lines.map(({ role, content }) => ({ role, content }));
+  }
+
+  add(entry: LogEntry<Content>): void {
+    switch (entry.type) {
+      case 'setup':
+        this.setup = entry.setup;
+        this.#dropThinking();
+        break;
+      case 'message_accepted':
+        this.queued.set(entry.turnId, { content: entry.content, since: entry.seq });
+        break;
+      case 'turn_started': {
+        const message = this.queued.get(entry.turnId);
+        this.queued.delete(entry.turnId);
+        if (message) this.#addUserText({ role: 'user', seq: entry.seq, ...message });
+        break;
+      }
+      case 'remark':
+        this.#addUserText({ role: 'user', content: entry.text, seq: entry.seq, since: entry.seq });
+        break;
+      case 'reply':
+        this.#addReply(entry);
+        break;
+      case 'call_deferred':
+        this.#fillSlot(entry, { content: say.waitingForApproval(entry.tool) });
+        break;
+      case 'call_finished':
+        this.#addResult(entry);
+        break;
+      case 'amended':
+        if (this.#view === 'model' || entry.amendment.change !== 'thinking') {
+          this.lines = amend(this.lines, entry.amendment);
+        }
+        break;
+      case 'compacted':
+        if (this.#view === 'model') this.#compact(entry);
+        break;
+    }
+  }
+
+  #addUserText(line: Line): void {
+    if (this.openServerCalls.size > 0) {
+      this.lines = withoutServerCalls(this.lines, this.openServerCalls);
+      this.openServerCalls.clear();
+      this.#dropThinking();
+    }
+    this.lines.push(line);
+  }
+
+  #addReply({ content, seq, contextTokens, container }: EntryOf<'reply', Content>): void {
+    this.lines.push({ role: 'assistant', content, seq, since: seq });
+    this.lastReply = { seq, contextTokens };
+    this.container = container ?? this.container;
+    trackServerCalls(this.openServerCalls, content);
+    const calls = blocksOf(content).filter((block) => block.type === 'tool_use');
+    this.#slots = new Map(calls.map((call) => [call.id, undefined]));
+  }
+
+  #addResult(entry: EntryOf<'call_finished', Content>): void {
+    const content = withNote(entry.content, entry.note);
+    if (entry.reportTurnId === undefined) {
+      this.#fillSlot(entry, succeeded(entry.outcome) ? { content } : { content, is_error: true });
+      return;
+    }
+    const lead = { type: 'text', text: say.backgroundOutcome(entry.tool, entry.callId) };
+    this.queued.set(entry.reportTurnId, { content: [lead, ...blocksOf(content)], since: entry.seq });
+  }
+
+  #fillSlot({ callId, seq }: { callId: string; seq: number }, result: { content: Content; is_error?: true }): void {
+    // A context that starts in mid-round sees results whose reply was compacted away.
+    if (!this.#slots.has(callId)) return;
+    this.#slots.set(callId, { type: 'tool_result', tool_use_id: callId, ...result });
+    const content = [...this.#slots.values()];
+    if (!content.every((block) => block !== undefined)) return;
+    this.lines.push({ role: 'user', content, seq, since: seq });
+    this.#slots.clear();
+  }
+
+  #compact({ setup, summary, keepFrom, seq }: EntryOf<'compacted', Content>): void {
+    const kept = withoutThinking(this.lines.filter((line) => line.seq >= keepFrom));
+    this.lines = [{ role: 'user', content: say.summary(summary), seq: -1, since: seq }, ...kept];
+    this.setup = setup;
+    if (this.lastReply) this.lastReply.contextTokens = 0;
+  }
+
+  #dropThinking(): void {
+    if (this.#view === 'model') this.lines = withoutThinking(this.lines);
+  }
+}

@@ -1,0 +1,38 @@
+export type Effect = 'read' | 'idempotent-write' | 'write';
+
+/** A write that may or may not have happened. It waits for an operator to settle it. */
+export interface UnknownWrite {
+  id: string;
+  conversationId: string;
+  turnId: string;
+  callId: string;
+  tool: string;
+  /** The arguments, with secret fields masked. */
+  input: unknown;
+  /** What to look for in the backend's records. */
+  idempotencyKey: string;
+  /** The tool's business key, if it has one. */
+  key?: string;
+  cause: DoubtCause;
+  since: string;
+}
+
+export type DoubtCause = 'error' | 'timeout' | 'worker_lost' | 'reset';
+
+export type Blocker = Pick<UnknownWrite, 'tool' | 'key'>;
+
+/** The `settlement` signal. */
+export interface Settlement {
+  writeId: string;
+  outcome: 'applied' | 'not_applied';
+  operator: { id: string };
+  /** Shown to the model, for example the backend's reference number. */
+  note?: string;
+  settlementId?: string;
+}
+
+export interface SettlementResult {
+  status: 'recorded' | 'already_settled' | 'invalid' | 'not_found' | 'unconfirmed';
+  settlementId: string;
+  detail?: string;
+}

@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import type { Agent } from './agent.ts';
+import { Checks } from './checks.ts';
+import { defineTool, type Tool, type ToolOptions } from './tool.ts';
+
+export interface AgentToolOptions
+  extends Pick<ToolOptions<{ task: string }>, 'description' | 'approval' | 'availableTo' | 'alone' | 'waive'> {
+  agent: Agent;
+  /** Default: the agent's name. */
+  name?: string;
+}
+
+const inputSchema = z.object({
+  task: z
+    .string()
+    .trim()
+    .min(1)
+    .describe('What to do, with every fact that is needed. The other agent sees nothing else of this conversation.'),
+});
+
+/** An agent as another agent's tool. Each call is a child workflow for the same user, charged to the parent. */
+export function agentTool(options: AgentToolOptions): Tool {
+  const checks = new Checks(`Tool ${JSON.stringify(options?.name ?? options?.agent?.name ?? '')}`);
+  checks.keys(options, ['agent', 'name', 'description', 'approval', 'availableTo', 'alone', 'waive']);
+  const { agent, ...rest } = options;
+  if (agent?.kind !== 'agent') checks.fail('has no agent. Give one made by defineAgent.');
+  const onlyReads = agent.tools.every((tool) => tool.kind === 'tool' && tool.effect === 'read');
+  const tool = defineTool({
+    ...rest,
+    name: rest.name ?? agent.name,
+    inputSchema,
+    effect: onlyReads ? 'read' : 'write',
+    // The tool's activity makes the usual checks, and hands this task to the workflow.
+    run: ({ task }) => task,
+  });
+  return { ...tool, subAgent: agent };
+}

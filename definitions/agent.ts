@@ -1,0 +1,155 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type { Duration } from '@temporalio/common';
+import type { z } from 'zod';
+import type { Retry } from '../contract/plans.ts';
+import type { User } from '../contract/user.ts';
+import { Checks, type RetryOptions } from './checks.ts';
+import { type CheckedLimits, type Limits, toLimits } from './limits.ts';
+import { capacityOf, type Price, priceOf } from './models.ts';
+import { type JsonSchema, objectSchema, type Schema } from './schema.ts';
+import { strictSchema, type Tool, type Toolset } from './tool.ts';
+
+/** Request parameters that the loop sets itself, or that would move the record out of Temporal. */
+const RESERVED = [
+  ...(['model', 'messages', 'system', 'tools', 'tool_choice', 'stream', 'max_tokens', 'thinking'] as const),
+  ...(['cache_control', 'output_format', 'thread', 'resumption', 'compaction'] as const),
+];
+
+export interface AgentOptions<Name extends string = string, Output = unknown> {
+  name: Name;
+  model: Anthropic.Model;
+  /** A function is evaluated once, when the conversation opens. */
+  system?: string | ((user: User) => string | Promise<string>);
+  tools?: readonly (Tool | Toolset)[];
+  limits?: Limits;
+  /** The shape of every answer. The turn's result then has a validated `output`. */
+  output?: z.ZodType<Output>;
+  /** A conversation with nothing to do closes after this long. Default: 7 days. */
+  idleTimeout?: Duration;
+  /** Default: 16,000. A reply that is cut off is asked for again with twice as much, at most twice. */
+  maxTokens?: number;
+  thinking?: Anthropic.Beta.BetaThinkingConfigParam;
+  effort?: Anthropic.Beta.BetaOutputConfig['effort'];
+  /** Tools that the API runs itself, such as web search. No approval or retry rule applies to them. */
+  serverTools?: readonly Exclude<Anthropic.Beta.BetaToolUnion, Anthropic.Beta.BetaTool>[];
+  /** Any other Messages API parameter, such as `betas` or `metadata`. */
+  request?: Partial<Omit<Anthropic.Beta.MessageCreateParams, (typeof RESERVED)[number]>>;
+  /** The prompt cache's lifetime. Default: `5m`. */
+  cache?: '5m' | '1h' | false;
+  /** Asked instead, from the third attempt on, while `model` is overloaded. */
+  fallbackModel?: Anthropic.Model;
+  /** For requests to the model. Default: 60 attempts, from 1 second to 1 minute apart. */
+  retry?: RetryOptions;
+  /** How long a request may stay silent before it is tried again. Default: 60 seconds. */
+  stallTimeout?: Duration;
+  /** The context size, in tokens, at which older messages are summarized. Default: 75% of the model's window. */
+  compactAt?: number;
+  /** Prices by model id, for dollar figures and caps. They take the place of the built-in ones. */
+  prices?: Record<string, Price>;
+  /** Findings of `steadyhand check` to accept, each with its reason. */
+  waive?: Record<string, string>;
+}
+
+type Resolved = 'tools' | 'limits' | 'output' | 'idleTimeout' | 'retry' | 'stallTimeout';
+
+/** A checked agent. Its fields are for the runtime; only `name` is stable. */
+export interface Agent<Name extends string = string, Output = unknown> extends Omit<AgentOptions<Name>, Resolved> {
+  kind: 'agent';
+  tools: readonly (Tool | Toolset)[];
+  limits: CheckedLimits;
+  output?: { schema: Schema; format: JsonSchema; type?: Output };
+  idleTimeoutMs: number;
+  stallTimeoutMs: number;
+  retry: Retry;
+  maxTokens: number;
+  compactAt: number;
+  prices: Record<string, Price>;
+}
+
+const OPTIONS = [
+  ...['name', 'model', 'system', 'tools', 'limits', 'output', 'idleTimeout', 'maxTokens', 'thinking', 'effort'],
+  ...['serverTools', 'request', 'cache', 'fallbackModel', 'retry', 'stallTimeout', 'compactAt', 'prices', 'waive'],
+];
+
+/** Checks that the names in an agent's tools are distinct and, once all are known, that every source exists. */
+export function checkToolNames(agent: Pick<Agent, 'name' | 'tools' | 'serverTools'>): void {
+  const checks = new Checks(`Agent "${agent.name}"`);
+  const tools = agent.tools.filter((tool) => tool.kind === 'tool');
+  const names = new Set((agent.serverTools ?? []).flatMap((tool) => ('name' in tool ? [tool.name as string] : [])));
+  for (const { name } of tools) {
+    if (names.has(name)) checks.fail(`has two tools named "${name}". Rename one.`);
+    names.add(name);
+  }
+  if (tools.length < agent.tools.length) return;
+  for (const tool of tools) {
+    const missing = Object.values(tool.sources)
+      .flat()
+      .find((source) => !names.has(source));
+    if (missing) checks.fail(`has no tool "${missing}", which "${tool.name}" names in sources. Add it to tools.`);
+  }
+}
+
+function checkPrices({ model, fallbackModel, prices = {} }: AgentOptions, limits: CheckedLimits, checks: Checks): void {
+  for (const [name, price] of Object.entries(prices)) {
+    checks.keys(price, ['input', 'output', 'cacheRead'], `prices.${name}`);
+    if (![price.input, price.output, price.cacheRead ?? 0].every((rate) => Number.isFinite(rate) && rate >= 0)) {
+      checks.fail(`has an invalid price for "${name}". Give input and output in dollars for a million tokens.`);
+    }
+  }
+  if (limits.turn.dollars === undefined && limits.conversation.dollars === undefined) return;
+  const unpriced = [model, fallbackModel].find((name) => name !== undefined && !priceOf(name, prices));
+  if (!unpriced) return;
+  checks.fail(
+    `has a dollar cap, but "${unpriced}" has no known price. Add prices: { "${unpriced}": { input, output } }.`,
+  );
+}
+
+export function defineAgent<const Name extends string, Output = undefined>(
+  options: AgentOptions<Name, Output>,
+): Agent<Name, Output> {
+  const checks = new Checks(`Agent ${JSON.stringify(options?.name ?? '')}`);
+  checks.keys(options, OPTIONS);
+  checks.name(options.name);
+  const {
+    tools = [],
+    limits = {},
+    output,
+    idleTimeout = '7 days',
+    stallTimeout = '60s',
+    retry = {},
+    ...rest
+  } = options;
+  const { model, system, cache, request = {} } = rest;
+  if (typeof model !== 'string' || model.trim() === '')
+    checks.fail('has no model. Set one, such as "claude-sonnet-5-6".');
+  if (!['undefined', 'string', 'function'].includes(typeof system)) {
+    checks.fail('has an invalid system. Give a string, or a function of the user.');
+  }
+  if (![undefined, false, '5m', '1h'].includes(cache)) checks.fail('has an invalid cache. Use "5m", "1h" or false.');
+  if (!Array.isArray(tools) || tools.some((tool) => tool?.kind !== 'tool' && tool?.kind !== 'toolset')) {
+    checks.fail('has something in tools that is not a tool. Make each with defineTool, agentTool or mcpServer.');
+  }
+  const reserved = RESERVED.find((parameter) => parameter in request);
+  if (reserved) checks.fail(`sets request.${reserved}, which Steadyhand manages. Use the agent's own option, if any.`);
+  const sampling = ['temperature', 'top_p', 'top_k'].find((parameter) => parameter in request);
+  if (sampling) checks.fail(`sets request.${sampling}, which the API no longer accepts. Remove it.`);
+  checkToolNames({ ...rest, tools });
+
+  const checkedLimits = toLimits(limits, checks);
+  checkPrices(options, checkedLimits, checks);
+  const schema = output && objectSchema(output, 'output', checks);
+  const window = Math.min(...[model, rest.fallbackModel ?? model].map((name) => capacityOf(name).contextTokens));
+  return {
+    ...rest,
+    kind: 'agent',
+    tools,
+    limits: checkedLimits,
+    output: schema && { schema, format: strictSchema(schema, checks) },
+    idleTimeoutMs: checks.duration('idleTimeout', idleTimeout),
+    stallTimeoutMs: checks.duration('stallTimeout', stallTimeout),
+    retry: checks.retry(retry, { maximumAttempts: 60, maximumInterval: 60_000 }),
+    maxTokens: checks.count('maxTokens', rest.maxTokens ?? 16_000),
+    compactAt: checks.count('compactAt', rest.compactAt ?? window * 0.75),
+    prices: rest.prices ?? {},
+  };
+}

@@ -1,0 +1,51 @@
+import type { Duration } from '@temporalio/common';
+import type { Need } from '../contract/approvals.ts';
+import type { User } from '../contract/user.ts';
+import type { Checks } from './checks.ts';
+import type { ToolContext } from './tool-context.ts';
+
+export interface ApprovalRule<Input = Record<string, unknown>> {
+  /** The conversation's own user, or `count` (default 1) distinct holders of a role, the requester excluded. */
+  by: 'user' | { role: string; count?: number };
+  /** Default: always. Anything but `false` gates the call, a throw included. */
+  when?(input: Input, context: { user: User }): boolean | Promise<boolean>;
+  /** Default: 7 days. */
+  expiresIn?: Duration;
+  /** Tells the notifier again at this interval. */
+  remindEvery?: Duration;
+  /** Answer the call at once with "waiting for approval", and report its outcome in a later turn. */
+  background?: boolean;
+  /** Says in words what is about to happen. It may look things up, and must change nothing. */
+  describe?(input: Input, context: ToolContext): string | Promise<string>;
+}
+
+export interface Rule extends Pick<ApprovalRule<unknown>, 'when' | 'describe' | 'background'> {
+  need: Need;
+  expiresInMs: number;
+  remindEveryMs?: number;
+}
+
+function toNeed(by: ApprovalRule['by'], checks: Checks): Need {
+  if (by === 'user') return by;
+  if (typeof by?.role !== 'string' || by.role.trim() === '') {
+    checks.fail(`does not say who approves. Set approval.by to "user" or to { role: "finance" }.`);
+  }
+  checks.keys(by, ['role', 'count'], 'approval.by');
+  return { role: by.role.trim(), count: checks.count('approval.by.count', by.count ?? 1) };
+}
+
+export function toRules(approval: ApprovalRule<never> | ApprovalRule<never>[] | undefined, checks: Checks): Rule[] {
+  return (approval === undefined ? [] : [approval].flat()).map((rule) => {
+    checks.keys(rule, ['by', 'when', 'expiresIn', 'remindEvery', 'background', 'describe'], 'approval');
+    const { by, when, describe, background, expiresIn = '7 days', remindEvery } = rule as ApprovalRule<unknown>;
+    checks.functions({ 'approval.when': when, 'approval.describe': describe });
+    return {
+      need: toNeed(by, checks),
+      when,
+      describe,
+      background,
+      expiresInMs: checks.duration('approval.expiresIn', expiresIn),
+      remindEveryMs: remindEvery === undefined ? undefined : checks.duration('approval.remindEvery', remindEvery),
+    };
+  });
+}

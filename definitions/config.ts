@@ -1,0 +1,49 @@
+import type { Notice } from '../contract/notices.ts';
+import type { User } from '../contract/user.ts';
+import type { Agent } from './agent.ts';
+import { Checks } from './checks.ts';
+import type { Credentials, ToolContext } from './tool-context.ts';
+
+export type Notifier = (notice: Notice, context: { signal: AbortSignal }) => unknown;
+
+export interface Config<Agents extends readonly Agent[] = readonly Agent[]> {
+  agents: Agents;
+  /** Gives a tool its credentials, on the worker, each time it asks. Nothing is stored. */
+  credentials?(
+    request: { user: User; tool: string } & Pick<ToolContext, 'token' | 'signal'>,
+  ): Credentials | Promise<Credentials>;
+  /** Told of approvals and unknown writes. It is tried again if it throws. */
+  notify?: Notifier;
+  /** A limit on requests to the model that holds across all workers. */
+  modelCallsPerSecond?: number;
+  /** The history length at which a conversation continues as new. Default: 2,500. */
+  eventsPerRun?: number;
+}
+
+export const CONFIG_OPTIONS = ['agents', 'credentials', 'notify', 'modelCallsPerSecond', 'eventsPerRun'] as const;
+
+export function defineConfig<const Agents extends readonly Agent[]>(config: Config<Agents>): Config<Agents> {
+  const checks = new Checks('The config');
+  checks.keys(config, CONFIG_OPTIONS);
+  const { agents, credentials, notify, modelCallsPerSecond, eventsPerRun } = config;
+  if (!Array.isArray(agents) || agents.length === 0 || agents.some((agent) => agent?.kind !== 'agent')) {
+    checks.fail('needs agents. Give a list of at least one, each made by defineAgent.');
+  }
+  allAgents(agents);
+  checks.functions({ credentials, notify });
+  if (modelCallsPerSecond !== undefined) checks.amount('modelCallsPerSecond', modelCallsPerSecond);
+  if (eventsPerRun !== undefined) checks.count('eventsPerRun', eventsPerRun);
+  return config;
+}
+
+/** The agents and, at any depth, their sub-agents. */
+export function allAgents(agents: readonly Agent[]): Agent[] {
+  const found = new Set(agents);
+  const names = new Set<string>();
+  for (const agent of found) {
+    if (names.has(agent.name)) new Checks('The config').fail(`has two agents named "${agent.name}". Rename one.`);
+    names.add(agent.name);
+    for (const tool of agent.tools) if (tool.kind === 'tool' && tool.subAgent) found.add(tool.subAgent);
+  }
+  return [...found];
+}

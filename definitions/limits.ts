@@ -1,0 +1,42 @@
+import type { Policy } from '../contract/plans.ts';
+import type { Caps } from '../contract/usage.ts';
+import type { Checks } from './checks.ts';
+
+/** `rounds`, `calls`, `tokens` and `dollars` count per turn. Only `rounds` has a default: 20. */
+export interface Limits extends Caps {
+  /** The same caps, over the whole conversation. */
+  conversation?: Caps;
+  /** The model is warned when one call has given the same result this often, and stopped the next time. Default: 3. */
+  repeats?: number;
+  /** Calls that run at once. Default: 10. */
+  concurrency?: number;
+  /** Levels of sub-agents below this agent. Default: 3. */
+  depth?: number;
+}
+
+export type CheckedLimits = Pick<Policy, 'turn' | 'conversation' | 'repeats' | 'concurrency' | 'depth'>;
+
+const CAPS = ['rounds', 'calls', 'tokens', 'dollars'] as const;
+
+function toCaps(caps: Caps, within: string, checks: Checks): Caps {
+  const checked: Caps = {};
+  for (const name of CAPS) {
+    const [option, value] = [`${within}.${name}`, caps[name]];
+    if (value === undefined) continue;
+    checked[name] = name === 'dollars' ? checks.amount(option, value) : checks.count(option, value);
+  }
+  return checked;
+}
+
+export function toLimits(limits: Limits, checks: Checks): CheckedLimits {
+  checks.keys(limits, [...CAPS, 'conversation', 'repeats', 'concurrency', 'depth'], 'limits');
+  const { conversation = {}, repeats = 3, concurrency = 10, depth = 3 } = limits;
+  checks.keys(conversation, CAPS, 'limits.conversation');
+  return {
+    turn: { rounds: 20, ...toCaps(limits, 'limits', checks) },
+    conversation: toCaps(conversation, 'limits.conversation', checks),
+    repeats: checks.count('limits.repeats', repeats, 2),
+    concurrency: checks.count('limits.concurrency', concurrency),
+    depth: checks.count('limits.depth', depth, 0),
+  };
+}

@@ -1,0 +1,23 @@
+import type { User } from '../contract/user.ts';
+
+/** What the config's `credentials` resolver returns. Type it by augmenting this interface. */
+export interface Credentials {
+  [name: string]: unknown;
+}
+
+export interface ToolContext {
+  /** Whose conversation it is. Take identity from here, never from an argument. */
+  user: User;
+  conversationId: string;
+  callId: string;
+  /** Counts from 1. */
+  attempt: number;
+  /** A UUID that is the same on every attempt of this call, and after a workflow reset. Send it to the backend. */
+  idempotencyKey: string;
+  /** Aborts at the timeout. For a read it also aborts on an interrupt. */
+  signal: AbortSignal;
+  /** Asks the config's resolver. Call it before changing anything: if it fails, the attempt counts as not applied. */
+  credentials(): Promise<Credentials>;
+  /** The sign-in token sent with a message. If it is missing or expired, the call ends with "sign in again". */
+  token(): Promise<string>;
+}

@@ -1,0 +1,15 @@
+export type { Approval, Decision, DecisionResult } from './contract/approvals.ts';
+export { SteadyhandError } from './contract/errors.ts';
+export type { Notice } from './contract/notices.ts';
+export type { TurnResult } from './contract/turns.ts';
+export type { Usage } from './contract/usage.ts';
+export type { Approver, User } from './contract/user.ts';
+export type { UnknownWrite } from './contract/writes.ts';
+export { type Agent, type AgentOptions, defineAgent } from './definitions/agent.ts';
+export { agentTool } from './definitions/agent-tool.ts';
+export type { ApprovalRule } from './definitions/approval-rule.ts';
+export { type Config, defineConfig, type Notifier } from './definitions/config.ts';
+export { defineTool, type Tool, type ToolOptions } from './definitions/tool.ts';
+export type { Credentials, ToolContext } from './definitions/tool-context.ts';
+export { ToolError } from './definitions/tool-error.ts';
+export { webhookNotifier } from './definitions/webhook.ts';
