@@ -128,12 +128,12 @@ export interface Activities {
     to: number;
     sealed: SegmentRef[];
   }): Promise<{ sealed: SegmentRef[]; runId: string }>;
-  /** Finds the writes that a reset made the workflow forget. */
+  /** Finds the writes that a reset made the workflow forget: undefined if the abandoned run is gone. */
   'steadyhand.recall'(input: {
     knownRun: string;
     knownSince: number;
     from: number;
-  }): Promise<{ runId: string; forgotten: EntryOf<'attempt_started'>[] }>;
+  }): Promise<{ runId: string; forgotten: EntryOf<'attempt_started'>[] | undefined }>;
   'steadyhand.release'(): Promise<void>;
   'steadyhand.isOpen'(conversationId: string): Promise<boolean>;
 }

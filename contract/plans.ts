@@ -62,6 +62,8 @@ export interface RejectedPlan {
   fingerprint: string;
   /** What the model is told. */
   text: string;
+  /** What is wrong with the arguments, for a person who edited them. */
+  problem?: string;
   secret?: string[];
 }
 

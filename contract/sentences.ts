@@ -29,6 +29,7 @@ export const say = {
   unavailable: (tool: string, said?: string) =>
     `${tool} is unavailable and changed nothing.${said ? ` It last said: ${said}` : ''} Do not retry; tell the user.`,
   unexpectedError: (tool: string) => `${tool} met an unexpected error. The worker's log has the details.`,
+  unexplainedNo: (tool: string) => `${tool} declined, gave no reason and changed nothing.`,
   noCredentials: 'The credentials for this tool could not be fetched.',
   signInAgain: 'Not done: the user is not signed in, or the sign-in has expired. Ask the user to sign in again.',
 
@@ -40,6 +41,8 @@ export const say = {
     `${RUNTIME} An operator checked the ${tool} call ${callId}, whose outcome was unknown. ${
       applied ? 'It took effect, so do not repeat it.' : 'It did not take effect, so it may be tried again.'
     }${note ? ` The operator's note: ${quote(note)}.` : ''}`,
+  forgottenWrite: (tool: string, callId: string, input: unknown) =>
+    `${RUNTIME} This conversation was rewound. In the part that is gone, ${tool} was called (call ${callId}) with ${quote(input).slice(0, 500)}, and that may have taken effect. An operator will check.`,
   repeatedWrite: (callId: string) =>
     `[This is the same request as call ${callId}, so it was not run a second time. The result is that call's.]`,
   seeEarlierResult: (tool: string) => `${tool} had already succeeded with these arguments.`,

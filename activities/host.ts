@@ -1,0 +1,38 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import { activityInfo, getClient } from '@temporalio/activity';
+import type { Settings } from '../connection/settings.ts';
+import type { Problem } from '../contract/conversations.ts';
+import type { Catalog } from '../definitions/catalog.ts';
+import type { Config } from '../definitions/config.ts';
+import type { Link } from '../store/queries.ts';
+import type { ContextCache } from './context-cache.ts';
+
+/** Anthropic's own client, or its Bedrock, Vertex or Foundry client. */
+export interface ModelClient {
+  beta: { messages: Pick<Anthropic['beta']['messages'], 'stream'> };
+}
+
+/** What a worker gives its activities. */
+export interface Host {
+  config: Config;
+  catalog: Catalog;
+  anthropic: ModelClient;
+  settings: Settings;
+  contexts: ContextCache;
+}
+
+export const linkOf = ({ settings }: Host): Link => ({ client: getClient(), settings });
+
+/** The workflow run that scheduled this activity. */
+export function currentRun(): { id: string; runId: string } {
+  const execution = activityInfo().workflowExecution;
+  if (!execution) throw new Error("Steadyhand's activities run only within a conversation.");
+  return { id: execution.workflowId, runId: execution.runId };
+}
+
+export const modelTaskQueue = (taskQueue: string): string => `${taskQueue}-model`;
+
+export const unknownAgent = ({ catalog }: Host, name: string): Problem => ({
+  reason: 'unknown_agent',
+  detail: `The worker has no agent ${JSON.stringify(name)}. Use one of: ${[...catalog.agents.keys()].join(', ')}; or add it to the config.`,
+});

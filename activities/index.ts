@@ -1,0 +1,32 @@
+import type { Activities } from '../contract/activities.ts';
+import { toolActivityName } from '../contract/names.ts';
+import { compactActivity } from './compaction.ts';
+import { withHeartbeat } from './heartbeat.ts';
+import type { Host } from './host.ts';
+import { modelActivity } from './model.ts';
+import { notifyActivity } from './notify.ts';
+import { openActivity } from './open.ts';
+import { recallActivity } from './recall.ts';
+import { planAgain } from './recheck.ts';
+import { isOpenActivity, releaseActivity, sealActivity } from './sealing.ts';
+import { attemptActivity } from './tool-attempt.ts';
+import { previewActivity, reconcileActivity } from './tool-hooks.ts';
+
+/** The runtime's activities, and one activity type for each tool. */
+export function createActivities(host: Host): Activities {
+  const tools = [...host.catalog.agents.values()].flatMap((agent) => agent.tools);
+  return {
+    ...Object.fromEntries(tools.map(({ name }) => [toolActivityName(name), attemptActivity(host)])),
+    'steadyhand.open': openActivity(host),
+    'steadyhand.model': modelActivity(host),
+    'steadyhand.compact': compactActivity(host),
+    'steadyhand.plan': (call) => withHeartbeat(() => planAgain(host, call)),
+    'steadyhand.preview': previewActivity(host),
+    'steadyhand.reconcile': reconcileActivity(host),
+    'steadyhand.notify': notifyActivity(host),
+    'steadyhand.seal': sealActivity(host),
+    'steadyhand.recall': recallActivity(host),
+    'steadyhand.release': releaseActivity(host),
+    'steadyhand.isOpen': isOpenActivity(host),
+  };
+}

@@ -1,0 +1,69 @@
+import { hasCode } from '../connection/failures.ts';
+import type { Activities } from '../contract/activities.ts';
+import type { LogEntry, SegmentRef } from '../contract/log.ts';
+import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
+import { jsonBytes, SIZES } from '../contract/sizes.ts';
+import { readLog } from '../store/log-reader.ts';
+import { request } from '../store/queries.ts';
+import { ownedBy, writeSegment } from '../store/segments.ts';
+import { withHeartbeat } from './heartbeat.ts';
+import { currentRun, type Host, linkOf } from './host.ts';
+
+async function* batches(entries: AsyncIterable<LogEntry>): AsyncGenerator<LogEntry[]> {
+  let [batch, bytes]: [LogEntry[], number] = [[], 0];
+  for await (const entry of entries) {
+    const size = jsonBytes(entry);
+    if (batch.length > 0 && bytes + size > SIZES.segmentBytes) {
+      yield batch;
+      [batch, bytes] = [[], 0];
+    }
+    batch.push(entry);
+    bytes += size;
+  }
+  if (batch.length > 0) yield batch;
+}
+
+/** Pulls entries by query and starts segments with them, so that they do not enter the conversation's history again. */
+export const sealActivity =
+  (host: Host): Activities['steadyhand.seal'] =>
+  ({ from, to, sealed }) =>
+    withHeartbeat(async () => {
+      const [link, run] = [linkOf(host), currentRun()];
+      const refs: SegmentRef[] = [...sealed];
+      for await (const entries of batches(readLog(link, run, { from, to }))) {
+        const start = refs.at(-1)?.to ?? 0;
+        const id = await writeSegment(link, run.id, { kind: 'entries', entries });
+        refs.push({ id, from: start, to: start + entries.length });
+      }
+      if (refs.length <= SIZES.segmentReferences) return { sealed: refs, runId: run.runId };
+      const id = await writeSegment(link, run.id, { kind: 'index', refs });
+      return { sealed: [{ id, from: 0, to }], runId: run.runId };
+    });
+
+/** Tells a closing conversation's segments so. One that is missed finds out by its own timer. */
+export const releaseActivity =
+  (host: Host): Activities['steadyhand.release'] =>
+  () =>
+    withHeartbeat(async () => {
+      const [{ client }, { id }] = [linkOf(host), currentRun()];
+      const query = `${ownedBy(id, WORKFLOWS.segment)} AND ExecutionStatus = 'Running'`;
+      for await (const { workflowId } of client.workflow.list({ query })) {
+        await client.workflow
+          .getHandle(workflowId)
+          .signal(SIGNALS.close, id)
+          .catch(() => undefined);
+      }
+    });
+
+export const isOpenActivity =
+  (host: Host): Activities['steadyhand.isOpen'] =>
+  async (id) => {
+    const link = linkOf(host);
+    try {
+      const { status } = await request(link, id, () => link.client.workflow.getHandle(id).describe());
+      return status.name === 'RUNNING' || status.name === 'PAUSED' || status.name === 'CONTINUED_AS_NEW';
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return false;
+      throw error;
+    }
+  };

@@ -1,0 +1,33 @@
+import { randomUUID } from 'node:crypto';
+import { SteadyhandError } from '../contract/errors.ts';
+import { QUERIES, WORKFLOWS } from '../contract/names.ts';
+import { SEGMENT_VERSION, type Segment, type SegmentBody } from '../contract/segments.ts';
+import { tag } from '../contract/tags.ts';
+import { type Link, query, request } from './queries.ts';
+
+export async function writeSegment(link: Link, conversationId: string, body: SegmentBody): Promise<string> {
+  const workflowId = `steadyhand-segment/${randomUUID()}`;
+  const segment: Segment = { version: SEGMENT_VERSION, conversationId, body };
+  await request(link, undefined, () =>
+    link.client.workflow.start(WORKFLOWS.segment, {
+      workflowId,
+      taskQueue: link.settings.taskQueue,
+      args: [segment],
+      searchAttributes: { SteadyhandOwner: [tag(conversationId)] },
+      staticSummary: 'Holds part of a conversation, and ends after it',
+    }),
+  );
+  return workflowId;
+}
+
+export async function readSegment(link: Link, id: string): Promise<SegmentBody> {
+  const { version, body } = await query<Segment>(link, { id }, { name: QUERIES.segment });
+  if (version > SEGMENT_VERSION) {
+    throw new SteadyhandError('invalid_settings', `Segment ${id} was written by a newer Steadyhand. Upgrade this one.`);
+  }
+  return body;
+}
+
+/** Lists the workflows of one type whose owner's tag is this conversation's. Tags collide, so check each. */
+export const ownedBy = (conversationId: string, workflowType: string): string =>
+  `SteadyhandOwner = '${tag(conversationId)}' AND WorkflowType = '${workflowType}'`;
