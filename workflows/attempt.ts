@@ -1,0 +1,86 @@
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  scheduleActivity,
+  TimeoutFailure,
+} from '@temporalio/workflow';
+import { ATTEMPT_FAILURES, type AttemptInput, type AttemptResult } from '../contract/activities.ts';
+import { toolActivityName } from '../contract/names.ts';
+import { HEARTBEAT_TIMEOUT_MS } from '../contract/plans.ts';
+import type { DoubtCause } from '../contract/writes.ts';
+import { maskedArguments, ofCall } from './rules/approvals.ts';
+import { record } from './rules/journal.ts';
+import type { Call, State } from './rules/state.ts';
+
+/** How long a call waits for a worker on its tool's own task queue. */
+const OWN_QUEUE_WAIT_MS = 5 * 60_000;
+
+export function callInput(state: State, call: Call): AttemptInput {
+  const { agent, user, sealedToken, parent } = state;
+  const { input, plan, seed, approvers } = call;
+  return {
+    agent,
+    user,
+    ...ofCall(call),
+    input,
+    plan,
+    seed,
+    rootId: parent?.rootId,
+    sealedToken,
+    approvers: approvers.length > 0 ? approvers : undefined,
+  };
+}
+
+/** The options for running any of a tool's own code. */
+export function toolOptions({ plan: { timeoutMs, taskQueue } }: Call, summary: string): ActivityOptions {
+  return {
+    startToCloseTimeout: timeoutMs,
+    heartbeatTimeout: timeoutMs > HEARTBEAT_TIMEOUT_MS ? HEARTBEAT_TIMEOUT_MS : undefined,
+    taskQueue,
+    scheduleToStartTimeout: taskQueue === undefined ? undefined : OWN_QUEUE_WAIT_MS,
+    cancellationType: 'TRY_CANCEL',
+    summary,
+  };
+}
+
+/** Schedules the tool's activity. Temporal retries a read. A write gets one attempt, as the workflow must see each fail. */
+export function startAttempt(state: State, call: Call): Promise<AttemptResult> {
+  const { effect, retry, idempotencyKey, key } = call.plan;
+  const attempt = call.attempts + 1;
+  record(state, {
+    type: 'attempt_started',
+    ...ofCall(call),
+    attempt,
+    effect,
+    input: maskedArguments(call),
+    idempotencyKey,
+    key,
+  });
+  const name = toolActivityName(call.tool);
+  const options = toolOptions(call, `\`${call.tool}\` (${effect})${attempt > 1 ? `, attempt ${attempt}` : ''}`);
+  if (effect === 'read') return scheduleActivity(name, [callInput(state, call)], { ...options, retry });
+  const input: AttemptInput = { ...callInput(state, call), attempt, knownRun: state.run.id };
+  return scheduleActivity(name, [input], { ...options, retry: { maximumAttempts: 1 } });
+}
+
+export interface Failure {
+  /** Absent only when the attempt surely changed nothing. */
+  doubt?: DoubtCause;
+  /** A `ToolError`'s text. */
+  said?: string;
+}
+
+export function readFailure(error: unknown): Failure {
+  if (!(error instanceof ActivityFailure)) throw error;
+  const { cause } = error;
+  if (cause instanceof TimeoutFailure) {
+    if (cause.timeoutType === 'SCHEDULE_TO_START') return {};
+    return { doubt: cause.timeoutType === 'HEARTBEAT' ? 'worker_lost' : 'timeout' };
+  }
+  const type = cause instanceof ApplicationFailure ? cause.type : undefined;
+  if (type === ATTEMPT_FAILURES.notApplied) return { said: cause?.message };
+  // The SDK's answer when the worker has no such activity. A tool's own errors never leave with their type.
+  if (type === 'NotFoundError') return {};
+  return { doubt: type === ATTEMPT_FAILURES.timeout ? 'timeout' : 'error' };
+}

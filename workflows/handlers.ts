@@ -1,0 +1,58 @@
+import { defineQuery, defineSignal, log, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import { isRecord } from '../contract/content.ts';
+import type { ConversationState, Inheritance } from '../contract/conversations.ts';
+import type { LogPage, LogRequest, Lookup, LookupResult } from '../contract/log.ts';
+import { QUERIES, type SIGNALS } from '../contract/names.ts';
+import { receiveDecision } from './rules/decisions.ts';
+import { find, page, record } from './rules/journal.ts';
+import type { State } from './rules/state.ts';
+import { describeState } from './rules/status.ts';
+import { acceptMessage, close, interrupt } from './rules/turns.ts';
+import { readMessage, readSealedToken } from './rules/typed-input.ts';
+import { receiveSettlement } from './rules/unknown-writes.ts';
+
+export function receiveMessage(state: State, payload: unknown): void {
+  const read = readMessage(payload, `signal-${state.log.length}`);
+  if ('value' in read) acceptMessage(state, read.value);
+  else record(state, { type: 'message_refused', turnId: read.given.messageId ?? '', reason: 'invalid_argument' });
+}
+
+function inherit(state: State, payload: unknown): void {
+  if (!state.parent || !isRecord(payload) || !Array.isArray(payload.blockers)) return;
+  state.parent.blockers = payload.blockers.filter(isRecord) as Inheritance['blockers'];
+  state.sealedToken = readSealedToken(payload.sealedToken);
+}
+
+const HANDLERS: Record<keyof typeof SIGNALS, [description: string, (state: State, payload: unknown) => void]> = {
+  message: ['A message from the user: { "content": "…" }', receiveMessage],
+  decision: ['Decide an approval: { "approvalId", "verdict", "approver" }', receiveDecision],
+  settlement: ['Settle an unknown write: { "writeId", "outcome", "operator" }', receiveSettlement],
+  interrupt: ['Stop the turn under way', interrupt],
+  close: ['End the conversation', (state) => close(state, 'closed')],
+  refresh: [
+    "From the next turn on, use the agent's current prompt and tools",
+    (state) => Object.assign(state, { needsSetup: true }),
+  ],
+  token: [
+    'Sent by clients: a new sealed sign-in token',
+    (state, token) => Object.assign(state, { sealedToken: readSealedToken(token) }),
+  ],
+  inherit: ['Sent by a parent to its sub-agent', inherit],
+};
+
+/** Wires signals and queries to the state. Every handler is synchronous and accepts any payload. */
+export function setHandlers(state: State): void {
+  const dispatch = (name: string, payload?: unknown) => {
+    const key = name.trim().toLowerCase();
+    if (Object.hasOwn(HANDLERS, key)) HANDLERS[key as keyof typeof HANDLERS][1](state, payload);
+    else log.warn('An unknown signal was ignored', { conversationId: state.id, signal: name });
+  };
+  // This goes first, because it takes the signals that are already waiting in the order in which they were sent.
+  setDefaultSignalHandler(dispatch);
+  for (const [name, [description]] of Object.entries(HANDLERS)) {
+    setHandler(defineSignal<[unknown]>(name), (payload) => dispatch(name, payload), { description });
+  }
+  setHandler(defineQuery<ConversationState>(QUERIES.state), () => describeState(state));
+  setHandler(defineQuery<LogPage, [LogRequest?]>(QUERIES.log), (request) => page(state, request ?? { from: 0 }));
+  setHandler(defineQuery<LookupResult, [Lookup]>(QUERIES.find), (lookup) => find(state, lookup));
+}

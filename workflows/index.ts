@@ -1,0 +1,2 @@
+export { steadyhandConversation } from './conversation.ts';
+export { steadyhandSegment } from './segment.ts';

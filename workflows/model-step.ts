@@ -1,0 +1,111 @@
+import { ActivityFailure, ApplicationFailure, isCancellation } from '@temporalio/workflow';
+import type { ModelInput, ModelOutcome } from '../contract/activities.ts';
+import type { Problem } from '../contract/conversations.ts';
+import type { Ending } from '../contract/turns.ts';
+import { recallWrites } from './reset.ts';
+import { charge } from './rules/caps.ts';
+import { cursor, record } from './rules/journal.ts';
+import { roundSeed } from './rules/replies.ts';
+import type { State, Turn } from './rules/state.ts';
+import { runIsCritical } from './run-size.ts';
+import { activity, type Conversation, HEARTBEATING } from './steps.ts';
+
+const MOST_COMPACTIONS = 6;
+
+function modelOptions({ policy }: State, summary: string) {
+  return {
+    ...HEARTBEATING,
+    retry: policy?.modelRetry,
+    taskQueue: policy?.modelTaskQueue,
+    cancellationType: 'TRY_CANCEL',
+    summary,
+  } as const;
+}
+
+/** Runs a step that asks the model. It gives nothing if it was cancelled, and a problem once its retries are spent. */
+async function modelStep<T>({ state, steps }: Conversation, turn: Turn, start: () => Promise<T>) {
+  try {
+    return await steps.run(start, () => turn.interrupted !== undefined || runIsCritical(state));
+  } catch (error) {
+    if (isCancellation(error)) return undefined;
+    if (!(error instanceof ActivityFailure)) throw error;
+    const { cause } = error;
+    const reason = (cause instanceof ApplicationFailure && cause.type) || 'model_unavailable';
+    const problem: Problem = { reason, detail: `The model could not be reached. The last attempt: ${cause?.message}` };
+    return { kind: 'failed', ...problem } as const;
+  }
+}
+
+function modelInput(state: State, turn: Turn): ModelInput {
+  for (const text of state.remarks.splice(0)) record(state, { type: 'remark', text });
+  const { cutOffs, nothingToCompact, lastResort } = turn.setbacks;
+  return {
+    agent: state.agent,
+    user: state.user,
+    cursor: cursor(state),
+    seed: roundSeed(state, turn),
+    knownRun: state.run.id,
+    sumUp: turn.cap && true,
+    cutOffs: cutOffs || undefined,
+    suspectBefore: state.context.suspectBefore,
+    skipCompaction: nothingToCompact || turn.compactionFailed,
+    lastResort,
+  };
+}
+
+/** One request to the model. Gives nothing if the loop is to look at its state again. */
+export async function askModel(conversation: Conversation, turn: Turn): Promise<ModelOutcome | undefined> {
+  const { state, steps } = conversation;
+  let seq = 0;
+  const result = await modelStep(conversation, turn, () => {
+    const input = modelInput(state, turn);
+    seq = input.cursor.to;
+    const summary = `Turn ${turn.number}: ${turn.cap ? 'sum up' : `ask the model, round ${turn.spend.rounds + 1}`}`;
+    return activity('steadyhand.model', input, modelOptions(state, summary));
+  });
+  if (result?.kind === 'reset') {
+    await steps.run(() => recallWrites(state));
+    return undefined;
+  }
+  if (result && 'usage' in result) {
+    charge(state, turn, result.usage);
+    state.context.base = { seq, hash: result.hash };
+    for (const amendment of result.amendments ?? []) record(state, { type: 'amended', amendment });
+  }
+  return result;
+}
+
+/** Makes room in the context. `certain` means that the API has already turned the request down. */
+export async function compact(conversation: Conversation, turn: Turn, certain: boolean): Promise<Ending | undefined> {
+  const { state } = conversation;
+  const { setbacks } = turn;
+  const contextFull = (why: string): Ending => ({
+    status: 'failed',
+    reason: 'context_full',
+    detail: `The context is full. ${why}`,
+  });
+  if (setbacks.lastResort) return contextFull('Shorten the system prompt and the tools, or lower maxTokens.');
+  if (setbacks.nothingToCompact || setbacks.compactions >= MOST_COMPACTIONS) {
+    Object.assign(setbacks, { nothingToCompact: true, lastResort: certain });
+    return undefined;
+  }
+  const result = await modelStep(conversation, turn, () => {
+    const input = { agent: state.agent, user: state.user, cursor: cursor(state) };
+    return activity('steadyhand.compact', input, modelOptions(state, `Turn ${turn.number}: summarize older messages`));
+  });
+  if (!result) return undefined;
+  if ('usage' in result) charge(state, turn, result.usage);
+  if (result.kind === 'failed') {
+    turn.compactionFailed = true;
+    return certain ? contextFull(`It could not be summarized: ${result.detail}`) : undefined;
+  }
+  if (result.kind === 'nothing_to_compact') {
+    Object.assign(setbacks, { nothingToCompact: true, lastResort: certain });
+    return undefined;
+  }
+  const { setup, summary, keepFrom, contextFrom } = result;
+  record(state, { type: 'compacted', setup, summary, keepFrom });
+  state.context = { ...state.context, from: contextFrom, base: undefined };
+  setbacks.compactions++;
+  return undefined;
+}

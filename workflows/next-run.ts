@@ -1,0 +1,40 @@
+import { allHandlersFinished } from '@temporalio/workflow';
+import { jsonBytes, SIZES } from '../contract/sizes.ts';
+import { recallWrites } from './reset.ts';
+import { tailStart } from './rules/journal.ts';
+import type { State } from './rules/state.ts';
+import { runIsFull } from './run-size.ts';
+import { activity, type Conversation, HEARTBEATING } from './steps.ts';
+import { until } from './waiting.ts';
+
+const tailIsLarge = (state: State): boolean => jsonBytes(state.log.tail) > SIZES.inlineLogBytes;
+
+/** Leaves a tail small enough to cross inline. It also checks for a reset, which the next run could not notice. */
+async function seal(state: State): Promise<void> {
+  const from = tailStart(state);
+  const to = tailIsLarge(state) ? state.log.length : Math.max(from, state.context.from);
+  const { sealed, runId } = await activity(
+    'steadyhand.seal',
+    { from, to, sealed: state.log.sealed },
+    { ...HEARTBEATING, summary: 'Prepare to continue as new' },
+  );
+  if (runId !== state.run.id) await recallWrites(state);
+  state.log = { ...state.log, sealed, tail: state.log.tail.slice(to - from) };
+  state.hasSegments ||= sealed.length > 0;
+}
+
+/** Resolves when the conversation is to continue as new, with every step held and the state ready to carry. */
+export async function readyForNextRun({ state, steps }: Conversation): Promise<void> {
+  const hasMoved = () => steps.finished > 0 || state.log.length > state.run.firstSeq;
+  for (;;) {
+    await until(() => steps.held || (steps.inFlight === 0 && hasMoved() && runIsFull(state)));
+    if (steps.inFlight > 0) continue;
+    steps.held = true;
+    do await seal(state);
+    while (tailIsLarge(state) && !state.closing);
+    await until(allHandlersFinished);
+    // A cancellation is a request to this run, so a conversation that is closing ends here.
+    if (!state.closing) return;
+    steps.held = false;
+  }
+}

@@ -1,0 +1,15 @@
+import { record } from './rules/journal.ts';
+import { type Conversation, localActivity } from './steps.ts';
+
+/** Reads the agent's current policy. The prompt and tools are recorded once, and again only on `refresh`. */
+export async function open({ state, steps }: Conversation): Promise<void> {
+  const { agent, user, needsSetup } = state;
+  const summary = needsSetup ? 'Record the prompt and tools' : 'Read the current policy';
+  const opened = await steps.run(() => localActivity('steadyhand.open', { agent, user, needsSetup }, summary));
+  state.problem = 'reason' in opened ? opened : undefined;
+  if ('reason' in opened) return;
+  state.policy = opened.policy;
+  if (!opened.setup) return;
+  state.needsSetup = false;
+  record(state, { type: 'setup', setup: opened.setup });
+}

@@ -1,0 +1,87 @@
+import { mask } from '../../contract/paths.ts';
+import type { PlannedCall, RunPlan } from '../../contract/plans.ts';
+import { say } from '../../contract/sentences.ts';
+import { jsonBytes, SIZES } from '../../contract/sizes.ts';
+import { needsApproval, ofCall } from './approvals.ts';
+import { capReached, charge, countRepeat, describeCap } from './caps.ts';
+import { record } from './journal.ts';
+import type { Answer, Call, State, Turn } from './state.ts';
+import { isBlocked } from './unknown-writes.ts';
+
+const runsOnce = (plan: RunPlan): boolean => plan.effect !== 'read' && !plan.repeatable;
+
+const notRun = (content: string): Answer => ({ outcome: 'not_run', content });
+
+/** Opens a call, or gives its answer at once. A twin of an open call gets neither: it shares that call's answer. */
+function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall, seed: string): Answer | undefined {
+  turn.cap ??= capReached(state, turn, ['calls']);
+  if (turn.interrupted) return notRun(say.interrupted(tool));
+  if (turn.cap) return notRun(say.capReached(tool, describeCap(turn.cap)));
+  charge(state, turn, undefined, { calls: 1 });
+  if (plan.kind === 'rejected') {
+    const note = plan.fingerprint && countRepeat(turn, state.policy?.repeats ?? 0, plan.fingerprint, plan.text);
+    return { outcome: 'rejected', content: plan.text, note: note || undefined };
+  }
+  const same = runsOnce(plan)
+    ? state.calls.find((open) => [open.askedAs, open.plan.fingerprint].includes(plan.fingerprint))
+    : undefined;
+  if (same?.background) return notRun(say.alreadyWaiting(tool));
+  if (same) {
+    same.twins.push(id);
+    return undefined;
+  }
+  const call: Call = {
+    id,
+    tool,
+    turnId: turn.id,
+    seed,
+    input,
+    plan,
+    askedAs: plan.fingerprint,
+    twins: [],
+    approvers: [],
+    attempts: 0,
+    replans: 0,
+  };
+  const outlivesRound = plan.gate?.background || plan.effect !== 'read';
+  if (outlivesRound && jsonBytes([state.calls, state.unknownWrites, call]) > SIZES.heldCallBytes) {
+    return notRun(say.tooMuchWaiting(tool));
+  }
+  state.calls.push(call);
+  return undefined;
+}
+
+/** Takes in the calls of one reply. From here on each either has its result in the log or is in `state.calls`. */
+export function admitCalls(state: State, turn: Turn, calls: PlannedCall[], seed: string): void {
+  turn.cap ??= capReached(state, turn);
+  if (!turn.cap) charge(state, turn, undefined, { rounds: 1 });
+  for (const call of calls) {
+    const ids = ofCall({ ...call, turnId: turn.id });
+    record(state, { type: 'call_requested', ...ids, input: mask(call.input, call.plan.secret) });
+    const answer = admit(state, turn, call, seed);
+    if (answer) record(state, { type: 'call_finished', ...ids, ...answer, attempts: 0 });
+  }
+}
+
+/** Why an open call must not go on to approval or to an attempt, if there is a reason. */
+export function obstacle(state: State, call: Call): Answer | undefined {
+  const { tool, plan } = call;
+  if (call.refusal) return call.refusal;
+  if (call.stopped) return notRun(say.interrupted(tool));
+  if (isBlocked(state, call)) return notRun(say.blockedByUnknown(tool));
+  const earlier = runsOnce(plan) && state.turn?.written.find((write) => write.fingerprint === plan.fingerprint);
+  if (!earlier) return undefined;
+  return {
+    outcome: 'repeat',
+    content: earlier.content ?? say.seeEarlierResult(tool),
+    note: say.repeatedWrite(earlier.callId),
+  };
+}
+
+/** Whether a concurrency slot is free for the call. Calls that wait for people hold nobody up. */
+export function mayStart(state: State, call: Call): boolean {
+  const running = state.calls.filter((other) => other.runningSince !== undefined);
+  const ahead = state.calls.slice(0, state.calls.indexOf(call)).filter((other) => !needsApproval(state, other));
+  if (call.plan.alone) return running.length === 0 && ahead.length === 0;
+  return running.length < (state.policy?.concurrency ?? 1) && ![...running, ...ahead].some((other) => other.plan.alone);
+}

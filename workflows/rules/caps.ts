@@ -1,0 +1,68 @@
+import type { HeldContent } from '../../contract/content.ts';
+import { isAttachment } from '../../contract/content.ts';
+import { say } from '../../contract/sentences.ts';
+import { tag } from '../../contract/tags.ts';
+import { addUsage, type Caps, type Spend, totalTokens, type Usage } from '../../contract/usage.ts';
+import { type CapName, remember, type State, type Turn } from './state.ts';
+
+const MEASURES = ['rounds', 'calls', 'tokens', 'dollars'] as const;
+
+export function charge(state: State, turn: Turn | undefined, usage: Usage | undefined, spend: Caps = {}): void {
+  const amounts = { tokens: usage && totalTokens(usage), dollars: usage?.dollars, ...spend };
+  for (const account of turn ? [state, turn] : [state]) {
+    if (usage) account.usage = addUsage(account.usage, usage);
+    for (const measure of MEASURES) account.spend[measure] += amounts[measure] ?? 0;
+  }
+}
+
+/** What is left of a measure under the tightest cap, and that cap's name. */
+export function headroom(state: State, turn: Turn | undefined, measure: keyof Spend): { left: number; cap: CapName } {
+  const left = (caps: Caps | undefined, spend: Spend | undefined) =>
+    (caps?.[measure] ?? Number.POSITIVE_INFINITY) - (spend?.[measure] ?? 0);
+  const ofTurn = Math.min(left(state.policy?.turn, turn?.spend), left(state.parent?.budget, state.spend));
+  const ofConversation = left(state.policy?.conversation, state.spend);
+  return ofConversation <= ofTurn
+    ? { left: ofConversation, cap: `conversation_${measure}` }
+    : { left: ofTurn, cap: measure };
+}
+
+export function capReached(
+  state: State,
+  turn: Turn,
+  measures: readonly (keyof Spend)[] = MEASURES,
+): CapName | undefined {
+  return measures.map((measure) => headroom(state, turn, measure)).find(({ left }) => left <= 0)?.cap;
+}
+
+/** An even share of what is left, for one of `among` sub-agents. Rounds are each agent's own. */
+export function shareOfBudget(state: State, among: number): Caps {
+  const shares = (['calls', 'tokens', 'dollars'] as const).map((measure) => {
+    const share = Math.max(0, headroom(state, state.turn, measure).left) / among;
+    return [measure, measure === 'dollars' ? share : Math.floor(share)] as const;
+  });
+  return Object.fromEntries(shares.filter(([, share]) => Number.isFinite(share)));
+}
+
+export const describeCap = (cap: CapName): string =>
+  cap === 'repeats'
+    ? 'identical results'
+    : cap.startsWith('conversation_')
+      ? `${cap.slice('conversation_'.length)} in this conversation`
+      : `${cap} in this turn`;
+
+/** Counts rounds in which a call gave the result that it gave last time. Returns what to tell the model, if anything. */
+export function countRepeat(turn: Turn, limit: number, fingerprint: string, content: HeldContent): string | undefined {
+  const result = isAttachment(content) ? `${content.bytes} bytes` : tag(JSON.stringify(content));
+  const round = turn.spend.rounds;
+  const seen = turn.repeats.find((one) => one.fingerprint === fingerprint);
+  if (seen?.result !== result) {
+    turn.repeats = turn.repeats.filter((one) => one !== seen);
+    remember(turn.repeats, { fingerprint, result, times: 1, round });
+    return undefined;
+  }
+  if (seen.round !== round) Object.assign(seen, { round, times: seen.times + 1 });
+  if (seen.times < limit) return undefined;
+  if (seen.times === limit) return say.sameResultWarning(limit);
+  turn.cap ??= 'repeats';
+  return say.sameResultStop;
+}

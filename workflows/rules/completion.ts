@@ -1,0 +1,71 @@
+import { succeeded } from '../../contract/log.ts';
+import { say } from '../../contract/sentences.ts';
+import { jsonBytes } from '../../contract/sizes.ts';
+import { argumentsOf, maskedArguments, ofCall } from './approvals.ts';
+import { countRepeat } from './caps.ts';
+import { record } from './journal.ts';
+import type { Answer, Call, State, Turn } from './state.ts';
+import { enqueueTurn } from './turns.ts';
+import { addUnknownWrite } from './unknown-writes.ts';
+
+/** A larger first result is pointed to, not kept in the state. */
+const KEPT_RESULT_BYTES = 2048;
+
+const joined = (...notes: (string | false | undefined)[]): string | undefined =>
+  notes.filter(Boolean).join('\n') || undefined;
+
+/** After a write, the writes that had finished before it began may be asked for again, and reads may repeat. */
+function noteWrite(state: State, turn: Turn, call: Call, { outcome, content }: Answer): void {
+  const { fingerprint } = call.plan;
+  turn.written = turn.written.filter((earlier) => earlier.at >= (call.runningSince ?? 0));
+  turn.repeats = turn.repeats.filter((repeat) => repeat.fingerprint === fingerprint);
+  if (outcome !== 'ok') return;
+  const kept = jsonBytes(content) <= KEPT_RESULT_BYTES ? content : undefined;
+  for (const asked of new Set([fingerprint, call.askedAs])) {
+    turn.written.push({ fingerprint: asked, callId: call.id, at: state.log.length, content: kept });
+  }
+}
+
+export const reportTurnId = (call: Call): string | undefined => (call.background ? `report:${call.id}` : undefined);
+
+/** Gives a call its one result. While there is doubt that result is "unknown", whatever else has happened since. */
+export function finishCall(state: State, call: Call, proposed: Answer): void {
+  const { tool, plan, attempts, doubt } = call;
+  const answer: Answer =
+    doubt && proposed.outcome !== 'ok' ? { outcome: 'unknown', content: say.unknownOutcome(tool) } : proposed;
+  const { outcome } = answer;
+  const { turn } = state;
+  const report = reportTurnId(call);
+  const signInRequired = proposed.outcome === 'sign_in_required' || undefined;
+  state.calls = state.calls.filter((other) => other !== call);
+  state.activeAt = Date.now();
+
+  if (doubt && outcome === 'unknown') {
+    const { idempotencyKey = '', key } = plan;
+    const turnId = report ?? call.turnId;
+    addUnknownWrite(state, {
+      ...ofCall(call),
+      turnId,
+      input: maskedArguments(call),
+      idempotencyKey,
+      key,
+      cause: doubt.cause,
+    });
+  }
+  if (turn && plan.effect !== 'read' && (outcome === 'ok' || outcome === 'unknown'))
+    noteWrite(state, turn, call, answer);
+  const repeated = turn && !report && countRepeat(turn, state.policy?.repeats ?? 0, plan.fingerprint, answer.content);
+  const note = joined(answer.note, call.edited && say.edited(argumentsOf(call)), repeated);
+  record(state, { type: 'call_finished', ...ofCall(call), ...answer, note, attempts, reportTurnId: report });
+
+  for (const id of call.twins) {
+    const twin = {
+      ...ofCall({ ...call, id }),
+      content: answer.content,
+      note: joined(note, say.repeatedWrite(call.id)),
+    };
+    record(state, { type: 'call_finished', ...twin, outcome: succeeded(outcome) ? 'repeat' : outcome, attempts: 0 });
+  }
+  if (report) enqueueTurn(state, { id: report, signInRequired });
+  else if (turn) turn.signInRequired ??= signInRequired;
+}

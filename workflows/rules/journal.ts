@@ -1,0 +1,59 @@
+import type { Cursor } from '../../contract/activities.ts';
+import { isAttachment } from '../../contract/content.ts';
+import {
+  answers,
+  type Entry,
+  type LogEntry,
+  type LogPage,
+  type LogRequest,
+  type Lookup,
+  type LookupResult,
+  modelReads,
+} from '../../contract/log.ts';
+import { jsonBytes, SIZES } from '../../contract/sizes.ts';
+import type { State } from './state.ts';
+
+export function record(state: State, entry: Entry): void {
+  state.log.tail.push({ ...entry, seq: state.log.length++, at: Date.now() });
+  if ('content' in entry && isAttachment(entry.content)) state.hasSegments = true;
+}
+
+export const tailStart = ({ log }: State): number => log.length - log.tail.length;
+
+/** The entries from `from` on that fit in `bytes`, and at least `least` of them. */
+function take(state: State, { from, onlyWhatModelReads }: LogRequest, bytes: number, least: number) {
+  const entries: LogEntry[] = [];
+  let room = bytes;
+  for (const entry of state.log.tail.slice(Math.max(0, from - tailStart(state)))) {
+    if (onlyWhatModelReads && !modelReads(entry)) continue;
+    room -= jsonBytes(entry);
+    if (room < 0 && entries.length >= least) return { entries, next: entry.seq };
+    entries.push(entry);
+  }
+  return { entries, next: state.log.length };
+}
+
+export function page(state: State, request: LogRequest): LogPage {
+  const sealed = state.log.sealed.filter((ref) => ref.to > request.from);
+  return { sealed, ...take(state, request, SIZES.segmentBytes, 1), end: state.log.length };
+}
+
+export function cursor(state: State): Cursor {
+  const { from, base } = state.context;
+  const range = { from, to: state.log.length, base };
+  const newFrom = base?.seq ?? from;
+  if (newFrom < tailStart(state)) return range;
+  const { entries, next } = take(state, { from: newFrom, onlyWhatModelReads: true }, SIZES.inlineCursorBytes, 0);
+  return next === range.to ? { ...range, fresh: entries } : range;
+}
+
+function isPending(state: State, lookup: Lookup): boolean {
+  if ('turnId' in lookup) return [state.turn, ...state.queue].some((turn) => turn?.id === lookup.turnId);
+  return 'decisionId' in lookup && state.decisions.some(({ decisionId }) => decisionId === lookup.decisionId);
+}
+
+export function find(state: State, lookup: Lookup): LookupResult {
+  if (isPending(state, lookup)) return { kind: 'pending' };
+  const entry = state.log.tail.findLast((one) => answers(one, lookup));
+  return entry ? { kind: 'found', entry } : { kind: 'missing', sealed: state.log.sealed };
+}

@@ -1,0 +1,95 @@
+import { type ChildWorkflowHandle, startChild, TemporalFailure, uuid4 } from '@temporalio/workflow';
+import {
+  type ConversationInput,
+  type ConversationOutput,
+  type Inheritance,
+  startOptions,
+} from '../contract/conversations.ts';
+import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
+import { say } from '../contract/sentences.ts';
+import { cut } from '../contract/sizes.ts';
+import { charge, shareOfBudget } from './rules/caps.ts';
+import { reportTurnId } from './rules/completion.ts';
+import type { Answer, Call, State } from './rules/state.ts';
+import { addUnknownWrite, blockers } from './rules/unknown-writes.ts';
+import type { Conversation } from './steps.ts';
+import { until } from './waiting.ts';
+
+type Child = (input: ConversationInput) => Promise<ConversationOutput>;
+
+const ANSWER_CHARACTERS = 20_000;
+
+const inheritance = (state: State): Inheritance => ({ blockers: blockers(state), sealedToken: state.sealedToken });
+
+/** Passes interrupts, new tokens and unknown writes down for as long as the child runs. */
+async function followChild(state: State, call: Call, child: ChildWorkflowHandle<Child>, given: Inheritance) {
+  let done = false;
+  const result = child.result().finally(() => {
+    done = true;
+  });
+  result.catch(() => undefined);
+  const tell = (signal: string, ...args: unknown[]) => child.signal(signal, ...args).catch(() => undefined);
+  let [sent, interrupted] = [JSON.stringify(given), false];
+  const mustInterrupt = () => call.stopped === true && !interrupted;
+  while (!done) {
+    await until(() => done || mustInterrupt() || JSON.stringify(inheritance(state)) !== sent);
+    if (done) break;
+    if (mustInterrupt()) {
+      interrupted = true;
+      await tell(SIGNALS.interrupt);
+    } else {
+      sent = JSON.stringify(inheritance(state));
+      await tell(SIGNALS.inherit, inheritance(state));
+    }
+  }
+  return result;
+}
+
+function takeOutput(state: State, call: Call, { result, spend }: ConversationOutput): Answer {
+  const turn = call.background ? undefined : state.turn;
+  charge(state, turn, result?.usage, { ...spend, rounds: 0 });
+  if (turn) turn.signInRequired ??= result?.signInRequired;
+  const unknownWrites = result?.unknownWrites ?? [];
+  for (const write of unknownWrites) addUnknownWrite(state, { ...write, turnId: reportTurnId(call) ?? call.turnId });
+  const note = unknownWrites.length > 0 ? say.subAgentUnknownWrites(unknownWrites.map(({ tool }) => tool)) : undefined;
+  const whole = result?.text ?? '';
+  const text =
+    whole.length > ANSWER_CHARACTERS
+      ? `${cut(whole, ANSWER_CHARACTERS)}\n\n${say.resultCut(ANSWER_CHARACTERS, whole.length)}`
+      : whole;
+  if (result?.status === 'answered') return { outcome: 'ok', content: text, note };
+  return { outcome: 'error', content: say.subAgentStopped(call.tool, result?.reason ?? 'closed', text), note };
+}
+
+/** Has another agent answer a call, in a child workflow for the same user. */
+export async function delegate({ state, steps }: Conversation, call: Call, task: string): Promise<Answer> {
+  const depth = Math.min(state.policy?.depth ?? 0, state.parent?.depth ?? Number.POSITIVE_INFINITY);
+  if (depth < 1) return { outcome: 'rejected', content: say.tooDeep(call.tool) };
+  try {
+    const output = await steps.run(async () => {
+      const given = inheritance(state);
+      const budget = shareOfBudget(state, state.calls.filter((other) => other.plan.subAgent).length);
+      const seed = `${call.seed}/${call.plan.fingerprint}`;
+      const input: ConversationInput = {
+        agent: call.plan.subAgent ?? call.tool,
+        user: state.user,
+        question: { messageId: 'task', content: task },
+        parent: { ...given, id: state.id, rootId: state.parent?.rootId ?? state.id, depth: depth - 1, budget, seed },
+      };
+      const child = await startChild<Child>(WORKFLOWS.conversation, {
+        ...startOptions(input),
+        workflowId: `${state.id}/${call.tool}-${uuid4().slice(0, 8)}`,
+        args: [input],
+        // Termination would abandon a write in flight.
+        parentClosePolicy: 'REQUEST_CANCEL',
+      });
+      call.attempts = 1;
+      return followChild(state, call, child, given);
+    });
+    return takeOutput(state, call, output);
+  } catch (error) {
+    if (!(error instanceof TemporalFailure)) throw error;
+    if (call.plan.effect !== 'read') call.doubt = { cause: 'error', settledAt: 0 };
+    return { outcome: 'unavailable', content: say.unavailable(call.tool) };
+  }
+}

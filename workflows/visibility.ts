@@ -1,0 +1,24 @@
+import { upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { startOptions } from '../contract/conversations.ts';
+import type { State } from './rules/state.ts';
+import { statusOf, waitingFor } from './rules/status.ts';
+import { until } from './waiting.ts';
+
+function changedAttributes(state: State, wanted: Record<string, string[]>): [string, string[]][] {
+  const current = workflowInfo().searchAttributes;
+  const all = { ...wanted, SteadyhandStatus: [statusOf(state)], SteadyhandWaitingFor: waitingFor(state) };
+  return Object.entries(all).filter(([name, values]) => values.join() !== (current[name] ?? []).join());
+}
+
+/** Brings the search attributes up to date. Clients that wait for a turn also wake on this event. */
+export function publish(state: State): void {
+  const changed = changedAttributes(state, startOptions(state).searchAttributes);
+  if (changed.length > 0) upsertSearchAttributes(Object.fromEntries(changed));
+}
+
+export async function keepPublishing(state: State): Promise<never> {
+  for (;;) {
+    publish(state);
+    await until(() => changedAttributes(state, {}).length > 0);
+  }
+}
