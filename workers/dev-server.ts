@@ -41,6 +41,8 @@ const TUNED = {
   'history.visibilityProcessorMaxPollRPS': 1000,
   // Otherwise no timer fires in less than a second.
   'history.timerProcessorMaxTimeShift': '10ms',
+  // Otherwise a run that continues as new within a second waits out that second.
+  'history.workflowIdReuseMinimalInterval': '0s',
   'system.enableActivityEagerExecution': true,
   'matching.enableFairness': true,
   'frontend.rps': 100_000,

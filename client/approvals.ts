@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { hasCode } from '../connection/failures.ts';
+import { type Approval, type Decision, type DecisionResult, mayDecide, unmetNeeds } from '../contract/approvals.ts';
+import { conversationOf, SIGNALS } from '../contract/names.ts';
+import { jsonBytes, SIZES } from '../contract/sizes.ts';
+import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
+import type { Approver } from '../contract/user.ts';
+import { readLog } from '../store/log-reader.ts';
+import { type Link, quoted } from '../store/queries.ts';
+import { stateOf } from './conversation.ts';
+import { checkId } from './input.ts';
+import { search, statesOf } from './listing.ts';
+import { readBack, signal } from './signals.ts';
+
+export interface ApprovalFilter {
+  /** Those that wait for this person: their tenant, their roles or their own confirmation, and not yet their vote. */
+  approver?: Approver;
+  /** Those that still need this role, in any tenant unless `tenant` is given. */
+  role?: string;
+  tenant?: string;
+}
+
+export const waitsFor = (value: string): string => `SteadyhandWaitingFor = ${quoted(value)}`;
+
+function matches({ needs, votes, requester }: Approval, { approver, role, tenant }: ApprovalFilter): boolean {
+  const voters = votes.map((vote) => vote.approver);
+  const unmet = unmetNeeds(needs, voters, requester);
+  return (
+    (tenant === undefined || requester.tenant === tenant) &&
+    (role === undefined || unmet.some((need) => need !== 'user' && need.role === role)) &&
+    (!approver || (mayDecide(approver, unmet, requester) && !voters.some(({ id }) => id === approver.id)))
+  );
+}
+
+function approverClause(approver: Approver): string {
+  const tenant =
+    approver.tenant === undefined ? 'SteadyhandTenant IS NULL' : `SteadyhandTenant = '${tag(approver.tenant)}'`;
+  const own = `(SteadyhandUser = '${userTag(approver)}' AND ${waitsFor(WAITING_FOR.user)})`;
+  return `${tenant} AND (${[own, ...(approver.roles ?? []).map((role) => waitsFor(WAITING_FOR.role(role)))].join(' OR ')})`;
+}
+
+export class Approvals {
+  readonly #link: Link;
+
+  /** @internal */
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  /** What waits now, across all conversations. A new approval can take a moment to appear; a settled one never does. */
+  async *list(filter: ApprovalFilter = {}): AsyncGenerator<Approval> {
+    const { approver, role, tenant } = filter;
+    const found = search(this.#link, [
+      "ExecutionStatus = 'Running'",
+      waitsFor(role === undefined ? WAITING_FOR.approval : WAITING_FOR.role(role)),
+      tenant !== undefined && `SteadyhandTenant = '${tag(tenant)}'`,
+      approver && approverClause(approver),
+    ]);
+    for await (const { approvals } of statesOf(this.#link, found))
+      yield* approvals.filter((one) => matches(one, filter));
+  }
+
+  /** The approval, while it waits. */
+  async get(id: string): Promise<Approval | undefined> {
+    const conversationId = conversationOf(id.trim());
+    if (conversationId === undefined) return undefined;
+    try {
+      return (await stateOf(this.#link, conversationId)).approvals.find((approval) => approval.id === id.trim());
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return undefined;
+      throw error;
+    }
+  }
+
+  /** Sends the `decision` signal and reads back what came of it. The caller vouches for who the approver is. */
+  async decide(id: string, decision: Omit<Decision, 'approvalId'>): Promise<DecisionResult> {
+    const approvalId = String(id).trim();
+    const decisionId = checkId('decisionId', decision.decisionId ?? randomUUID());
+    const conversationId = conversationOf(approvalId);
+    const notFound = { status: 'not_found', decisionId, detail: 'There is no such approval.' } as const;
+    if (conversationId === undefined) return notFound;
+    if (jsonBytes(decision) > SIZES.decisionBytes * 2) {
+      return { status: 'invalid', decisionId, detail: `The decision is over ${SIZES.decisionBytes / 1024} KB.` };
+    }
+    try {
+      const delivered = await signal(this.#link, conversationId, SIGNALS.decision, {
+        ...decision,
+        approvalId,
+        decisionId,
+      });
+      const found = await readBack(this.#link, conversationId, { decisionId }, { awaitPending: delivered });
+      if (typeof found === 'object' && found.type === 'decision') {
+        if ((found.decision.approvalId ?? approvalId) === approvalId) return found.result;
+        return {
+          status: 'invalid',
+          decisionId,
+          detail: 'This decisionId was used for another approval. Use a new one.',
+        };
+      }
+      if (delivered)
+        return {
+          status: 'unconfirmed',
+          decisionId,
+          detail: 'Temporal has the decision, and no worker has judged it yet.',
+        };
+      return found === 'unconfirmed' || (await this.#wasRequested(conversationId, approvalId))
+        ? { status: 'already_settled', decisionId, detail: 'The conversation has closed.' }
+        : notFound;
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return notFound;
+      throw error;
+    }
+  }
+
+  async #wasRequested(id: string, approvalId: string): Promise<boolean> {
+    for await (const entry of readLog(this.#link, { id }, { from: 0 })) {
+      if (entry.type === 'approval_requested' && entry.approval.id === approvalId) return true;
+    }
+    return false;
+  }
+}

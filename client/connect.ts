@@ -1,0 +1,70 @@
+import { setMaxListeners } from 'node:events';
+import { Connection, Client as TemporalClient } from '@temporalio/client';
+import { explain, noServer, noWorker } from '../connection/failures.ts';
+import { type ConnectionOptions, resolveSettings } from '../connection/settings.ts';
+import { SteadyhandError } from '../contract/errors.ts';
+import type { Config } from '../definitions/config.ts';
+import { request } from '../store/queries.ts';
+import { Approvals } from './approvals.ts';
+import { Conversations } from './conversations.ts';
+import { UnknownWrites } from './unknown-writes.ts';
+import { type ClientLink, Watchers } from './watcher.ts';
+
+export interface Client<C extends Config = Config> {
+  readonly conversations: Conversations<C>;
+  readonly approvals: Approvals;
+  readonly unknownWrites: UnknownWrites;
+  /** Temporal's own client, on the same connection. */
+  readonly temporal: TemporalClient;
+  readonly taskQueue: string;
+  /** Resolves if the server answers and a worker has lately polled the task queue. Otherwise it throws the fix. */
+  checkHealth(): Promise<void>;
+  close(): Promise<void>;
+}
+
+const CONNECT_TIMEOUT_MS = 4_000;
+const WORKFLOW_QUEUE = 1;
+/** A worker's poll lasts a minute, and the server lists a dead worker for five. */
+const POLLED_WITHIN_MS = 75_000;
+
+async function checkHealth(link: ClientLink): Promise<void> {
+  const { namespace, taskQueue } = link.settings;
+  const { pollers } = await request(link, undefined, () =>
+    link.client.workflowService.describeTaskQueue({
+      namespace,
+      taskQueue: { name: taskQueue },
+      taskQueueType: WORKFLOW_QUEUE,
+    }),
+  );
+  const polledAt = pollers.map((poller) => Number(poller.lastAccessTime?.seconds ?? 0) * 1000);
+  if (!polledAt.some((at) => Date.now() - at < POLLED_WITHIN_MS)) throw noWorker(link.settings);
+}
+
+/** Connects to Temporal. `connect<typeof config>()` types the agents' names and outputs. */
+export async function connect<C extends Config = Config>(options: ConnectionOptions = {}): Promise<Client<C>> {
+  const settings = resolveSettings(options);
+  const { namespace, dataConverter, taskQueue } = settings;
+  const connection = Connection.lazy({ ...settings.connection, connectTimeout: CONNECT_TIMEOUT_MS });
+  await connection.ensureConnected().catch(async (cause: unknown) => {
+    await connection.close();
+    const explained = explain(cause, settings);
+    throw explained instanceof SteadyhandError ? explained : noServer(settings, cause);
+  });
+  const client = new TemporalClient({ connection, namespace, dataConverter });
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const link: ClientLink = { client, settings, watchers: new Watchers({ client, settings }), closed: closing.signal };
+  return {
+    conversations: new Conversations(link),
+    approvals: new Approvals(link),
+    unknownWrites: new UnknownWrites(link),
+    temporal: client,
+    taskQueue,
+    checkHealth: () => checkHealth(link),
+    async close() {
+      closing.abort(new SteadyhandError('closed', 'The client was closed while this call waited.'));
+      link.watchers.close();
+      await connection.close();
+    },
+  };
+}

@@ -1,0 +1,132 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type Anthropic from '@anthropic-ai/sdk';
+import { hasCode } from '../connection/failures.ts';
+import { sealToken, type Token } from '../connection/sealed-token.ts';
+import type { ConversationState, IncomingMessage, WhenBusy } from '../contract/conversations.ts';
+import { SteadyhandError } from '../contract/errors.ts';
+import { QUERIES, SIGNALS } from '../contract/names.ts';
+import { Transcript } from '../contract/transcript.ts';
+import { holdContent, resolveEntry } from '../store/attachments.ts';
+import { readLog } from '../store/log-reader.ts';
+import { type Link, query } from '../store/queries.ts';
+import { type AuditRecord, toAuditRecord } from './audit.ts';
+import { checkContent, checkId, type MessageContent } from './input.ts';
+import { closedError, READ_BACK_MS, readBack, signal } from './signals.ts';
+import { REFUSALS, resultIn, Turn } from './turn.ts';
+import type { ClientLink } from './watcher.ts';
+
+export interface SendOptions {
+  /** Sending the same id again gives the same turn. It is also the turn's id. */
+  messageId?: string;
+  /** What to do if a turn is under way. Default: `queue`. */
+  whenBusy?: WhenBusy;
+  /** The user's sign-in token, for `context.token()`. It is sealed here, and replaces any earlier one. */
+  token?: Token;
+}
+
+const CLOSE_WAIT_MS = 30_000;
+
+export async function toMessage(
+  link: Link,
+  id: string,
+  given: MessageContent,
+  options: SendOptions,
+): Promise<IncomingMessage> {
+  const { messageId = randomUUID(), whenBusy, token } = options;
+  if (![undefined, 'queue', 'interrupt', 'refuse'].includes(whenBusy)) {
+    throw new SteadyhandError('invalid_argument', 'whenBusy must be "queue", "interrupt" or "refuse".');
+  }
+  return {
+    messageId: checkId('messageId', messageId),
+    whenBusy,
+    sealedToken: token === undefined ? undefined : sealToken(link.settings.tokenKeys, id, token),
+    content: await holdContent(link, id, checkContent(given)),
+  };
+}
+
+export const stateOf = (link: Link, id: string, timeoutMs?: number): Promise<ConversationState> =>
+  query(link, { id }, { name: QUERIES.state, timeoutMs });
+
+/** A handle on one conversation. It holds nothing but the id, so any process can make one. */
+export class Conversation<Output = unknown> {
+  readonly id: string;
+  readonly #link: ClientLink;
+
+  /** @internal */
+  constructor(link: ClientLink, id: string) {
+    this.#link = link;
+    this.id = id;
+  }
+
+  /** Resolves once Temporal has the message. If no worker is there to refuse it now, a refusal is the turn's result. */
+  async send(content: MessageContent, options: SendOptions = {}): Promise<Turn<Output>> {
+    const message = await toMessage(this.#link, this.id, content, options);
+    const turnId = message.messageId;
+    const delivered = await signal(this.#link, this.id, SIGNALS.message, message);
+    const found = await readBack(this.#link, this.id, { turnId }, { awaitPending: false });
+    if (typeof found === 'object' && found.type === 'message_refused') {
+      throw new SteadyhandError(found.reason, REFUSALS[found.reason]);
+    }
+    if (!delivered && typeof found !== 'object') throw closedError(this.id);
+    return new Turn(this.#link, this.id, turnId, typeof found === 'object' ? resultIn(found) : undefined);
+  }
+
+  turn(id: string): Turn<Output> {
+    return new Turn(this.#link, this.id, id.trim());
+  }
+
+  /** What it is doing and waiting for, and what it has used. */
+  state(): Promise<ConversationState> {
+    return stateOf(this.#link, this.id);
+  }
+
+  /** Every message, as the Messages API spells them, including those that the model now reads only as a summary. */
+  async transcript(): Promise<Anthropic.Beta.BetaMessageParam[]> {
+    const transcript = new Transcript('record');
+    for await (const entry of readLog(this.#link, { id: this.id }, { from: 0, onlyWhatModelReads: true })) {
+      transcript.add(await resolveEntry(this.#link, entry));
+    }
+    return transcript.messages as Anthropic.Beta.BetaMessageParam[];
+  }
+
+  /** Every call, attempt, approval and decision, refused ones too, oldest first. */
+  async *audit(): AsyncGenerator<AuditRecord> {
+    for await (const entry of readLog(this.#link, { id: this.id }, { from: 0 })) {
+      const record = toAuditRecord(entry);
+      if (record) yield record;
+    }
+  }
+
+  /** Stops the turn under way and withdraws its approvals. A write in flight finishes first. */
+  async interrupt(): Promise<void> {
+    await signal(this.#link, this.id, SIGNALS.interrupt);
+  }
+
+  /** Replaces the sign-in token, for example while an approval waits. */
+  async setToken(token: Token): Promise<void> {
+    await this.#signalOpen(SIGNALS.token, sealToken(this.#link.settings.tokenKeys, this.id, token));
+  }
+
+  /** From its next turn on, the conversation uses the agent's current prompt and tools. */
+  async refresh(): Promise<void> {
+    await this.#signalOpen(SIGNALS.refresh);
+  }
+
+  /** Interrupts what is under way and ends the conversation. Waits up to 30 seconds for writes in flight. */
+  async close(): Promise<void> {
+    if (!(await signal(this.#link, this.id, SIGNALS.close))) return;
+    const deadline = Date.now() + CLOSE_WAIT_MS;
+    try {
+      while ((await stateOf(this.#link, this.id, READ_BACK_MS)).status !== 'closed' && Date.now() < deadline)
+        await sleep(100);
+    } catch (error) {
+      // Temporal has the signal, and the next worker will act on it.
+      if (!hasCode(error, 'no_worker')) throw error;
+    }
+  }
+
+  async #signalOpen(name: string, payload?: unknown): Promise<void> {
+    if (!(await signal(this.#link, this.id, name, payload))) throw closedError(this.id);
+  }
+}

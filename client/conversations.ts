@@ -1,0 +1,164 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { Priority } from '@temporalio/common';
+import { hasCode } from '../connection/failures.ts';
+import { type ConversationInput, type ConversationOutput, startOptions } from '../contract/conversations.ts';
+import { SteadyhandError } from '../contract/errors.ts';
+import { WORKFLOWS } from '../contract/names.ts';
+import { tag, userTag } from '../contract/tags.ts';
+import type { TurnResult } from '../contract/turns.ts';
+import { type Approver, sameUser, type User } from '../contract/user.ts';
+import type { Agent } from '../definitions/agent.ts';
+import type { Config } from '../definitions/config.ts';
+import { quoted, request } from '../store/queries.ts';
+import { Conversation, type SendOptions, stateOf, toMessage } from './conversation.ts';
+import { checkId, checkUser, type MessageContent } from './input.ts';
+import { type ConversationSummary, search, summarize } from './listing.ts';
+import { closedError, describeWorkflow } from './signals.ts';
+import { Turn } from './turn.ts';
+import type { ClientLink } from './watcher.ts';
+
+export type AgentName<C extends Config> = C['agents'][number]['name'];
+
+export type OutputOf<C extends Config, Name> =
+  Extract<C['agents'][number], { name: Name }> extends infer Found
+    ? [Found] extends [never]
+      ? unknown
+      : Found extends Agent<string, infer Output>
+        ? Output
+        : never
+    : never;
+
+export interface StartOptions<Name extends string = string> {
+  agent: Name;
+  user: User;
+  /** Starting the same id again gives the same conversation. Default: a random one. */
+  id?: string;
+  /** Temporal's priority and fairness. The fairness key defaults to the tenant, or else the user. */
+  priority?: Priority;
+}
+
+export interface AskOptions<Name extends string = string> extends StartOptions<Name>, Pick<SendOptions, 'token'> {
+  message: MessageContent;
+  /** Stops the wait, not the turn. */
+  signal?: AbortSignal;
+}
+
+export interface ConversationFilter {
+  user?: Approver;
+  tenant?: string;
+  agent?: string;
+  status?: ConversationSummary['status'];
+}
+
+const QUESTION_ID = 'question';
+const QUICK_ANSWER_MS = 3_000;
+
+export class Conversations<C extends Config = Config> {
+  readonly #link: ClientLink;
+
+  /** @internal */
+  constructor(link: ClientLink) {
+    this.#link = link;
+  }
+
+  /** Starts a conversation, or gives the open one that has this id, agent and user. */
+  async start<Name extends AgentName<C>>(options: StartOptions<Name>): Promise<Conversation<OutputOf<C, Name>>> {
+    const { id, input } = checked(options);
+    const existing = await this.#start(id, input, options.priority);
+    // One that waits only for an operator or a last notice is still running, but takes no more messages.
+    const state =
+      existing && existing.status !== 'closed' && (await stateOf(this.#link, id, 2_000).catch(() => undefined));
+    if (existing?.status === 'closed' || (state && state.status === 'closed')) throw closedError(id);
+    return new Conversation(this.#link, id);
+  }
+
+  /** Asks one question in a conversation of its own, and waits for the result. With an `id` it is safe to repeat. */
+  async ask<Name extends AgentName<C>>(options: AskOptions<Name>): Promise<TurnResult<OutputOf<C, Name>>> {
+    const { id, input } = checked(options);
+    const { client, closed } = this.#link;
+    const question = await toMessage(this.#link, id, options.message, { messageId: QUESTION_ID, token: options.token });
+    await this.#start(id, { ...input, question }, options.priority);
+    // Most questions end with their workflow, whose result is the cheapest thing to wait for. Watching covers the rest.
+    const done = new AbortController();
+    const signal = AbortSignal.any([done.signal, closed, ...(options.signal ? [options.signal] : [])]);
+    const turn = new Turn(this.#link, id, QUESTION_ID);
+    const output = client.withAbortSignal(
+      signal,
+      () => client.workflow.getHandle(id).result() as Promise<ConversationOutput>,
+    );
+    const watching = () => turn.result({ signal });
+    const result = Promise.race([
+      output.then(({ result }) => result ?? watching(), watching),
+      sleep(QUICK_ANSWER_MS, undefined, { signal }).then(watching, watching),
+    ]);
+    return result.finally(() => done.abort()) as Promise<TurnResult<OutputOf<C, Name>>>;
+  }
+
+  get<Name extends AgentName<C> = AgentName<C>>(id: string): Conversation<OutputOf<C, Name>> {
+    if (typeof id !== 'string' || id.trim() === '') checkId('id', id);
+    return new Conversation(this.#link, id.trim());
+  }
+
+  /** Whose conversation an id is, or undefined if there is none. It needs no worker. */
+  async find(id: string): Promise<ConversationSummary | undefined> {
+    try {
+      return summarize(await describeWorkflow(this.#link, id.trim()));
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return undefined;
+      throw error;
+    }
+  }
+
+  /** Open conversations first, newest first. Sub-agents are left out. It needs no worker. */
+  async *list({ user, tenant, agent, status }: ConversationFilter = {}): AsyncGenerator<ConversationSummary> {
+    const clauses = [
+      'SteadyhandOwner IS NULL',
+      user && `SteadyhandUser = '${userTag(user)}'`,
+      tenant && `SteadyhandTenant = '${tag(tenant)}'`,
+      agent && `SteadyhandAgent = ${quoted(agent)}`,
+      status === 'closed' && "ExecutionStatus != 'Running'",
+      status && status !== 'closed' && `ExecutionStatus = 'Running' AND SteadyhandStatus = ${quoted(status)}`,
+    ];
+    for await (const info of search(this.#link, clauses)) {
+      const summary = summarize(info);
+      if (summary && (!user || sameUser(summary.user, user)) && (!tenant || summary.user.tenant === tenant))
+        yield summary;
+    }
+  }
+
+  /** Returns the conversation that already had the id, if it is this agent's and this user's. */
+  async #start(id: string, input: ConversationInput, priority?: Priority): Promise<ConversationSummary | undefined> {
+    const { client, settings } = this.#link;
+    const shared = startOptions(input);
+    try {
+      await request(this.#link, undefined, () =>
+        client.workflow.start(WORKFLOWS.conversation, {
+          ...shared,
+          priority: { ...shared.priority, ...priority },
+          workflowId: id,
+          taskQueue: settings.taskQueue,
+          args: [input],
+          workflowIdReusePolicy: 'REJECT_DUPLICATE',
+        }),
+      );
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    }
+    const existing = await this.find(id);
+    if (existing?.agent === input.agent && sameUser(existing.user, input.user)) return existing;
+    throw new SteadyhandError(
+      'id_taken',
+      `The id ${JSON.stringify(id)} belongs to another user, agent or workflow. Use a new id.`,
+    );
+  }
+}
+
+function checked({ agent, user, id = randomUUID() }: StartOptions): { id: string; input: ConversationInput } {
+  if (typeof agent !== 'string' || !/^[\w-]{1,64}$/.test(agent.trim())) {
+    throw new SteadyhandError('invalid_argument', "agent must be an agent's name, as given to defineAgent.");
+  }
+  return { id: checkId('id', id), input: { agent: agent.trim(), user: checkUser(user) } };
+}

@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto';
+import { hasCode } from '../connection/failures.ts';
+import { conversationOf, SIGNALS } from '../contract/names.ts';
+import { tag, WAITING_FOR } from '../contract/tags.ts';
+import type { Settlement, SettlementResult, UnknownWrite } from '../contract/writes.ts';
+import type { Link } from '../store/queries.ts';
+import { waitsFor } from './approvals.ts';
+import { checkId } from './input.ts';
+import { search, statesOf } from './listing.ts';
+import { readBack, signal } from './signals.ts';
+
+export class UnknownWrites {
+  readonly #link: Link;
+
+  /** @internal */
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  /**
+   * Across all conversations, or those of one tenant (`null`: of users with none). Those of a cancelled or terminated
+   * conversation stay listed until retention removes it.
+   */
+  async *list({ tenant }: { tenant?: string | null } = {}): AsyncGenerator<UnknownWrite> {
+    const found = search(this.#link, [
+      waitsFor(WAITING_FOR.settlement),
+      typeof tenant === 'string' && `SteadyhandTenant = '${tag(tenant)}'`,
+    ]);
+    for await (const { user, unknownWrites } of statesOf(this.#link, found)) {
+      if (tenant === undefined || (user.tenant ?? null) === tenant) yield* unknownWrites;
+    }
+  }
+
+  /** Records what an operator found in the backend. The model is told before its next request. */
+  async settle(id: string, settlement: Omit<Settlement, 'writeId'>): Promise<SettlementResult> {
+    const writeId = String(id).trim();
+    const settlementId = checkId('settlementId', settlement.settlementId ?? randomUUID());
+    const conversationId = conversationOf(writeId);
+    const notFound = {
+      status: 'not_found',
+      settlementId,
+      detail: 'No open conversation has that unknown write.',
+    } as const;
+    if (conversationId === undefined) return notFound;
+    try {
+      const delivered = await signal(this.#link, conversationId, SIGNALS.settlement, {
+        ...settlement,
+        writeId,
+        settlementId,
+      });
+      const found = await readBack(this.#link, conversationId, { settlementId }, { awaitPending: false });
+      if (typeof found === 'object' && found.type === 'settlement') {
+        if ((found.settlement.writeId ?? writeId) === writeId) return found.result;
+        return {
+          status: 'invalid',
+          settlementId,
+          detail: 'This settlementId was used for another write. Use a new one.',
+        };
+      }
+      return delivered
+        ? { status: 'unconfirmed', settlementId, detail: 'Temporal has it, and no worker has recorded it yet.' }
+        : notFound;
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return notFound;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,21 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { startDevServer } from 'steadyhand/testing';
+import { buildWorkflowBundle } from 'steadyhand/worker';
+
+/** One server and one bundle for the whole run. Tests import the built package, as its users do. */
+export default async function setup() {
+  for (const name of Object.keys(process.env)) {
+    if (/^(ANTHROPIC|TEMPORAL)_|^STEADYHAND_(?!TEMPORAL_CLI)/.test(name)) delete process.env[name];
+  }
+  const folder = await mkdtemp(join(tmpdir(), 'steadyhand-test-'));
+  const [server, bundle] = await Promise.all([startDevServer(), buildWorkflowBundle()]);
+  process.env.STEADYHAND_TEST_ADDRESS = server.address;
+  process.env.STEADYHAND_WORKFLOW_BUNDLE = join(folder, 'bundle.js');
+  await writeFile(process.env.STEADYHAND_WORKFLOW_BUNDLE, bundle);
+  return async () => {
+    await server.stop();
+    await rm(folder, { recursive: true });
+  };
+}

@@ -1,0 +1,153 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DefaultLogger, Runtime } from '@temporalio/worker';
+import { type Client, connect } from '../client/connect.ts';
+import type { Conversation } from '../client/conversation.ts';
+import type { MessageContent } from '../client/input.ts';
+import type { TemporalOptions } from '../connection/settings.ts';
+import type { Approval } from '../contract/approvals.ts';
+import type { TurnResult } from '../contract/turns.ts';
+import type { User } from '../contract/user.ts';
+import type { Agent } from '../definitions/agent.ts';
+import type { Config } from '../definitions/config.ts';
+import { startDevServer } from '../workers/dev-server.ts';
+import { createWorker, type SteadyhandWorker, type WorkerOptions } from '../workers/worker.ts';
+import type { Script } from './script.ts';
+import { type ScriptedClaude, type ScriptedClaudeOptions, scriptedClaude } from './scripted-claude.ts';
+
+export interface TestOptions extends Omit<WorkerOptions, keyof Config | 'anthropic'> {
+  /** What the scripted Claude answers. */
+  script?: Script;
+  claude?: ScriptedClaudeOptions;
+}
+
+export interface TestEnvironment extends AsyncDisposable {
+  readonly claude: ScriptedClaude;
+  readonly client: Client;
+  /** Where it runs, for other clients and workers. */
+  readonly temporal: TemporalOptions & { address: string; namespace: string; taskQueue: string };
+  /** Starts a conversation. Default: the first agent, and the user `test-user`. */
+  start(options?: { agent?: string; user?: Partial<User>; id?: string }): Promise<Conversation>;
+  /** Sends one message in a new conversation, and waits for the turn's result. */
+  ask(message: MessageContent): Promise<TurnResult & { conversation: Conversation }>;
+  /** Waits until the conversation has this many approvals open (default 1), and returns them. */
+  waitForApprovals(conversation: { id: string }, count?: number): Promise<[Approval, ...Approval[]]>;
+  stopWorker(): Promise<void>;
+  /** Replaces the worker, as a deploy would. Default: the same agents again. */
+  restartWorker(agents?: Agent | Config): Promise<void>;
+  /** Stops everything. It throws if the scripted Claude got an invalid request, or one past its script's end. */
+  close(): Promise<void>;
+}
+
+const APPROVAL_WAIT_MS = 30_000;
+
+const toConfig = (subject: Agent | Config): Config => ('kind' in subject ? { agents: [subject] } : subject);
+
+function quietTemporal(): void {
+  try {
+    Runtime.install({
+      logger: new DefaultLogger('ERROR'),
+      telemetryOptions: { logging: { filter: { core: 'ERROR' } } },
+    });
+  } catch {
+    // The test has installed a runtime of its own, or an earlier environment has.
+  }
+}
+
+async function waitForApprovals(client: Client, id: string, count: number): Promise<[Approval, ...Approval[]]> {
+  const deadline = Date.now() + APPROVAL_WAIT_MS;
+  for (;;) {
+    const { approvals, status } = await client.conversations.get(id).state();
+    const [first, ...rest] = approvals;
+    if (first && approvals.length >= count) return [first, ...rest];
+    if (status === 'idle' || status === 'closed' || Date.now() > deadline) {
+      throw new Error(
+        `Expected ${count} open approval(s), but the conversation is ${status} with ${approvals.length}.`,
+      );
+    }
+    await sleep(25);
+  }
+}
+
+/**
+ * Runs agents on a real Temporal server with a real worker. Only the model is scripted. It starts a dev server of its
+ * own, unless `temporal.address` or `STEADYHAND_TEST_ADDRESS` names one to share; the task queue is always new.
+ */
+export async function testAgent(subject: Agent | Config, options: TestOptions = {}): Promise<TestEnvironment> {
+  const { script, claude: claudeOptions, ...shared } = options;
+  const cleanups: (() => Promise<unknown>)[] = [];
+  const cleanUp = async () => {
+    for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+  };
+  quietTemporal();
+  try {
+    let address = options.temporal?.address ?? process.env.STEADYHAND_TEST_ADDRESS;
+    if (!address) {
+      const server = await startDevServer();
+      cleanups.push(server.stop);
+      address = server.address;
+    }
+    const temporal = {
+      namespace: 'default',
+      taskQueue: `test-${randomUUID()}`,
+      tls: false,
+      ...options.temporal,
+      address,
+    };
+    const claude = await scriptedClaude(script, claudeOptions);
+    cleanups.push(claude.close);
+
+    let config = toConfig(subject);
+    let worker: SteadyhandWorker | undefined;
+    const stopWorker = async () => {
+      const stopping = worker;
+      worker = undefined;
+      await stopping?.shutdown();
+      await stopping?.run();
+    };
+    const restartWorker = async (next: Agent | Config = config) => {
+      await stopWorker();
+      config = toConfig(next);
+      const workerOptions = { shutdownGraceTime: 0, ...shared.workerOptions };
+      worker = await createWorker({ ...config, ...shared, temporal, workerOptions, anthropic: claude.client });
+      // A failure shows when the worker is stopped.
+      worker.run().catch(() => undefined);
+    };
+    await restartWorker();
+    cleanups.push(stopWorker);
+    const {
+      workerOptions: _,
+      workflowBundle: _bundle,
+      taskQueues: _queues,
+      directory: _directory,
+      ...connection
+    } = shared;
+    const client = await connect({ ...connection, temporal });
+    cleanups.push(client.close);
+
+    const start: TestEnvironment['start'] = ({ agent = config.agents[0]?.name ?? '', user, id } = {}) =>
+      client.conversations.start({ agent, id, user: { id: 'test-user', ...user } as User });
+    const close = async () => {
+      await cleanUp();
+      if (claude.problems.length > 0) throw new Error(`The scripted Claude objected:\n${claude.problems.join('\n')}`);
+    };
+    return {
+      claude,
+      client,
+      temporal,
+      start,
+      async ask(message) {
+        const conversation = await start();
+        return { ...(await (await conversation.send(message)).result()), conversation };
+      },
+      waitForApprovals: ({ id }, count = 1) => waitForApprovals(client, id, count),
+      stopWorker,
+      restartWorker,
+      close,
+      [Symbol.asyncDispose]: close,
+    };
+  } catch (error) {
+    await cleanUp();
+    throw error;
+  }
+}
