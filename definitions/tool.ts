@@ -78,6 +78,8 @@ export interface Toolset {
   name: string;
   /** `directory` is where the config file is. */
   load(context: { directory: string }): Promise<Tool[]>;
+  /** What keeps its tools from working now. `steadyhand check` reports each as an error; `load` may fail if there are any. */
+  review?(context: { directory: string }): Promise<{ code: string; tool: string; message: string }[]>;
   close(): Promise<void>;
 }
 
