@@ -1,0 +1,48 @@
+import { statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { SteadyhandError } from '../contract/errors.ts';
+import type { Config } from '../definitions/config.ts';
+import { messageOf } from './failure.ts';
+import type { GlobalOptions } from './options.ts';
+
+export interface LoadedConfig {
+  config: Config;
+  /** The config's folder, which holds `steadyhand.lock.json` and `.steadyhand/`. */
+  directory: string;
+}
+
+const NAMES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `steadyhand.config.${extension}`);
+
+const invalid = (message: string, cause?: unknown) => new SteadyhandError('invalid_settings', message, { cause });
+
+const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() === true;
+
+/** The file that `--config` names, or else the one in the working directory, if there is one. */
+export function findConfig({ config }: Pick<GlobalOptions, 'config'>): string | undefined {
+  if (config !== undefined) {
+    if (isFile(config)) return resolve(config);
+    throw invalid(`There is no file ${resolve(config)}. Give --config the path of your config.`);
+  }
+  const [found, ...others] = NAMES.filter(isFile);
+  if (others.length === 0) return found && resolve(found);
+  throw invalid(`There are several configs here: ${[found, ...others].join(', ')}. Choose one with --config.`);
+}
+
+export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promise<LoadedConfig> {
+  const file = findConfig(options);
+  if (!file) {
+    const fix = 'Create one with `steadyhand init`, or name yours with --config.';
+    throw invalid(`There is no steadyhand.config.ts in ${process.cwd()}. ${fix}`);
+  }
+  const [{ createJiti }, { defineConfig }] = await Promise.all([import('jiti'), import('../definitions/config.ts')]);
+  // Node loads the library itself, so the config and the CLI share one copy of it.
+  const jiti = createJiti(file, { nativeModules: ['steadyhand'], tsconfigPaths: true });
+  const exported = await jiti.import<Config | undefined>(file, { default: true }).catch((cause: unknown) => {
+    if (cause instanceof SteadyhandError) throw cause;
+    throw invalid(`${file} could not be loaded: ${messageOf(cause)}`, cause);
+  });
+  if (exported?.agents === undefined) {
+    throw invalid(`${file} does not export a config. End it with: export default defineConfig({ agents: […] });`);
+  }
+  return { config: defineConfig(exported), directory: dirname(file) };
+}

@@ -1,0 +1,22 @@
+#!/usr/bin/env node
+import { config as loadEnvFile } from 'dotenv';
+import { reportFailure } from './failure.ts';
+import { createProgram } from './program.ts';
+
+// A reader such as `head` may leave before the output ends.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit();
+});
+
+loadEnvFile({ quiet: true });
+const program = createProgram();
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = reportFailure(error, { json: program.opts().json === true });
+}
+
+// A config may hold sockets or timers open, so a command that has finished ends the process.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+process.exit();

@@ -1,0 +1,10 @@
+/** Control characters can move the cursor or rewrite the screen, and bidi marks can reorder what an approver reads. */
+const UNSAFE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/** Shows unsafe characters as `\u001b`. That is also their JSON spelling, so JSON keeps its value. */
+export const terminalText = (text: string): string => text.replaceAll('\r\n', '\n').replace(UNSAFE, escaped);
+
+/** For a value inside a line, where a line break could forge the next field or row. */
+export const terminalLine = (text: string): string => terminalText(text).replace(/[\n\t]/g, escaped);
