@@ -1,4 +1,5 @@
-import type { Activities, Draft, ModelInput, ModelOutcome, Reply } from '../contract/activities.ts';
+import { activityInfo } from '@temporalio/activity';
+import type { Activities, Draft, DraftHeartbeat, ModelInput, ModelOutcome, Reply } from '../contract/activities.ts';
 import { amend } from '../contract/amendments.ts';
 import { isAttachment, textOf } from '../contract/content.ts';
 import type { Amendment } from '../contract/log.ts';
@@ -96,9 +97,10 @@ async function toOutcome(round: Round, answer: Response | Rejection): Promise<Mo
 export const modelActivity =
   (host: Host): Activities['steadyhand.model'] =>
   (input) => {
-    let draft: Draft | undefined;
+    let draft: DraftHeartbeat | undefined;
+    const { attempt } = activityInfo();
     const onDraft = (latest: Draft) => {
-      draft = latest;
+      draft = { ...latest, seq: input.cursor.to, attempt };
     };
     return withHeartbeat(
       async () => {

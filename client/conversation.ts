@@ -11,6 +11,8 @@ import { holdContent, resolveEntry } from '../store/attachments.ts';
 import { readLog } from '../store/log-reader.ts';
 import { type Link, query } from '../store/queries.ts';
 import { type AuditRecord, toAuditRecord } from './audit.ts';
+import type { ConversationEvent } from './events.ts';
+import { type EventOptions, view } from './events-viewer.ts';
 import { checkContent, checkId, type MessageContent } from './input.ts';
 import { closedError, READ_BACK_MS, readBack, signal } from './signals.ts';
 import { REFUSALS, resultIn, Turn } from './turn.ts';
@@ -74,6 +76,11 @@ export class Conversation<Output = unknown> {
 
   turn(id: string): Turn<Output> {
     return new Turn(this.#link, this.id, id.trim());
+  }
+
+  /** What has happened and what happens next, with text as it streams, until the conversation has ended. */
+  events(options: EventOptions = {}): AsyncGenerator<ConversationEvent> {
+    return view(this.#link, this.id, options);
   }
 
   /** What it is doing and waiting for, and what it has used. */

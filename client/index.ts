@@ -7,6 +7,7 @@ export type { SettlementResult, UnknownWrite } from '../contract/writes.ts';
 export type { AuditRecord } from './audit.ts';
 export { type Client, connect } from './connect.ts';
 export type { Conversation } from './conversation.ts';
+export type { ConversationEvent } from './events.ts';
 export type { MessageContent } from './input.ts';
 export type { ConversationSummary } from './listing.ts';
 export type { Turn } from './turn.ts';

@@ -1,11 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { GRPC, grpcFailure, hasCode } from '../connection/failures.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { LogEntry } from '../contract/log.ts';
 import { SIZES } from '../contract/sizes.ts';
 import type { MessageRefusal, TurnResult } from '../contract/turns.ts';
 import { NO_USAGE } from '../contract/usage.ts';
 import { lookUp } from '../store/log-reader.ts';
+import { type ConversationEvent, placeOf } from './events.ts';
+import { readState } from './events-feed.ts';
+import { startOfTurn, view } from './events-viewer.ts';
+import { patiently, unlessAborted } from './patience.ts';
 import type { ClientLink } from './watcher.ts';
 
 export const REFUSALS: Record<MessageRefusal, string> = {
@@ -14,21 +16,6 @@ export const REFUSALS: Record<MessageRefusal, string> = {
   closed: 'The conversation has closed. Start one with a new id.',
   invalid_argument: 'A message must be text, images or documents.',
 };
-
-const RETRY_MS = 500;
-
-/** Whether a read failed only for now: no worker, no server, or one that asks for patience. */
-export const mayPass = (error: unknown): boolean =>
-  hasCode(error, 'no_worker', 'no_server') || grpcFailure(error)?.code === GRPC.resourceExhausted;
-
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-    if (signal.aborted) abort();
-    else signal.addEventListener('abort', abort, { once: true });
-  });
-}
 
 const failed = (turnId: string, reason: string, detail: string): TurnResult => ({
   turnId,
@@ -39,6 +26,9 @@ const failed = (turnId: string, reason: string, detail: string): TurnResult => (
   usage: NO_USAGE,
   unknownWrites: [],
 });
+
+const terminated = (turnId: string): TurnResult =>
+  failed(turnId, 'terminated', 'The workflow was terminated in this turn. A write in flight may have taken effect.');
 
 export function resultIn(entry: LogEntry): TurnResult | undefined {
   if (entry.type === 'message_refused') return failed(entry.turnId, entry.reason, REFUSALS[entry.reason]);
@@ -67,35 +57,46 @@ export class Turn<Output = unknown> {
     return (this.#known ?? (await unlessAborted(this.#wait(either), either))) as TurnResult<Output>;
   }
 
-  async #wait(signal: AbortSignal): Promise<TurnResult> {
+  /** The turn's events from its message on, with text as it streams. The last one is always `turn_finished`. */
+  async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<ConversationEvent> {
+    const [link, { id: turnId, conversationId }] = [this.#link, this];
+    const either = signal ? AbortSignal.any([signal, link.closed]) : link.closed;
+    const found = await this.#lookUp(either);
+    if (found !== 'pending' && found.type === 'message_refused') {
+      yield { type: 'turn_finished', turnId, result: resultIn(found) as TurnResult, ...placeOf(found) };
+      return;
+    }
+    const end = found === 'pending' ? (await readState(link, conversationId, either)).cursor : found.seq;
+    let cursor = await patiently(() => startOfTurn(link, conversationId, turnId, end), either);
+    for await (const event of view(link, conversationId, { after: cursor, signal })) {
+      cursor = event.cursor ?? cursor;
+      if (event.turnId !== turnId) continue;
+      yield event;
+      if (event.type === 'turn_finished') return;
+    }
+    // A terminated workflow records no ending.
+    yield { type: 'turn_finished', turnId, result: terminated(turnId), cursor, at: new Date().toISOString() };
+  }
+
+  async #lookUp(signal: AbortSignal): Promise<LogEntry | 'pending'> {
     const { id: turnId, conversationId } = this;
-    const { watcher, release } = this.#link.watchers.acquire(conversationId);
+    const found = await patiently(() => lookUp(this.#link, conversationId, { turnId }), signal);
+    if (found) return found;
+    throw new SteadyhandError(
+      'not_found',
+      `The conversation ${JSON.stringify(conversationId)} has no turn ${JSON.stringify(turnId)}. Use the id that send() gave.`,
+    );
+  }
+
+  async #wait(signal: AbortSignal): Promise<TurnResult> {
+    const { watcher, release } = this.#link.watchers.acquire(this.conversationId);
     try {
       for (;;) {
         const [seen, ended] = [watcher.counts.turn, watcher.ended];
-        const found = await lookUp(this.#link, conversationId, { turnId }).catch((error: unknown) => {
-          if (mayPass(error)) return 'unanswered' as const;
-          throw error;
-        });
-        const result = typeof found === 'object' ? resultIn(found) : undefined;
-        if (result) return result;
-        if (found === 'unanswered') {
-          await sleep(RETRY_MS, undefined, { signal });
-        } else if (found !== 'pending') {
-          const where = `The conversation ${JSON.stringify(conversationId)}`;
-          throw new SteadyhandError(
-            'not_found',
-            `${where} has no turn ${JSON.stringify(turnId)}. Use the id that send() gave.`,
-          );
-        } else if (ended) {
-          return failed(
-            turnId,
-            'terminated',
-            'The workflow was terminated in this turn. A write in flight may have taken effect.',
-          );
-        } else {
-          await watcher.passed('turn', seen, signal);
-        }
+        const found = await this.#lookUp(signal);
+        if (found !== 'pending') return resultIn(found) as TurnResult;
+        if (ended) return terminated(this.id);
+        await watcher.passed('turn', seen, signal);
       }
     } finally {
       release();

@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { explain, GRPC, grpcFailure, hasCode } from '../connection/failures.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Link } from '../store/queries.ts';
+import type { Feed } from './events-feed.ts';
 
 type HistoryPage = Awaited<ReturnType<Link['client']['workflowService']['getWorkflowExecutionHistory']>>;
 type HistoryEvent = NonNullable<NonNullable<HistoryPage['history']>['events']>[number];
@@ -27,6 +28,8 @@ export class Watcher {
   readonly counts: Record<Change, number> = { task: 0, turn: 0 };
   /** The conversation has ended, so nothing more will change. */
   ended = false;
+  /** How often a workflow reset has replaced the run. */
+  resets = 0;
   users = 0;
   position: Position;
   #failure: unknown;
@@ -121,6 +124,7 @@ export class Watcher {
       const { status, runId } = await link.client.workflow.getHandle(id).describe();
       this.position = { runId };
       this.ended = status.name !== 'RUNNING';
+      if (!this.ended) this.resets++;
     }
     this.#announce('task', 'turn');
   }
@@ -128,6 +132,8 @@ export class Watcher {
 
 /** Gives everyone who waits on one conversation the same watcher. */
 export class Watchers {
+  /** The feed of each conversation that has viewers of its events. */
+  readonly feeds = new Map<string, Feed>();
   readonly #link: Link;
   readonly #active = new Map<string, Watcher>();
   /** Where watching stopped, so that the next turn does not read the run from its start again. */

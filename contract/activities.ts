@@ -74,6 +74,9 @@ export interface Draft {
   thinking: string;
 }
 
+/** A draft, with the log position that its request was made at and the activity's attempt. */
+export type DraftHeartbeat = Draft & { seq: number; attempt: number };
+
 export type CompactionResult = { usage: Usage } & (
   | { kind: 'compacted'; setup: Setup; summary: string; keepFrom: number; contextFrom: number }
   | { kind: 'nothing_to_compact' }

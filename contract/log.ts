@@ -76,7 +76,7 @@ export type Entry<C = HeldContent> =
     })
   | { type: 'approval_requested'; turnId: string; approval: Approval }
   | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome })
-  | { type: 'decision'; decision: Partial<Decision>; result: DecisionResult }
+  | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult }
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | { type: 'settlement'; settlement: Partial<Settlement>; result: SettlementResult }
   | { type: 'notice_failed'; noticeId: string }

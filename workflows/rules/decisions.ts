@@ -23,6 +23,7 @@ function conclude(
   const input = call && mask(decision.input, call.plan.secret);
   record(state, {
     type: 'decision',
+    turnId: call?.turnId,
     decision: { ...decision, input },
     result: { ...verdict, decisionId: decision.decisionId },
   });

@@ -1,0 +1,184 @@
+import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { DraftHeartbeat } from '../contract/activities.ts';
+import type { ConversationState } from '../contract/conversations.ts';
+import { QUERIES } from '../contract/names.ts';
+import { jsonBytes } from '../contract/sizes.ts';
+import { resolveEntry } from '../store/attachments.ts';
+import { readLog } from '../store/log-reader.ts';
+import { query } from '../store/queries.ts';
+import { type DurableEvent, toEvent } from './events.ts';
+import { pendingModelCall } from './events-draft.ts';
+import type { Words } from './events-preview.ts';
+import { patiently } from './patience.ts';
+import type { ClientLink, Watcher } from './watcher.ts';
+
+const RECENT_BYTES = 512 * 1024;
+const DRAFT_POLL_MS = { least: 50, most: 500 };
+
+export const readState = (link: ClientLink, id: string, signal: AbortSignal): Promise<ConversationState> =>
+  patiently(() => query<ConversationState>(link, { id }, { name: QUERIES.state }), signal);
+
+/**
+ * The live end of one conversation, for all of its viewers: one log query per change, and one poll for partial text.
+ * It queues nothing for anyone. A viewer takes what it lacks, and reads the log itself if that is no longer here.
+ */
+export class Feed {
+  viewers = 0;
+  /** Counts up whenever there is something new. Note it, look, and then wait for it to pass. */
+  version = 0;
+  /** 0 until the feed knows where the log ends. A workflow reset rewrites the log, and begins another branch. */
+  branch = 0;
+  /** `recent` holds every event from the position `start` to the position `end`. */
+  start = 0;
+  end = 0;
+  recent: DurableEvent[] = [];
+  ended = false;
+  #recentBytes = 0;
+  #turnId: string | undefined;
+  readonly #openCalls = new Set<string>();
+  /** The position of the latest reply or turn's end. Drafts from before it are out of date. */
+  #settledAt = 0;
+  #heartbeat: DraftHeartbeat | undefined;
+  #logReads = 0;
+  readonly #link: ClientLink;
+  readonly #id: string;
+  readonly #changes = new EventEmitter().setMaxListeners(0);
+  readonly #stop = new AbortController();
+
+  constructor(link: ClientLink, id: string) {
+    this.#link = link;
+    this.#id = id;
+    setMaxListeners(0, this.#stop.signal);
+    const { watcher, release } = link.watchers.acquire(id);
+    this.#stop.signal.addEventListener('abort', release);
+    Promise.all([this.#followLog(watcher), this.#followDrafts()]).catch((error: unknown) => this.stop(error));
+  }
+
+  get stopped(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
+  /** The reply being written at `end`. A heartbeat and the log are read apart, so either may be ahead. */
+  get draft(): Words | undefined {
+    const [heartbeat, turnId] = [this.#heartbeat, this.#turnId];
+    if (!heartbeat || turnId === undefined || this.ended) return undefined;
+    return heartbeat.seq >= this.#settledAt && heartbeat.seq <= this.end ? { ...heartbeat, turnId } : undefined;
+  }
+
+  stop(reason: unknown): void {
+    this.#stop.abort(reason);
+    this.#announce();
+  }
+
+  async passed(version: number, signal: AbortSignal): Promise<void> {
+    if (this.version === version && !this.stopped) await once(this.#changes, 'change', { signal }).catch(() => {});
+    signal.throwIfAborted();
+    this.#stop.signal.throwIfAborted();
+  }
+
+  #announce(): void {
+    this.version++;
+    this.#changes.emit('change');
+  }
+
+  async #followLog(watcher: Watcher): Promise<void> {
+    const { signal } = this.#stop;
+    for (let resets = -1; !this.ended; ) {
+      const [seen, ended] = [watcher.counts.task, watcher.ended];
+      if (resets === watcher.resets) {
+        await patiently(() => this.#readNew(), signal);
+      } else {
+        resets = watcher.resets;
+        this.#beginAt(await readState(this.#link, this.#id, signal));
+      }
+      this.ended = ended;
+      this.#logReads++;
+      this.#announce();
+      await watcher.passed('task', seen, signal);
+    }
+  }
+
+  #beginAt({ cursor, turnId }: ConversationState): void {
+    this.branch++;
+    this.start = this.end = cursor;
+    this.recent = [];
+    this.#recentBytes = this.#settledAt = 0;
+    this.#turnId = turnId;
+    this.#heartbeat = undefined;
+    this.#openCalls.clear();
+  }
+
+  async #readNew(): Promise<void> {
+    for await (const entry of readLog(this.#link, { id: this.#id }, { from: this.end })) {
+      const event = toEvent(await resolveEntry(this.#link, entry));
+      this.end = entry.seq + 1;
+      if (event) this.#add(event);
+    }
+  }
+
+  #add(event: DurableEvent): void {
+    if (event.type === 'turn_started') this.#turnId = event.turnId;
+    if (event.type === 'turn_finished') this.#turnId = undefined;
+    if (event.type === 'reply' || event.type === 'turn_finished') this.#settledAt = event.cursor;
+    if (event.type === 'call_requested') this.#openCalls.add(event.callId);
+    if (event.type === 'call_finished' || event.type === 'call_deferred') this.#openCalls.delete(event.callId);
+    this.recent.push(event);
+    this.#recentBytes += jsonBytes(event);
+    while (this.#recentBytes > RECENT_BYTES && this.recent.length > 1) {
+      const oldest = this.recent.shift() as DurableEvent;
+      this.#recentBytes -= jsonBytes(oldest);
+      this.start = oldest.cursor;
+    }
+  }
+
+  async #followDrafts(): Promise<void> {
+    const { signal } = this.#stop;
+    let quietSince = Date.now();
+    while (!this.ended) {
+      const [logReads, version] = [this.#logReads, this.version];
+      const mayBePending = this.#turnId !== undefined && this.#openCalls.size === 0;
+      if (mayBePending && (await patiently(() => this.#readDraft(), signal))) {
+        // A model call can wait out an outage for an hour, so the poll slows down while nothing comes.
+        if (this.version !== version) quietSince = Date.now();
+        const { least, most } = DRAFT_POLL_MS;
+        await sleep(Math.min(most, Math.max(least, (Date.now() - quietSince) / 40)), undefined, { signal });
+      } else {
+        while (this.#logReads === logReads) await this.passed(this.version, signal);
+        quietSince = Date.now();
+      }
+    }
+  }
+
+  /** Returns whether a model call is pending. */
+  async #readDraft(): Promise<boolean> {
+    const call = await pendingModelCall(this.#link, this.#id);
+    if (!call) return false;
+    const [before, now] = [this.#heartbeat, call.heartbeat];
+    // The next call can be pending before the log shows the reply to this one, which is no reason to drop its text.
+    if (now ? now.seq > this.end : call.attempt === 1) return true;
+    this.#heartbeat = now;
+    if (now?.id !== before?.id || now?.text !== before?.text || now?.thinking !== before?.thinking) this.#announce();
+    return true;
+  }
+}
+
+/** Joins the conversation's feed until `leave` is called or the signal aborts. */
+export function joinFeed(link: ClientLink, id: string, signal: AbortSignal): { feed: Feed; leave(): void } {
+  const { feeds } = link.watchers;
+  const running = feeds.get(id);
+  const feed = running && !running.stopped ? running : new Feed(link, id);
+  feeds.set(id, feed);
+  feed.viewers++;
+  let joined = true;
+  const leave = () => {
+    signal.removeEventListener('abort', leave);
+    if (!joined) return;
+    joined = false;
+    if (--feed.viewers > 0) return;
+    if (feeds.get(id) === feed) feeds.delete(id);
+    feed.stop(new Error('Nobody is watching.'));
+  };
+  signal.addEventListener('abort', leave);
+  return { feed, leave };
+}

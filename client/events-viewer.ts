@@ -1,0 +1,95 @@
+import { SteadyhandError } from '../contract/errors.ts';
+import type { LogEntry } from '../contract/log.ts';
+import { resolveEntry } from '../store/attachments.ts';
+import { readLog } from '../store/log-reader.ts';
+import { type ConversationEvent, type DurableEvent, toEvent } from './events.ts';
+import { joinFeed, readState } from './events-feed.ts';
+import { Preview } from './events-preview.ts';
+import { patiently } from './patience.ts';
+import type { ClientLink } from './watcher.ts';
+
+export interface EventOptions {
+  /** The cursor of the last event already seen, or `state().cursor` for "from now". Default: from the beginning. */
+  after?: number;
+  /** Aborting makes the iteration throw the signal's reason. The conversation goes on. */
+  signal?: AbortSignal;
+}
+
+const FIRST_WINDOW = 32;
+
+async function* readEvents(link: ClientLink, id: string, range: { from: number; to: number }, signal: AbortSignal) {
+  let { from } = range;
+  let entries: AsyncGenerator<LogEntry> | undefined;
+  const next = async () => {
+    const reading = entries ?? readLog(link, { id }, { from, to: range.to });
+    // After a failure, the read starts again where it had got to.
+    entries = undefined;
+    const { done, value } = await reading.next();
+    const entry = done ? undefined : await resolveEntry(link, value);
+    entries = reading;
+    return entry;
+  };
+  for (let entry = await patiently(next, signal); entry; entry = await patiently(next, signal)) {
+    from = entry.seq + 1;
+    const event = toEvent(entry);
+    if (event) yield event;
+  }
+}
+
+function* show(event: DurableEvent, preview: Preview): Generator<ConversationEvent> {
+  if (event.type === 'reply') yield* preview.finish(event);
+  if (event.type === 'turn_finished') yield* preview.moveTo(undefined);
+  yield event;
+}
+
+/** One viewer's events, at that viewer's pace, until the conversation's workflow ends. */
+export async function* view(link: ClientLink, id: string, options: EventOptions): AsyncGenerator<ConversationEvent> {
+  let { after: cursor = 0 } = options;
+  if (!Number.isSafeInteger(cursor) || cursor < 0) {
+    throw new SteadyhandError('invalid_argument', "after must be a number: an event's cursor, or state().cursor.");
+  }
+  const signal = options.signal ? AbortSignal.any([options.signal, link.closed]) : link.closed;
+  signal.throwIfAborted();
+  const { feed, leave } = joinFeed(link, id, signal);
+  const preview = new Preview();
+  try {
+    while (feed.branch === 0) await feed.passed(feed.version, signal);
+    let { branch } = feed;
+    // Either the feed is a moment behind, or the cursor is from a branch that a workflow reset abandoned.
+    if (cursor > feed.end) cursor = Math.min(cursor, (await readState(link, id, signal)).cursor);
+    for (;;) {
+      if (branch !== feed.branch) [branch, cursor] = [feed.branch, Math.min(cursor, feed.start)];
+      const { version, start, end, ended, draft } = feed;
+      const events =
+        cursor < start
+          ? readEvents(link, id, { from: cursor, to: end }, signal)
+          : feed.recent.filter((event) => event.cursor > cursor);
+      for await (const event of events) {
+        signal.throwIfAborted();
+        yield* show(event, preview);
+      }
+      cursor = Math.max(cursor, end);
+      if (cursor === end) yield* preview.moveTo(draft);
+      if (ended) return;
+      await feed.passed(version, signal);
+    }
+  } finally {
+    leave();
+  }
+}
+
+const opens = (entry: LogEntry, turnId: string): boolean =>
+  (entry.type === 'message_accepted' && entry.turnId === turnId) ||
+  (entry.type === 'call_finished' && entry.reportTurnId === turnId);
+
+/** The position before a turn's first event. It looks back from `end`, so a recent turn costs the same at any length. */
+export async function startOfTurn(link: ClientLink, id: string, turnId: string, end: number): Promise<number> {
+  for (let to = end, size = FIRST_WINDOW; to > 0; to -= size, size *= 4) {
+    let found: number | undefined;
+    for await (const entry of readLog(link, { id }, { from: Math.max(0, to - size), to })) {
+      if (opens(entry, turnId)) found = entry.seq;
+    }
+    if (found !== undefined) return found;
+  }
+  return 0;
+}
