@@ -1,0 +1,48 @@
+import { type Agent, defineAgent, defineTool, ToolError, type ToolOptions } from 'steadyhand';
+import type { Airline } from './data.ts';
+
+export const APPROVER = { id: 'supervisor-1', roles: ['supervisor'] };
+
+const FROM_LOOKUPS = ['get_user_details', 'get_reservation_details'];
+const PAYMENT_SOURCES: Record<string, ToolOptions['sources']> = {
+  book_reservation: { 'payment_methods[].payment_id': FROM_LOOKUPS },
+  update_reservation_baggages: { payment_id: FROM_LOOKUPS },
+  update_reservation_flights: { payment_id: FROM_LOOKUPS },
+};
+
+export type Backend = (run: { conversationId: string; callId: string; name: string; input: unknown }) => {
+  content: string;
+  is_error?: boolean;
+};
+
+/**
+ * The airline's agent, once for each conversation. The copies differ only in the request's metadata, which tells the
+ * scripted Claude whose request it is without touching the prompt.
+ */
+export function airlineAgents(airline: Airline, options: { backend: Backend; sources: boolean }): Agent[] {
+  const tools = airline.tools.map(({ name, description, input_schema, writes }) =>
+    defineTool({
+      name,
+      description,
+      inputSchema: input_schema,
+      effect: writes ? 'write' : 'read',
+      approval: writes ? { by: { role: 'supervisor' } } : undefined,
+      sources: options.sources ? PAYMENT_SOURCES[name] : undefined,
+      run(input, { conversationId, callId }) {
+        const { content, is_error } = options.backend({ conversationId, callId, name, input });
+        if (is_error) throw new ToolError(content);
+        return content;
+      },
+    }),
+  );
+  return airline.conversations.map(({ id }) =>
+    defineAgent({
+      name: id,
+      model: 'claude-sonnet-5-6',
+      system: airline.system,
+      tools,
+      limits: { rounds: 100, repeats: 100 },
+      request: { metadata: { user_id: id } },
+    }),
+  );
+}
