@@ -1,6 +1,9 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addBundle } from './commands/bundle.ts';
+import { addCheck } from './commands/check.ts';
+import { addInit } from './commands/init.ts';
+import { addTools } from './commands/tools.ts';
 import { addGlobalOptions } from './options.ts';
 
 const { version } = createRequire(import.meta.url)('steadyhand/package.json') as { version: string };
@@ -16,6 +19,9 @@ export function createProgram(): Command {
     .exitOverride();
   addGlobalOptions(program);
 
+  addInit(program);
+  addCheck(program);
+  addTools(program);
   addBundle(program);
   return program;
 }

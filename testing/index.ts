@@ -1,4 +1,5 @@
 export { type DevServer, startDevServer } from '../workers/dev-server.ts';
+export { assertApproval, assertCalled, assertNotCalled } from './assertions.ts';
 export { call, fault, reply, type Script, type ScriptedRequest, type Step, thinking } from './script.ts';
 export { type ScriptedClaude, scriptedClaude, transcriptProblems } from './scripted-claude.ts';
 export { type TestEnvironment, type TestOptions, testAgent } from './test-agent.ts';

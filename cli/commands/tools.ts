@@ -1,0 +1,24 @@
+import type { Command } from 'commander';
+import { loadConfig } from '../load-config.ts';
+import type { GlobalOptions } from '../options.ts';
+import { print, printJson } from '../output.ts';
+
+export function addTools(program: Command): void {
+  program
+    .command('tools')
+    .description('print the tools of each agent as a Markdown table, to agree with a client')
+    .action((_options, command: Command) => tools(command.optsWithGlobals()));
+}
+
+async function tools(options: GlobalOptions): Promise<void> {
+  const [{ config, directory }, { loadCatalog }, { toMarkdown, toolTable }] = await Promise.all([
+    loadConfig(options),
+    import('../../definitions/catalog.ts'),
+    import('../../definitions/review/tool-table.ts'),
+  ]);
+  const catalog = await loadCatalog(config.agents, directory);
+  await catalog.close();
+  const agents = [...catalog.agents.values()].map(toolTable);
+  if (options.json) printJson({ agents });
+  else print(agents.map(toMarkdown).join('\n\n'));
+}

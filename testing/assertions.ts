@@ -1,0 +1,123 @@
+import { AssertionError } from 'node:assert';
+import type { Conversation } from '../client/conversation.ts';
+import type { ApprovalOutcome } from '../contract/approvals.ts';
+import { isRecord } from '../contract/content.ts';
+import type { CallOutcome } from '../contract/log.ts';
+
+type Audited = Pick<Conversation, 'audit'>;
+
+interface SeenApproval {
+  input: unknown;
+  outcome: ApprovalOutcome | 'pending';
+  by: string[];
+}
+
+interface SeenCall {
+  tool: string;
+  input: unknown;
+  outcome: CallOutcome | 'pending';
+  /** Whether the tool's own code was reached. */
+  ran: boolean;
+  approvals: SeenApproval[];
+}
+
+async function callsIn(conversation: Audited): Promise<SeenCall[]> {
+  const calls: SeenCall[] = [];
+  const byId = new Map<string, SeenCall>();
+  const approvals = new Map<string | undefined, SeenApproval>();
+  const update = (callId: string, change: Partial<SeenCall>) => Object.assign(byId.get(callId) ?? {}, change);
+  for await (const record of conversation.audit()) {
+    if (record.type === 'call_requested') {
+      const call: SeenCall = { tool: record.tool, input: record.input, outcome: 'pending', ran: false, approvals: [] };
+      calls.push(call);
+      byId.set(record.callId, call);
+    } else if (record.type === 'attempt_started') {
+      // After an approver's edit, these are not the arguments that were asked for.
+      update(record.callId, { input: record.input, ran: true });
+    } else if (record.type === 'call_finished') {
+      update(record.callId, { outcome: record.outcome, ...(record.attempts > 0 && { ran: true }) });
+    } else if (record.type === 'approval_requested') {
+      const approval: SeenApproval = { input: record.approval.input, outcome: 'pending', by: [] };
+      approvals.set(record.approval.id, approval);
+      byId.get(record.approval.callId)?.approvals.push(approval);
+    } else if (record.type === 'decision' && record.result.status === 'recorded') {
+      approvals.get(record.decision.approvalId)?.by.push(String(record.decision.approver?.id));
+    } else if (record.type === 'approval_settled') {
+      Object.assign(approvals.get(record.approvalId) ?? {}, { outcome: record.outcome });
+    }
+  }
+  return calls;
+}
+
+/** An expected object may leave fields out, at any depth. A list must match item for item. */
+function fits(actual: unknown, expected: unknown): boolean {
+  if (Array.isArray(expected)) {
+    return (
+      Array.isArray(actual) && actual.length === expected.length && expected.every((item, n) => fits(actual[n], item))
+    );
+  }
+  if (!isRecord(expected)) return actual === expected;
+  return isRecord(actual) && Object.entries(expected).every(([key, value]) => fits(actual[key], value));
+}
+
+function describe({ tool, input, outcome, approvals }: SeenCall): string {
+  const asked = approvals.map(
+    (one) => `, approval ${one.outcome}${one.by.length > 0 ? ` (${one.by.join(', ')})` : ''}`,
+  );
+  return `\n  ${tool} ${JSON.stringify(input)}: ${outcome}${asked.join('')}`;
+}
+
+function failure(expectation: string, calls: SeenCall[]): AssertionError {
+  const seen = calls.length > 0 ? `The calls were:${calls.map(describe).join('')}` : 'There were no calls.';
+  return new AssertionError({ message: `Expected ${expectation}. ${seen}` });
+}
+
+/** A misspelt expectation would otherwise pass. */
+function refuseUnknown(rest: object): void {
+  const [unknown] = Object.keys(rest);
+  if (unknown)
+    throw new TypeError(`"${unknown}" is not an expectation. To match arguments, write { input: { ${unknown}: … } }.`);
+}
+
+const withInput = (input: unknown): string => (input === undefined ? '' : ` with ${JSON.stringify(input)}`);
+
+/** Some call of the tool (or exactly `times`) had these arguments and this outcome. Default: `ok`. */
+export async function assertCalled(
+  conversation: Audited,
+  tool: string,
+  { input, outcome = 'ok', times, ...rest }: { input?: object; outcome?: CallOutcome; times?: number } = {},
+): Promise<void> {
+  refuseUnknown(rest);
+  const calls = await callsIn(conversation);
+  const { length } = calls.filter((call) => fits(call, { tool, outcome, ...(input && { input }) }));
+  if (times === undefined ? length > 0 : length === times) return;
+  throw failure(
+    `${times ?? 'at least 1'} call(s) of ${tool}${withInput(input)} to end as ${outcome}, and found ${length}`,
+    calls,
+  );
+}
+
+/** The tool's code has not run. A call that is waiting, or was denied or rejected, does not count. */
+export async function assertNotCalled(conversation: Audited, tool: string): Promise<void> {
+  const calls = await callsIn(conversation);
+  if (calls.some((call) => call.tool === tool && call.ran)) throw failure(`${tool} not to have run`, calls);
+}
+
+/** A call of the tool asked for approval. `by` is the id of someone whose decision was recorded. */
+export async function assertApproval(
+  conversation: Audited,
+  tool: string,
+  { input, outcome, by, ...rest }: { input?: object; outcome?: ApprovalOutcome | 'pending'; by?: string } = {},
+): Promise<void> {
+  refuseUnknown(rest);
+  const calls = await callsIn(conversation);
+  const found = calls
+    .flatMap((call) => (call.tool === tool ? call.approvals : []))
+    .filter((approval) => fits(approval, { ...(input && { input }), ...(outcome && { outcome }) }))
+    .some((approval) => by === undefined || approval.by.includes(by));
+  if (found) return;
+  throw failure(
+    `an approval of ${tool}${withInput(input)}${outcome ? ` that is ${outcome}` : ''}${by ? `, decided by ${by}` : ''}`,
+    calls,
+  );
+}
