@@ -34,6 +34,13 @@ function withDistinctIds(content: Block[], earlier: Line[]): Block[] {
   });
 }
 
+/** A blank block cannot go back to the API, but between two cited passages it is the space that parts them. */
+export function spokenText(message: Response['message']): string {
+  const blocks = message.content as unknown as Block[];
+  const hasWords = (block: Block) => block.type === 'text' && !isBlankText(block);
+  return textOf(blocks.slice(Math.max(blocks.findIndex(hasWords), 0), blocks.findLastIndex(hasWords) + 1));
+}
+
 /** Decides by the stop reason what is kept of a response. Calls survive only a complete `tool_use`. */
 export function readReply(
   { message, brokenCall }: Response,

@@ -13,7 +13,7 @@ import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host, linkOf, unknownAgent } from './host.ts';
 import type { Rejection } from './model-errors.ts';
 import { type Objection, repairsFor } from './model-repairs.ts';
-import { isCall, type KeptReply, readReply } from './model-reply.ts';
+import { isCall, type KeptReply, readReply, spokenText } from './model-reply.ts';
 import { buildRequest, maxTokensFor } from './model-request.ts';
 import { type Response, send } from './model-stream.ts';
 import { contextTokensOf, usageOf } from './model-usage.ts';
@@ -69,16 +69,18 @@ async function toReply(round: Round, { message }: Response, { stop, content }: K
   const held = await holdContent(link, currentRun().id, content);
   const results = resultsIn(link, currentRun(), { known: context.entries, before: input.cursor.from });
   const { container } = message;
+  const text = spokenText(message);
+  const readable = !isAttachment(held) && text === textOf(content);
   return {
     kind: 'reply',
     stop,
     content: held,
-    text: isAttachment(held) && stop !== 'calls' ? cut(textOf(content), SIZES.answerCharacters) : undefined,
+    text: readable || stop === 'calls' ? undefined : cut(text, SIZES.answerCharacters),
     model: message.model,
     contextTokens: contextTokensOf(message, agent),
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,
     calls: await planCalls(content.filter(isCall), { agent, user: input.user, seed: input.seed, results }),
-    output: stop === 'answer' ? await checkOutput(agent, textOf(content)) : undefined,
+    output: stop === 'answer' ? await checkOutput(agent, text) : undefined,
   };
 }
 

@@ -43,7 +43,7 @@ export interface Reply {
   kind: 'reply';
   stop: 'calls' | 'answer' | 'pause' | 'cut_off';
   content: HeldContent;
-  /** The reply's text, where `content` is an attachment. */
+  /** The reply's text, where `content` is an attachment or lacks the blanks between its parts. */
   text?: string;
   model: string;
   contextTokens: number;

@@ -46,7 +46,7 @@ export function takeReply(state: State, turn: Turn, reply: Reply): Ending | unde
   }
   state.context.suspectBefore = undefined;
   turn.setbacks = noSetbacks();
-  const text = isAttachment(content) ? (reply.text ?? '') : textOf(content);
+  const text = reply.text ?? (isAttachment(content) ? '' : textOf(content));
   turn.text = stop === 'calls' ? '' : cut(turn.text + text, SIZES.answerCharacters);
 
   switch (stop) {
