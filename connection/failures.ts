@@ -19,8 +19,11 @@ function* causes(error: unknown): Generator<Error> {
   for (let cause = error; cause instanceof Error; cause = cause.cause) yield cause;
 }
 
-export const grpcFailure = (error: unknown): { code: number; details: string } | undefined =>
-  [...causes(error)].find(isGrpcServiceError);
+export function grpcFailure(error: unknown): { code: number; details: string } | undefined {
+  const failure = [...causes(error)].find(isGrpcServiceError);
+  // The worker's native connection leaves `details` empty.
+  return failure && { code: failure.code, details: failure.details || failure.message };
+}
 
 export const hasCode = (error: unknown, ...codes: SteadyhandError['code'][]): error is SteadyhandError =>
   error instanceof SteadyhandError && codes.includes(error.code);
