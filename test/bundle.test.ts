@@ -16,8 +16,8 @@ test("the workflow bundle holds only contract/, workflows/ and Temporal's own pa
   const { packages } = JSON.parse(await project(CHECKOUT).read('package-lock.json'));
   const temporals = new Set(['@temporalio/workflow']);
   for (const name of temporals) {
-    for (const dependency of Object.keys(packages[`node_modules/${name}`].dependencies ?? {}))
-      temporals.add(dependency);
+    const { dependencies, peerDependencies } = packages[`node_modules/${name}`];
+    for (const dependency of Object.keys({ ...dependencies, ...peerDependencies })) temporals.add(dependency);
   }
   const bundled = new Set(modules.flatMap((path) => packageOf(path) ?? []));
   expect(bundled).toContain('@temporalio/workflow');
