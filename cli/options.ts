@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { TemporalOptions } from '../connection/settings.ts';
 
 /** Read them with `command.optsWithGlobals()`. They work before and after the command's name. */
@@ -53,3 +53,12 @@ export const oneOf =
     if (choice === undefined) throw new InvalidArgumentError(`Choose one of: ${choices.join(', ')}.`);
     return choice;
   };
+
+export interface LogOptions {
+  logLevel: 'debug' | 'info' | 'warn' | 'error';
+}
+
+export const logLevelOption = (fallback: LogOptions['logLevel']): Option =>
+  new Option('--log-level <level>', 'debug, info, warn or error')
+    .argParser(oneOf('debug', 'info', 'warn', 'error'))
+    .default(fallback);

@@ -1,9 +1,20 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { addApprovals } from './commands/approvals.ts';
+import { addAudit } from './commands/audit.ts';
 import { addBundle } from './commands/bundle.ts';
+import { addChat } from './commands/chat.ts';
 import { addCheck } from './commands/check.ts';
+import { addDelete } from './commands/delete.ts';
+import { addDev } from './commands/dev.ts';
+import { addDoctor } from './commands/doctor.ts';
 import { addInit } from './commands/init.ts';
+import { addList } from './commands/list.ts';
+import { addRefresh } from './commands/refresh.ts';
+import { addShow } from './commands/show.ts';
 import { addTools } from './commands/tools.ts';
+import { addWorker } from './commands/worker.ts';
+import { addWrites } from './commands/writes.ts';
 import { addGlobalOptions } from './options.ts';
 
 const { version } = createRequire(import.meta.url)('steadyhand/package.json') as { version: string };
@@ -22,6 +33,17 @@ export function createProgram(): Command {
   addInit(program);
   addCheck(program);
   addTools(program);
+  addDev(program);
+  addWorker(program);
+  addChat(program);
+  addApprovals(program);
+  addWrites(program);
+  addList(program);
+  addShow(program);
+  addAudit(program);
+  addRefresh(program);
+  addDelete(program);
+  addDoctor(program);
   addBundle(program);
   return program;
 }

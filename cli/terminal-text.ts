@@ -8,3 +8,7 @@ export const terminalText = (text: string): string => text.replaceAll('\r\n', '\
 
 /** For a value inside a line, where a line break could forge the next field or row. */
 export const terminalLine = (text: string): string => terminalText(text).replace(/[\n\t]/g, escaped);
+
+/** For a value in a command that the reader is meant to paste. */
+export const shellWord = (text: string): string =>
+  /^\w[\w.:/~@-]*$/.test(text) ? text : `'${terminalLine(text).replaceAll("'", `'\\''`)}'`;

@@ -13,6 +13,7 @@ import type { Agent } from '../definitions/agent.ts';
 import type { Config } from '../definitions/config.ts';
 import { quoted, request } from '../store/queries.ts';
 import { Conversation, type SendOptions, stateOf, toMessage } from './conversation.ts';
+import { type Deletion, deleteConversation } from './deletion.ts';
 import { checkId, checkUser, type MessageContent } from './input.ts';
 import { type ConversationSummary, search, summarize } from './listing.ts';
 import { closedError, describeWorkflow } from './signals.ts';
@@ -126,6 +127,14 @@ export class Conversations<C extends Config = Config> {
       if (summary && (!user || sameUser(summary.user, user)) && (!tenant || summary.user.tenant === tenant))
         yield summary;
     }
+  }
+
+  /**
+   * Erases a conversation with all its runs, segments and sub-agents, and resolves once they are gone. An open one is
+   * closed first, which needs a worker and lets a write in flight finish. One with an unknown write is refused.
+   */
+  async delete(id: string): Promise<Deletion> {
+    return deleteConversation(this.#link, this.get(id).id);
   }
 
   /** Returns the conversation that already had the id, if it is this agent's and this user's. */

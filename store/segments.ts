@@ -13,6 +13,7 @@ export async function writeSegment(link: Link, conversationId: string, body: Seg
       workflowId,
       taskQueue: link.settings.taskQueue,
       args: [segment],
+      memo: { steadyhand: { parentId: conversationId } },
       searchAttributes: { SteadyhandOwner: [tag(conversationId)] },
       staticSummary: 'Holds part of a conversation, and ends after it',
     }),

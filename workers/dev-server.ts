@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdir } from 'node:fs/promises';
 import { type AddressInfo, createServer } from 'node:net';
@@ -18,6 +18,8 @@ export interface DevServerOptions {
   tuned?: boolean;
   /** Default: "default". */
   namespace?: string;
+  /** Keeps the terminal's Ctrl-C from the server, so that workers can drain first. It still ends with this process. */
+  detached?: boolean;
 }
 
 export interface DevServer {
@@ -43,6 +45,9 @@ const TUNED = {
   'history.timerProcessorMaxTimeShift': '10ms',
   // Otherwise a run that continues as new within a second waits out that second.
   'history.workflowIdReuseMinimalInterval': '0s',
+  // Otherwise deleting a workflow that has just closed waits for these half-minute checkpoints.
+  'history.transferProcessorUpdateAckInterval': '500ms',
+  'history.visibilityProcessorUpdateAckInterval': '500ms',
   'system.enableActivityEagerExecution': true,
   'matching.enableFairness': true,
   'frontend.rps': 100_000,
@@ -53,13 +58,13 @@ const TUNED = {
 
 /** Starts Temporal's dev server on loopback. It is spawned directly, as the SDK's launcher prints to our stdout. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
-  const { dbFile, tuned = true, namespace = 'default', ui = options.uiPort !== undefined } = options;
+  const { dbFile, tuned = true, detached = false, namespace = 'default', ui = options.uiPort !== undefined } = options;
   const cli = await findTemporalCli();
   const port = await freePort(options.port);
   const uiPort = ui ? await freePort(options.uiPort) : undefined;
   if (dbFile) await mkdir(dirname(dbFile), { recursive: true });
 
-  const stop = await launch(cli, port, [
+  const stop = await launch({ cli, port, detached }, [
     ...['server', 'start-dev', `--ip=${HOST}`, `--port=${port}`, `--namespace=${namespace}`, '--log-level=error'],
     uiPort ? `--ui-port=${uiPort}` : '--headless',
     ...(dbFile ? [`--db-filename=${resolve(dbFile)}`, '--sqlite-pragma=journal_mode=WAL'] : []),
@@ -70,8 +75,19 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
   return { address: `${HOST}:${port}`, namespace, ...(uiPort && { uiUrl: `http://${HOST}:${uiPort}` }), stop };
 }
 
-async function launch(cli: string, port: number, args: string[]): Promise<() => Promise<void>> {
-  const child = spawn(cli, args, { stdio: ['ignore', 'pipe', 'pipe'] });
+/** Ends a detached child even when this process is killed outright: the watcher's stdin then closes. */
+function tieToThisProcess(child: ChildProcess): void {
+  const script = `process.stdin.resume().on('close', () => process.kill(${child.pid}, 'SIGKILL'))`;
+  const watcher = spawn(process.execPath, ['-e', script], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
+  child.once('close', () => watcher.kill('SIGKILL'));
+}
+
+async function launch(
+  { cli, port, detached }: { cli: string; port: number; detached: boolean },
+  args: string[],
+): Promise<() => Promise<void>> {
+  const child = spawn(cli, args, { detached, stdio: ['ignore', 'pipe', 'pipe'] });
+  if (detached) tieToThisProcess(child);
   // A graceful stop waits for long polls, and the write-ahead log already holds everything acknowledged.
   const kill = () => child.kill('SIGKILL');
   process.once('exit', kill);

@@ -1,0 +1,124 @@
+import { type Client, connect } from '../client/connect.ts';
+import { resolveSettings, type Settings } from '../connection/settings.ts';
+import { allAgents, type Config } from '../definitions/config.ts';
+import { request } from '../store/queries.ts';
+import { defaultModelClient } from '../workers/host.ts';
+import { missingSearchAttributes, registrationCommands } from '../workers/search-attributes.ts';
+import { messageOf } from './failure.ts';
+import { findConfig, loadConfig } from './load-config.ts';
+import { type GlobalOptions, temporalOptions } from './options.ts';
+
+const NAMES = ['config', 'keys', 'settings', 'server', 'namespace', 'attributes', 'workers'] as const;
+
+export interface Check {
+  name: (typeof NAMES)[number];
+  status: 'ok' | 'failed' | 'skipped';
+  detail: string;
+}
+
+const ACTIVITY_QUEUE = 2;
+
+class Findings {
+  readonly #found = new Map<Check['name'], Check>();
+
+  note(name: Check['name'], status: Check['status'], detail: string): void {
+    this.#found.set(name, { name, status, detail });
+  }
+
+  /** Resolves to undefined if the check failed. */
+  async check<T>(name: Check['name'], run: () => T | Promise<T>, describe: (value: T) => string) {
+    try {
+      const value = await run();
+      this.note(name, 'ok', describe(value));
+      return value;
+    } catch (error) {
+      this.note(name, 'failed', messageOf(error));
+      return undefined;
+    }
+  }
+
+  all(): Check[] {
+    return NAMES.map((name) => this.#found.get(name) ?? { name, status: 'skipped', detail: 'A check above failed.' });
+  }
+}
+
+async function checkProject(findings: Findings, options: GlobalOptions): Promise<Config | undefined> {
+  const config = await findings.check(
+    'config',
+    async () => (findConfig(options) ? (await loadConfig(options)).config : null),
+    (found) => `Agents: ${found?.agents.map(({ name }) => name).join(', ')}.`,
+  );
+  if (config === null) findings.note('config', 'skipped', 'There is none here. Only a worker needs one.');
+  const hasKey = await findings.check('keys', defaultModelClient, () => 'There is a Claude API key. It was not tried.');
+  if (!hasKey && config === null)
+    findings.note('keys', 'skipped', 'There is no Claude API key. Only a worker needs one.');
+  return config ?? undefined;
+}
+
+async function checkAttributes(client: Client, settings: Settings): Promise<void> {
+  const missing = await missingSearchAttributes(client.temporal.connection, settings);
+  if (missing.length === 0) return;
+  const fix = `A worker registers them where it may. Otherwise run:\n${registrationCommands(missing, settings)}`;
+  throw new Error(`Missing: ${missing.join(', ')}. ${fix}`);
+}
+
+async function checkWorkers(client: Client, settings: Settings, config?: Config): Promise<string[]> {
+  await client.checkHealth();
+  const tools = allAgents(config?.agents ?? []).flatMap((agent) => agent.tools);
+  const toolQueues = new Set(tools.flatMap((tool) => (tool.kind === 'tool' && tool.taskQueue) || []));
+  for (const name of toolQueues) {
+    const queue = { namespace: settings.namespace, taskQueue: { name }, taskQueueType: ACTIVITY_QUEUE };
+    const { pollers } = await request({ client: client.temporal, settings }, undefined, () =>
+      client.temporal.workflowService.describeTaskQueue(queue),
+    );
+    if (pollers.length > 0) continue;
+    throw new Error(`No worker serves the task queue "${name}". Start one with \`steadyhand worker\`.`);
+  }
+  return [...new Set([client.taskQueue, ...toolQueues])];
+}
+
+async function checkTemporal(findings: Findings, client: Client, settings: Settings, config?: Config): Promise<void> {
+  const { namespace } = settings;
+  const described = await findings.check(
+    'namespace',
+    () =>
+      request({ client: client.temporal, settings }, undefined, () =>
+        client.temporal.workflowService.describeNamespace({ namespace }),
+      ),
+    (found) => {
+      const hours = Math.round(Number(found.config?.workflowExecutionRetentionTtl?.seconds ?? 0) / 3600);
+      return `"${namespace}" keeps closed conversations for ${hours} hours.`;
+    },
+  );
+  if (!described) return;
+  await findings.check(
+    'attributes',
+    () => checkAttributes(client, settings),
+    () => 'The search attributes are registered.',
+  );
+  await findings.check(
+    'workers',
+    () => checkWorkers(client, settings, config),
+    (queues) => `Polled lately: ${queues.join(', ')}.`,
+  );
+}
+
+/** Runs every check whose preconditions hold. It only reads. */
+export async function diagnose(options: GlobalOptions): Promise<Check[]> {
+  const findings = new Findings();
+  const temporal = temporalOptions(options);
+  const config = await checkProject(findings, options);
+  const settings = await findings.check(
+    'settings',
+    () => resolveSettings({ temporal }),
+    () => "Temporal's settings and Steadyhand's own keys are well formed.",
+  );
+  if (!settings) return findings.all();
+  const client = await findings.check(
+    'server',
+    () => connect({ temporal }),
+    () => `Temporal answers at ${settings.connection.address}.`,
+  );
+  if (client) await checkTemporal(findings, client, settings, config).finally(() => client.close());
+  return findings.all();
+}

@@ -1,0 +1,45 @@
+import { inspect } from 'node:util';
+import { IllegalStateError } from '@temporalio/common';
+import { DefaultLogger, type LogEntry, type LogLevel, Runtime } from '@temporalio/worker';
+import { stringify } from 'safe-stable-stringify';
+import { createWorker, type SteadyhandWorker, type WorkerOptions } from '../workers/worker.ts';
+import type { GlobalOptions, LogOptions } from './options.ts';
+import { remark } from './output.ts';
+import { terminalLine } from './terminal-text.ts';
+
+const withErrors = (_key: string, value: unknown) => (value instanceof Error ? (value.stack ?? value.message) : value);
+
+function logLine({ level, message, meta, timestampNanos }: LogEntry, json: boolean): string {
+  const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();
+  if (json) return stringify({ ...meta, time, level, message }, withErrors) ?? '';
+  const fields = meta ? ` ${inspect(meta, { depth: 4, compact: true, breakLength: Number.POSITIVE_INFINITY })}` : '';
+  return `${time} ${level} ${terminalLine(message)}${fields}`;
+}
+
+/** Makes a worker that logs safely to stderr, and that leaves signals to the command. */
+export function prepareWorker(
+  options: WorkerOptions,
+  { logLevel, json = false }: GlobalOptions & LogOptions,
+): Promise<SteadyhandWorker> {
+  try {
+    Runtime.install({
+      shutdownSignals: [],
+      logger: new DefaultLogger(logLevel.toUpperCase() as LogLevel, (entry) => remark(logLine(entry, json))),
+      telemetryOptions: { logging: { filter: { core: 'WARN' }, forward: {} } },
+    });
+  } catch (error) {
+    // The config has installed a runtime of its own, for its logger or its metrics.
+    if (!(error instanceof IllegalStateError)) throw error;
+  }
+  return createWorker(options);
+}
+
+/** Runs the worker until it fails, or until `stop` resolves and what is in flight has ended. */
+export async function runUntil(worker: SteadyhandWorker, stop: Promise<void>, { json }: GlobalOptions): Promise<void> {
+  const running = worker.run();
+  await Promise.race([running, stop]);
+  const message = 'Stopping when the work in flight has ended. Ctrl-C again stops at once.';
+  remark(json ? JSON.stringify({ time: new Date().toISOString(), level: 'INFO', message }) : message);
+  await worker.shutdown();
+  await running;
+}
