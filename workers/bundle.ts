@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { extname } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { DataConverter } from '@temporalio/common';
 import { bundleWorkflowCode, DefaultLogger, type WorkflowBundle } from '@temporalio/worker';
 import { SteadyhandError } from '../contract/errors.ts';
 
@@ -13,37 +14,45 @@ const workflowModule = (name: string): string =>
 /** Any bundle that holds Steadyhand's workflows needs this among its interceptor modules. */
 export const WORKFLOW_INTERCEPTORS = workflowModule('interceptors');
 
-/** A bundle runs only under the very versions that built it. */
-function stamp(): string {
+/** The parts of a data converter that run inside workflows, and so must be in the bundle. */
+type Converters = Pick<DataConverter, 'payloadConverterPath' | 'failureConverterPath'>;
+
+/** A bundle runs only under the very versions that built it, and with the converters that it holds. */
+function stamp({ payloadConverterPath, failureConverterPath }: Converters): string {
   const version = (name: string) => (require(`${name}/package.json`) as { version: string }).version;
-  return `/* steadyhand ${version('steadyhand')}, temporal ${version('@temporalio/worker')} */`;
+  const own = [payloadConverterPath && ', payload converter', failureConverterPath && ', failure converter'];
+  return `/* steadyhand ${version('steadyhand')}, temporal ${version('@temporalio/worker')}${own.join('')} */`;
 }
 
-const built = new Map<string | undefined, Promise<string>>();
+const built = new Map<string, Promise<string>>();
 
 /** The code of the workflow bundle. It is built once in a process. */
-export function buildWorkflowBundle({ payloadConverterPath }: { payloadConverterPath?: string } = {}): Promise<string> {
+export function buildWorkflowBundle({ payloadConverterPath, failureConverterPath }: Converters = {}): Promise<string> {
+  const converters = { payloadConverterPath, failureConverterPath };
+  const key = JSON.stringify(converters);
   const code =
-    built.get(payloadConverterPath) ??
+    built.get(key) ??
     bundleWorkflowCode({
       workflowsPath: workflowModule('index'),
       workflowInterceptorModules: [WORKFLOW_INTERCEPTORS],
-      payloadConverterPath,
+      // They keep no state at module level, so all conversations share one copy instead of each loading its own.
+      preloadModules: [workflowModule('index'), WORKFLOW_INTERCEPTORS],
+      ...converters,
       logger: new DefaultLogger('ERROR'),
-    }).then((bundle) => bundle.code.replace('var __TEMPORAL__', `${stamp()}$&`));
-  built.set(payloadConverterPath, code);
+    }).then((bundle) => bundle.code.replace('var __TEMPORAL__', `${stamp(converters)}$&`));
+  built.set(key, code);
   return code;
 }
 
-export async function loadBundle(path: string | undefined, payloadConverterPath?: string): Promise<WorkflowBundle> {
-  if (!path) return { code: await buildWorkflowBundle({ payloadConverterPath }) };
+export async function loadBundle(path: string | undefined, converters: Converters = {}): Promise<WorkflowBundle> {
+  if (!path) return { code: await buildWorkflowBundle(converters) };
   const fix = 'Build it again with `steadyhand bundle`.';
   const code = await readFile(path, 'utf8').catch((cause: unknown) => {
     throw new SteadyhandError('invalid_settings', `The workflow bundle ${path} cannot be read. ${fix}`, { cause });
   });
-  if (code.includes(stamp())) return { code };
+  if (code.includes(stamp(converters))) return { code };
   throw new SteadyhandError(
     'invalid_settings',
-    `The workflow bundle ${path} is from other versions than are installed. ${fix}`,
+    `The workflow bundle ${path} is from other versions or data converters than this worker has. ${fix}`,
   );
 }

@@ -72,7 +72,7 @@ async function createTemporalWorkers(
       continue;
     }
     const bundlePath = options.workflowBundle ?? process.env.STEADYHAND_WORKFLOW_BUNDLE;
-    const workflowBundle = await loadBundle(bundlePath, dataConverter.payloadConverterPath);
+    const workflowBundle = await loadBundle(bundlePath, dataConverter);
     workers.push(await Worker.create({ ...shared, taskQueue, workflowBundle }));
     if (modelCallsPerSecond === undefined) continue;
     // The server enforces a rate for a whole task queue, so requests to the model get one of their own.
