@@ -1,4 +1,4 @@
-import { allHandlersFinished } from '@temporalio/workflow';
+import { allHandlersFinished, workflowInfo } from '@temporalio/workflow';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { recallWrites } from './reset.ts';
 import { tailStart } from './rules/journal.ts';
@@ -25,7 +25,9 @@ async function seal(state: State): Promise<void> {
 
 /** Resolves when the conversation is to continue as new, with every step held and the state ready to carry. */
 export async function readyForNextRun({ state, steps }: Conversation): Promise<void> {
-  const hasMoved = () => steps.finished > 0 || state.log.length > state.run.firstSeq;
+  // Signals that change nothing, such as new tokens, fill a run too. So any task after the first counts.
+  const { historyLength: atStart } = workflowInfo();
+  const hasMoved = () => steps.finished > 0 || workflowInfo().historyLength > atStart;
   for (;;) {
     await until(() => steps.held || (steps.inFlight === 0 && hasMoved() && runIsFull(state)));
     if (steps.inFlight > 0) continue;
