@@ -4,7 +4,7 @@ import type { LogEntry, SegmentRef } from '../contract/log.ts';
 import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { readLog } from '../store/log-reader.ts';
-import { request } from '../store/queries.ts';
+import { type Link, request, type Target } from '../store/queries.ts';
 import { ownedBy, writeSegment } from '../store/segments.ts';
 import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host, linkOf } from './host.ts';
@@ -23,21 +23,26 @@ async function* batches(entries: AsyncIterable<LogEntry>): AsyncGenerator<LogEnt
   if (batch.length > 0) yield batch;
 }
 
+type Sealing = Parameters<Activities['steadyhand.seal']>[0];
+
 /** Pulls entries by query and starts segments with them, so that they do not enter the conversation's history again. */
+export async function sealLog(link: Link, run: Target, { from, to, sealed }: Sealing): Promise<SegmentRef[]> {
+  const refs = [...sealed];
+  for await (const entries of batches(readLog(link, run, { from, to }))) {
+    const start = refs.at(-1)?.to ?? 0;
+    const id = await writeSegment(link, run.id, { kind: 'entries', entries });
+    refs.push({ id, from: start, to: start + entries.length });
+  }
+  if (refs.length <= SIZES.segmentReferences) return refs;
+  return [{ id: await writeSegment(link, run.id, { kind: 'index', refs }), from: 0, to }];
+}
+
 export const sealActivity =
   (host: Host): Activities['steadyhand.seal'] =>
-  ({ from, to, sealed }) =>
+  (sealing) =>
     withHeartbeat(async () => {
-      const [link, run] = [linkOf(host), currentRun()];
-      const refs: SegmentRef[] = [...sealed];
-      for await (const entries of batches(readLog(link, run, { from, to }))) {
-        const start = refs.at(-1)?.to ?? 0;
-        const id = await writeSegment(link, run.id, { kind: 'entries', entries });
-        refs.push({ id, from: start, to: start + entries.length });
-      }
-      if (refs.length <= SIZES.segmentReferences) return { sealed: refs, runId: run.runId };
-      const id = await writeSegment(link, run.id, { kind: 'index', refs });
-      return { sealed: [{ id, from: 0, to }], runId: run.runId };
+      const run = currentRun();
+      return { sealed: await sealLog(linkOf(host), run, sealing), runId: run.runId };
     });
 
 /** Tells a closing conversation's segments so. One that is missed finds out by its own timer. */

@@ -1,0 +1,84 @@
+import { expect, test } from 'vitest';
+import { ContextCache } from '../activities/context-cache.ts';
+import { sealLog } from '../activities/sealing.ts';
+import { jsonBytes, SIZES } from '../contract/sizes.ts';
+import { lookUp, readLog } from '../store/log-reader.ts';
+import { cursor, find, page, record, tailStart } from '../workflows/rules/journal.ts';
+import { initialState } from '../workflows/rules/state.ts';
+import { acceptMessage, finishTurn } from '../workflows/rules/turns.ts';
+import { collect } from './support/agents.ts';
+
+const run = { id: 'c-1' };
+const newState = () => initialState({ agent: 'helper', user: { id: 'u-1' } }, run.id, 'seed');
+
+function answer(state, messageId, content = messageId) {
+  acceptMessage(state, { messageId, content });
+  finishTurn(state, state.turn, { status: 'answered' });
+}
+
+/** The workflow's real query handlers over a state, and segments in a map: thousands of runs take no time. */
+function linkTo(state) {
+  const segments = new Map();
+  const asked = [];
+  const query = (id) => async (name, input) => {
+    asked.push(input);
+    return name === 'segment' ? segments.get(id) : { log: page, find }[name](state, input);
+  };
+  const workflow = {
+    start: async (_type, { workflowId, args }) => segments.set(workflowId, structuredClone(args[0])),
+    getHandle: (id) => ({ query: query(id) }),
+  };
+  return { client: { workflow, withDeadline: (_at, send) => send() }, settings: {}, asked };
+}
+
+test('carried state stops growing, and every turn can still be read', async () => {
+  const state = newState();
+  const link = linkTo(state);
+  const ids = Array.from({ length: 3_000 }, (_, n) => `message-${n}`);
+  const carried = [];
+  for (const [n, id] of ids.entries()) {
+    answer(state, id);
+    if (n % 5 < 4) continue;
+    const range = { from: tailStart(state), to: state.log.length, sealed: state.log.sealed };
+    state.log = { length: range.to, tail: [], sealed: await sealLog(link, run, range) };
+    expect(state.log.sealed.length).toBeLessThanOrEqual(SIZES.segmentReferences);
+    carried.push(jsonBytes(state));
+  }
+  expect(Math.max(...carried)).toBeLessThan(32_000);
+  expect(state.messageIds).toEqual(ids.slice(-1_000));
+
+  const seqs = async (range) => (await collect(readLog(link, run, range))).map(({ seq }) => seq);
+  expect(await seqs({ from: 0 })).toEqual([...Array(state.log.length).keys()]);
+  expect(await seqs({ from: 1_934, to: 1_937 })).toEqual([1_934, 1_935, 1_936]);
+  expect(await lookUp(link, run.id, { turnId: ids[0] })).toMatchObject({ result: { status: 'answered' } });
+  expect(await lookUp(link, run.id, { turnId: 'never' })).toBeUndefined();
+
+  acceptMessage(state, { messageId: ids.at(-1_000), content: 'again' });
+  expect(state.turn).toBeUndefined();
+});
+
+test("a worker's cache fetches only the gap, and never serves another branch", async () => {
+  const read = async (cache, state, link = linkTo(state)) => {
+    const { hash, transcript } = await cache.read(link, run, cursor(state));
+    state.context.base = { seq: state.log.length, hash };
+    return transcript.messages.map(({ content }) => content).join();
+  };
+  const [mine, other, state] = [new ContextCache(), new ContextCache(), newState()];
+  record(state, { type: 'setup', setup: { system: '', tools: [] } });
+  answer(state, 'a');
+  await read(mine, state);
+  const fork = structuredClone(state);
+  const gap = state.log.length - 1;
+
+  answer(state, 'b');
+  await read(other, state);
+  answer(state, 'c');
+  const link = linkTo(state);
+  expect(await read(mine, state, link)).toBe('a,b,c');
+  expect(link.asked).toMatchObject([{ from: gap }]);
+
+  answer(fork, 'b', 'x');
+  await read(other, fork);
+  answer(fork, 'c');
+  expect(await read(mine, fork)).toBe('a,x,c');
+});
