@@ -1,4 +1,3 @@
-import { activityInfo } from '@temporalio/activity';
 import { call, fault, testAgent, thinking } from 'steadyhand/testing';
 import { createWorker } from 'steadyhand/worker';
 import { describe, test } from 'vitest';
@@ -45,21 +44,20 @@ describe.concurrent('scheduling', () => {
   });
 
   test("every run and activity has the tenant's or user's fairness key, and the given priority", async ({ expect }) => {
-    const script = ({ messages }) => (messages.length < 5 ? call('look', { n: messages.length }) : 'Done.');
-    const look = tool('look', { run: () => activityInfo().priority });
-    await using env = await testAgent({ agents: [agent([look])], eventsPerRun: 15 }, { script });
+    const script = ({ messages }) => (messages.length < 3 ? call('look') : 'Done.');
+    await using env = await testAgent({ agents: [agent([tool('look')])], eventsPerRun: 12 }, { script });
     const priorityOf = async (user, priority) => {
       const chat = await env.client.conversations.start({ agent: 'helper', user, priority });
       await say(chat, 'Look.');
       const runs = await runsOf(env, chat.id);
       expect(runs.length).toBeGreaterThan(1);
-      const ofRuns = runs.map(({ events }) => events[0].workflowExecutionStartedEventAttributes.priority);
-      expect(new Set(ofRuns.map((one) => JSON.stringify(one))).size).toBe(1);
-      // The server gives an activity its workflow's priority, unless it sets its own.
-      expect(scheduledIn(runs).filter((one) => one.priority?.fairnessKey || one.priority?.priorityKey)).toEqual([]);
-      const [seen] = resultsOf(await chat.transcript());
-      expect(JSON.parse(seen.content).fairnessKey).toBe(ofRuns[0].fairnessKey);
-      return JSON.parse(seen.content);
+      const started = runs.map(({ events }) => events[0].workflowExecutionStartedEventAttributes);
+      const keys = [...started, ...scheduledIn(runs)].map(({ priority }) => [
+        priority.fairnessKey,
+        priority.priorityKey,
+      ]);
+      expect(new Set(keys.map(String)).size).toBe(1);
+      return started[0].priority;
     };
     const [ann, bob, cat, dan, eve] = await Promise.all([
       priorityOf({ id: 'ann', tenant: 'acme' }),

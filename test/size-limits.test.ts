@@ -30,8 +30,8 @@ afterAll(() => env.close());
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
-describe.concurrent('history after 100 rounds', () => {
-  test.for([
+describe('history after 100 rounds', () => {
+  test.concurrent.for([
     [2_000, 1_000_000],
     [20_000, 5_000_000],
   ])('of %i-byte results is at most %i bytes', async ([size, most], { expect }) => {

@@ -46,7 +46,7 @@ export function buildWorkflowBundle({ payloadConverterPath, failureConverterPath
 
 export async function loadBundle(path: string | undefined, converters: Converters = {}): Promise<WorkflowBundle> {
   if (!path) return { code: await buildWorkflowBundle(converters) };
-  const fix = 'Build it again with `steadyhand bundle`.';
+  const fix = 'Build it again with `steadyhand bundle`, or with buildWorkflowBundle(dataConverter).';
   const code = await readFile(path, 'utf8').catch((cause: unknown) => {
     throw new SteadyhandError('invalid_settings', `The workflow bundle ${path} cannot be read. ${fix}`, { cause });
   });

@@ -4,6 +4,7 @@ import {
   ApplicationFailure,
   scheduleActivity,
   TimeoutFailure,
+  workflowInfo,
 } from '@temporalio/workflow';
 import { ATTEMPT_FAILURES, type AttemptInput, type AttemptResult } from '../contract/activities.ts';
 import { toolActivityName } from '../contract/names.ts';
@@ -40,6 +41,7 @@ export function toolOptions({ plan: { timeoutMs, taskQueue } }: Call, summary: s
     taskQueue,
     scheduleToStartTimeout: taskQueue === undefined ? undefined : OWN_QUEUE_WAIT_MS,
     cancellationType: 'TRY_CANCEL',
+    priority: workflowInfo().priority,
     summary,
   };
 }

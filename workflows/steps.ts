@@ -1,4 +1,10 @@
-import { type ActivityOptions, CancellationScope, scheduleActivity, scheduleLocalActivity } from '@temporalio/workflow';
+import {
+  type ActivityOptions,
+  CancellationScope,
+  scheduleActivity,
+  scheduleLocalActivity,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { Activities } from '../contract/activities.ts';
 import { HEARTBEAT_TIMEOUT_MS } from '../contract/plans.ts';
 import type { State } from './rules/state.ts';
@@ -14,7 +20,10 @@ type Name = keyof Activities;
 type Result<N extends Name> = Awaited<ReturnType<Activities[N]>>;
 
 export function activity<N extends Name>(name: N, input: Parameters<Activities[N]>[0], options: ActivityOptions) {
-  return scheduleActivity<Result<N>>(name, input === undefined ? [] : [input], options);
+  return scheduleActivity<Result<N>>(name, input === undefined ? [] : [input], {
+    ...options,
+    priority: workflowInfo().priority,
+  });
 }
 
 /** For the runtime's own long activities, which heartbeat. */
