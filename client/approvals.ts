@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hasCode } from '../connection/failures.ts';
 import { type Approval, type Decision, type DecisionResult, mayDecide, unmetNeeds } from '../contract/approvals.ts';
+import type { ConversationState } from '../contract/conversations.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
@@ -10,6 +11,7 @@ import { type Link, quoted } from '../store/queries.ts';
 import { stateOf } from './conversation.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
+import { type Page, type PageRequest, pageOfStates } from './paging.ts';
 import { readBack, signal } from './signals.ts';
 
 export interface ApprovalFilter {
@@ -49,15 +51,23 @@ export class Approvals {
 
   /** What waits now, across all conversations. A new approval can take a moment to appear; a settled one never does. */
   async *list(filter: ApprovalFilter = {}): AsyncGenerator<Approval> {
-    const { approver, role, tenant } = filter;
-    const found = search(this.#link, [
+    for await (const { approvals } of statesOf(this.#link, this.#search(filter)))
+      yield* approvals.filter((one) => matches(one, filter));
+  }
+
+  /** @internal */
+  page(filter: ApprovalFilter, request: PageRequest): Promise<Page<Approval>> {
+    const itemsOf = ({ approvals }: ConversationState) => approvals.filter((one) => matches(one, filter));
+    return pageOfStates(this.#link, this.#search(filter), { ...request, itemsOf });
+  }
+
+  #search({ approver, role, tenant }: ApprovalFilter) {
+    return search(this.#link, [
       "ExecutionStatus = 'Running'",
       waitsFor(role === undefined ? WAITING_FOR.approval : WAITING_FOR.role(role)),
       tenant !== undefined && `SteadyhandTenant = '${tag(tenant)}'`,
       approver && approverClause(approver),
     ]);
-    for await (const { approvals } of statesOf(this.#link, found))
-      yield* approvals.filter((one) => matches(one, filter));
   }
 
   /** The approval, while it waits. */

@@ -11,6 +11,8 @@ import type { ClientLink } from './watcher.ts';
 export interface EventOptions {
   /** The cursor of the last event already seen, or `state().cursor` for "from now". Default: from the beginning. */
   after?: number;
+  /** Stop at this cursor, or at the latest event if that comes first, and wait for nothing new. */
+  until?: number;
   /** Aborting makes the iteration throw the signal's reason. The conversation goes on. */
   signal?: AbortSignal;
 }
@@ -45,13 +47,21 @@ function* show(event: DurableEvent, preview: Preview): Generator<ConversationEve
 /** One viewer's events, at that viewer's pace, until the conversation's workflow ends. */
 export async function* view(link: ClientLink, id: string, options: EventOptions): AsyncGenerator<ConversationEvent> {
   let { after: cursor = 0 } = options;
-  if (!Number.isSafeInteger(cursor) || cursor < 0) {
-    throw new SteadyhandError('invalid_argument', "after must be a number: an event's cursor, or state().cursor.");
+  const { until } = options;
+  if (![cursor, until ?? 0].every((given) => Number.isSafeInteger(given) && given >= 0)) {
+    throw new SteadyhandError(
+      'invalid_argument',
+      "after and until must be numbers: an event's cursor, or state().cursor.",
+    );
   }
   const signal = options.signal ? AbortSignal.any([options.signal, link.closed]) : link.closed;
   signal.throwIfAborted();
-  const { feed, leave } = joinFeed(link, id, signal);
   const preview = new Preview();
+  if (until !== undefined) {
+    for await (const event of readEvents(link, id, { from: cursor, to: until }, signal)) yield* show(event, preview);
+    return;
+  }
+  const { feed, leave } = joinFeed(link, id, signal);
   try {
     while (feed.branch === 0) await feed.passed(feed.version, signal);
     let { branch } = feed;

@@ -50,7 +50,7 @@ export async function* search(
 /** The search finds candidates. Their workflows say how things stand now. */
 export async function* statesOf(
   link: Link,
-  found: AsyncIterable<WorkflowExecutionInfo>,
+  found: AsyncIterable<{ workflowId: string }> | Iterable<{ workflowId: string }>,
 ): AsyncGenerator<ConversationState> {
   let batch: string[] = [];
   const ask = async () => {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hasCode } from '../connection/failures.ts';
+import type { ConversationState } from '../contract/conversations.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
 import { tag, WAITING_FOR } from '../contract/tags.ts';
 import type { Settlement, SettlementResult, UnknownWrite } from '../contract/writes.ts';
@@ -7,7 +8,11 @@ import type { Link } from '../store/queries.ts';
 import { waitsFor } from './approvals.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
+import { type Page, type PageRequest, pageOfStates } from './paging.ts';
 import { readBack, signal } from './signals.ts';
+
+const writesOf = ({ user, unknownWrites }: ConversationState, tenant: string | null | undefined): UnknownWrite[] =>
+  tenant === undefined || (user.tenant ?? null) === tenant ? unknownWrites : [];
 
 export class UnknownWrites {
   readonly #link: Link;
@@ -22,13 +27,19 @@ export class UnknownWrites {
    * conversation stay listed until retention removes it.
    */
   async *list({ tenant }: { tenant?: string | null } = {}): AsyncGenerator<UnknownWrite> {
-    const found = search(this.#link, [
+    for await (const state of statesOf(this.#link, this.#search(tenant))) yield* writesOf(state, tenant);
+  }
+
+  /** @internal */
+  page(tenant: string | null, request: PageRequest): Promise<Page<UnknownWrite>> {
+    return pageOfStates(this.#link, this.#search(tenant), { ...request, itemsOf: (state) => writesOf(state, tenant) });
+  }
+
+  #search(tenant: string | null | undefined) {
+    return search(this.#link, [
       waitsFor(WAITING_FOR.settlement),
       typeof tenant === 'string' && `SteadyhandTenant = '${tag(tenant)}'`,
     ]);
-    for await (const { user, unknownWrites } of statesOf(this.#link, found)) {
-      if (tenant === undefined || (user.tenant ?? null) === tenant) yield* unknownWrites;
-    }
   }
 
   /** Records what an operator found in the backend. The model is told before its next request. */

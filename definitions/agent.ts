@@ -15,6 +15,14 @@ const RESERVED = [
   ...(['cache_control', 'output_format', 'thread', 'resumption', 'compaction'] as const),
 ];
 
+/** `true` stands for every tool, and a list for the tools named. */
+export interface Reveal {
+  arguments?: boolean | readonly string[];
+  results?: boolean | readonly string[];
+  /** Thinking can quote the system prompt and any result. */
+  thinking?: boolean;
+}
+
 export interface AgentOptions<Name extends string = string, Output = unknown> {
   name: Name;
   model: Anthropic.Model;
@@ -46,6 +54,8 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
   compactAt?: number;
   /** Prices by model id, for dollar figures and caps. They take the place of the built-in ones. */
   prices?: Record<string, Price>;
+  /** What the HTTP API shows the user besides text. Default: only the names and outcomes of calls. */
+  reveal?: Reveal;
   /** Findings of `steadyhand check` to accept, each with its reason. */
   waive?: Record<string, string>;
 }
@@ -69,6 +79,7 @@ export interface Agent<Name extends string = string, Output = unknown> extends O
 const OPTIONS = [
   ...['name', 'model', 'system', 'tools', 'limits', 'output', 'idleTimeout', 'maxTokens', 'thinking', 'effort'],
   ...['serverTools', 'request', 'cache', 'fallbackModel', 'retry', 'stallTimeout', 'compactAt', 'prices', 'waive'],
+  'reveal',
 ];
 
 /** Checks that the names in an agent's tools are distinct and, once all are known, that every source exists. */
@@ -104,6 +115,17 @@ function checkPrices({ model, fallbackModel, prices = {} }: AgentOptions, limits
   );
 }
 
+function checkReveal({ reveal = {}, tools = [] }: AgentOptions, checks: Checks): void {
+  checks.keys(reveal, ['arguments', 'results', 'thinking'], 'reveal');
+  // A toolset's names are not known until a worker has loaded it.
+  const isTool = (name: unknown) => tools.some((tool) => tool.kind === 'toolset' || tool.name === name);
+  for (const [part, rule = false] of Object.entries(reveal)) {
+    if (typeof rule === 'boolean' || (part !== 'thinking' && Array.isArray(rule) && rule.every(isTool))) continue;
+    const choices = part === 'thinking' ? 'true or false' : "true, false or a list of this agent's tool names";
+    checks.fail(`has an invalid reveal.${part}: ${JSON.stringify(rule)}. Use ${choices}.`);
+  }
+}
+
 export function defineAgent<const Name extends string, Output = undefined>(
   options: AgentOptions<Name, Output>,
 ): Agent<Name, Output> {
@@ -134,6 +156,7 @@ export function defineAgent<const Name extends string, Output = undefined>(
   const sampling = ['temperature', 'top_p', 'top_k'].find((parameter) => parameter in request);
   if (sampling) checks.fail(`sets request.${sampling}, which the API no longer accepts. Remove it.`);
   checkToolNames({ ...rest, tools });
+  checkReveal(options, checks);
 
   const checkedLimits = toLimits(limits, checks);
   checkPrices(options, checkedLimits, checks);

@@ -1,0 +1,57 @@
+import { Hono } from 'hono';
+import { Availability } from './availability.ts';
+import {
+  type Authenticated,
+  allowOrigins,
+  limitBody,
+  limitRate,
+  privateResponses,
+  refuseForgery,
+  requireUser,
+} from './guards.ts';
+import { openApiDocument } from './openapi.ts';
+import { type ServerOptions, toSettings } from './options.ts';
+import { notFound, toProblem, unavailable } from './problem.ts';
+import { run } from './route.ts';
+import { approvalRoutes } from './routes/approvals.ts';
+import { chatRoutes } from './routes/chat.ts';
+import { conversationRoutes } from './routes/conversations.ts';
+import { meRoute } from './routes/me.ts';
+import { unknownWriteRoutes } from './routes/unknown-writes.ts';
+import { Streams } from './streams.ts';
+
+const ROUTES = [meRoute, ...conversationRoutes, ...chatRoutes, ...approvalRoutes, ...unknownWriteRoutes];
+
+/** The HTTP API for front ends, as a Hono app. Its `fetch` takes a standard Request and gives a Response. */
+export function createServer(options: ServerOptions): Hono {
+  const settings = toSettings(options);
+  const streams = new Streams(settings);
+  const availability = new Availability(settings.client);
+  const document = openApiDocument(ROUTES);
+
+  const api = new Hono<Authenticated>();
+  api.use('/v1/*', privateResponses);
+  if (settings.cors) api.use('/v1/*', allowOrigins(settings.cors));
+  api.use('/v1/*', requireUser(settings), refuseForgery(settings), limitRate(settings), limitBody(settings));
+  for (const route of ROUTES) {
+    api[route.method](route.path, (context) =>
+      availability.promptly(run(route, { ...settings, context, user: context.get('user'), streams })),
+    );
+  }
+
+  const app = new Hono().basePath(settings.basePath);
+  app.get('/healthz', (context) => context.json({ status: 'ok' }));
+  app.get('/readyz', (context) => {
+    const ready = () => context.json({ status: 'ready' });
+    return availability.promptly(availability.checkHealth().then(ready, (cause) => Promise.reject(unavailable(cause))));
+  });
+  app.get('/openapi.json', (context) => context.json(document));
+  app.route('/', api);
+  app.notFound(() => notFound('route').toResponse());
+  app.onError((error, { req }) => {
+    const problem = toProblem(error);
+    if (problem.status >= 500 && !req.raw.signal.aborted) settings.onError(problem.cause);
+    return problem.toResponse();
+  });
+  return app;
+}

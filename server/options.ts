@@ -1,0 +1,93 @@
+import type { Client } from '../client/connect.ts';
+import type { User } from '../contract/user.ts';
+import type { Agent } from '../definitions/agent.ts';
+import { Checks } from './option-checks.ts';
+
+/** Says who sent a request, or null if nobody can be shown to have. It must not read the body. */
+export type Authenticate = (request: Request) => User | null | undefined | Promise<User | null | undefined>;
+
+export type Reveal = NonNullable<Agent['reveal']>;
+
+export interface ServerLimits {
+  /** Default: 1 MB. */
+  bodyBytes: number;
+  /** For each user. Default: 600. */
+  requestsPerMinute: number;
+  /** Open event streams. Default: 100. */
+  streamsPerUser: number;
+  /** Open event streams of all users together. Default: 5,000. */
+  streams: number;
+}
+
+export interface ServerOptions {
+  client: Client;
+  /** The agents that front ends may talk to. One given by name reveals no arguments, results or thinking. */
+  agents: readonly (string | Agent)[];
+  authenticate: Authenticate;
+  /** The path that it is mounted under, if the host does not strip that from requests. */
+  basePath?: string;
+  /** Other sites whose pages may call it. `credentials` lets them send cookies. */
+  cors?: { origins: readonly string[]; credentials?: boolean };
+  /** Seals the caller's bearer token into the conversation, for `context.token()`. */
+  forwardToken?: boolean;
+  /** They are counted in each process. */
+  limits?: Partial<ServerLimits>;
+  /** Who may see and settle their tenant's unknown writes. Default: `operator`. */
+  operatorRole?: string;
+  /** Pages link to a conversation's workflow by appending its encoded id to this. */
+  temporalUiUrl?: string;
+  /** Told what lay behind each 500 and 503, which callers are not. Default: `console.error`. */
+  onError?(error: unknown): void;
+}
+
+export interface ServerSettings extends Omit<ServerOptions, 'agents'> {
+  agents: ReadonlyMap<string, Reveal>;
+  basePath: string;
+  limits: ServerLimits;
+  operatorRole: string;
+  onError(error: unknown): void;
+}
+
+const OPTIONS = [
+  ...['client', 'agents', 'authenticate', 'basePath', 'cors', 'forwardToken', 'limits', 'operatorRole'],
+  ...['temporalUiUrl', 'onError'],
+];
+
+const LIMITS: ServerLimits = { bodyBytes: 1024 * 1024, requestsPerMinute: 600, streamsPerUser: 100, streams: 5_000 };
+
+function checkCors(cors: NonNullable<ServerOptions['cors']>, checks: Checks): ServerOptions['cors'] {
+  checks.keys(cors, ['origins', 'credentials'], 'cors');
+  if (!Array.isArray(cors.origins)) checks.fail('needs cors.origins. Give a list, such as ["https://app.example"].');
+  const origins = cors.origins.map((given) => {
+    if (given === '*' && cors.credentials) checks.fail('cannot let every site send cookies. Name the cors.origins.');
+    const origin = given === '*' ? given : URL.parse(given)?.origin;
+    if (origin && origin !== 'null') return origin;
+    return checks.fail(`has the invalid origin ${JSON.stringify(given)}. Write it like "https://app.example".`);
+  });
+  return { ...cors, origins };
+}
+
+export function toSettings(options: ServerOptions): ServerSettings {
+  const checks: Checks = new Checks('The server');
+  checks.keys(options, OPTIONS);
+  const { client, agents, authenticate, cors, limits = {}, onError = console.error } = options;
+  if (!client?.conversations) checks.fail('needs a client. Make one with `await connect()`.');
+  if (typeof authenticate !== 'function') {
+    checks.fail('needs authenticate. Use jwtAuthentication(), or a function from the request to its user.');
+  }
+  if (!Array.isArray(agents) || agents.some((agent) => typeof agent !== 'string' && agent?.kind !== 'agent')) {
+    checks.fail('needs agents. List those that front ends may talk to, by name or as made by defineAgent.');
+  }
+  if (typeof onError !== 'function') checks.fail('has an invalid onError. Give a function.');
+  checks.keys(limits, Object.keys(LIMITS), 'limits');
+  const limit = (name: keyof ServerLimits) => [name, checks.count(`limits.${name}`, limits[name] ?? LIMITS[name])];
+  return {
+    ...options,
+    agents: new Map(agents.map((one) => (typeof one === 'string' ? [one.trim(), {}] : [one.name, one.reveal ?? {}]))),
+    basePath: (options.basePath ?? '').trim().replace(/^\/*/, '/').replace(/\/+$/, ''),
+    cors: cors && checkCors(cors, checks),
+    limits: Object.fromEntries((Object.keys(LIMITS) as (keyof ServerLimits)[]).map(limit)),
+    operatorRole: options.operatorRole?.trim() || 'operator',
+    onError,
+  };
+}

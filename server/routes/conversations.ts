@@ -1,0 +1,166 @@
+import { z } from 'zod';
+import type { Conversation } from '../../client/conversation.ts';
+import { type Place, toPage } from '../../client/paging.ts';
+import { toCursor, toPlace } from '../cursors.ts';
+import { approvalForRequester, forFrontEnd } from '../front-end-view.ts';
+import { isOwn, offeredAgent, ownConversation, tokenToForward } from '../ownership.ts';
+import { unavailable } from '../problem.ts';
+import { IDEMPOTENCY, idempotentId, parse, route } from '../route.ts';
+import { approval, conversation, event, message, nextCursor, oneOf, pageQuery } from '../schemas.ts';
+import { frame } from '../streams.ts';
+
+const position = z.coerce.number().int().min(0).optional();
+
+const PAGE_CHARACTERS = 1_000_000;
+const READ_TIMEOUT_MS = 20_000;
+
+async function readMessages(chat: Conversation, { limit, ...range }: { limit: number; after?: number; until: number }) {
+  const messages: z.infer<typeof message>[] = [];
+  const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
+  let [characters, cursor] = [0, 0];
+  try {
+    for await (const one of chat.events({ ...range, signal })) {
+      if (one.type !== 'message' && (one.type !== 'reply' || one.text === '')) continue;
+      if (messages.length >= limit || characters > PAGE_CHARACTERS) return { messages, nextCursor: String(cursor) };
+      messages.push({
+        role: one.type === 'reply' ? 'assistant' : 'user',
+        turnId: one.turnId,
+        text: one.text,
+        at: one.at,
+      });
+      [characters, cursor] = [characters + one.text.length, one.cursor];
+    }
+  } catch (error) {
+    throw signal.aborted ? unavailable(error) : error;
+  }
+  return { messages };
+}
+
+async function hasEventsAfter(chat: Conversation, after: number, signal: AbortSignal): Promise<boolean> {
+  for await (const _ of chat.events({ after, until: (await chat.state()).cursor, signal })) return true;
+  return false;
+}
+
+const signalRoute = (action: 'interrupt' | 'close', summary: string) =>
+  route({
+    method: 'post',
+    path: `/v1/conversations/:id/${action}`,
+    name: `${action}Conversation`,
+    summary,
+    responses: { 204: null },
+    async handle(caller, { id }) {
+      await (await ownConversation(caller, id)).chat[action]();
+      return caller.context.body(null, 204);
+    },
+  });
+
+export const conversationRoutes = [
+  route({
+    method: 'post',
+    path: '/v1/conversations',
+    name: 'startConversation',
+    summary: 'Start a conversation',
+    headers: IDEMPOTENCY,
+    body: z.object({ agent: z.string() }),
+    responses: { 201: z.object({ id: z.string() }) },
+    async handle(caller, { body }) {
+      const { client, user, context } = caller;
+      const agent = offeredAgent(caller, body.agent);
+      const { id } = await client.conversations.start({ agent, user, id: idempotentId(caller, agent) });
+      return context.json({ id }, 201);
+    },
+  }),
+  route({
+    method: 'get',
+    path: '/v1/conversations',
+    name: 'listConversations',
+    summary: "The caller's conversations, newest first",
+    query: pageQuery,
+    responses: { 200: z.object({ conversations: z.array(conversation), nextCursor }) },
+    async handle(caller, { query: { limit, cursor } }) {
+      const after = toPlace(cursor);
+      const placed: [Place, z.infer<typeof conversation>][] = [];
+      for await (const found of caller.client.conversations.list({ user: caller.user })) {
+        if (isOwn(caller, found))
+          placed.push([[-Date.parse(found.updatedAt), found.id, ''], conversation.parse(found)]);
+      }
+      const { items, next } = toPage(placed, { limit, after });
+      return caller.context.json({ conversations: items, nextCursor: toCursor(next) });
+    },
+  }),
+  route({
+    method: 'get',
+    path: '/v1/conversations/:id',
+    name: 'getConversation',
+    summary: 'Its status, its open approvals and a page of its messages, oldest first',
+    query: pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(200) }),
+    responses: {
+      200: conversation.extend({
+        turnId: z.string().optional().describe('The turn under way.'),
+        cursor: z.int().describe('Events after this one are newer than this response.'),
+        approvals: z.array(approval),
+        messages: z.array(message),
+        nextCursor,
+      }),
+    },
+    async handle(caller, { id, query }) {
+      const after = parse(position, query.cursor, 'cursor');
+      const { chat, summary } = await ownConversation(caller, id);
+      const { status, turnId, cursor, approvals } = await chat.state();
+      // A workflow that was terminated still describes itself as it last stood.
+      const now = summary.status === 'closed' ? { approvals: [] } : { status, turnId, approvals };
+      return caller.context.json({
+        ...conversation.parse(summary),
+        ...now,
+        approvals: now.approvals.map(approvalForRequester),
+        cursor,
+        ...(await readMessages(chat, { after, until: cursor, limit: query.limit })),
+      });
+    },
+  }),
+  route({
+    method: 'post',
+    path: '/v1/conversations/:id/messages',
+    name: 'sendMessage',
+    summary: 'Send a message, which begins a turn',
+    headers: IDEMPOTENCY,
+    body: z.object({ text: z.string(), whenBusy: oneOf('queue', 'interrupt', 'refuse').optional() }),
+    responses: { 202: z.object({ turnId: z.string() }) },
+    async handle(caller, { id, body: { text, whenBusy } }) {
+      const { chat } = await ownConversation(caller, id);
+      const turn = await chat.send(text, {
+        messageId: idempotentId(caller, id),
+        whenBusy,
+        token: tokenToForward(caller),
+      });
+      return caller.context.json({ turnId: turn.id }, 202);
+    },
+  }),
+  route({
+    method: 'get',
+    path: '/v1/conversations/:id/events',
+    name: 'watchConversation',
+    summary: 'Its events, as server-sent events',
+    headers: { 'Last-Event-ID': 'The cursor to resume after. It takes the place of `after`.' },
+    query: z.object({ after: position.describe('A cursor. Default: from the beginning.') }),
+    responses: { 200: { stream: event }, 204: null },
+    async handle(caller, { id, query }) {
+      const { context, streams, user } = caller;
+      const after = parse(position, context.req.header('last-event-id') || query.after, 'Last-Event-ID') ?? 0;
+      const { chat, summary } = await ownConversation(caller, id);
+      // Only this status stops an EventSource from connecting again.
+      if (summary.status === 'closed' && !(await hasEventsAfter(chat, after, context.req.raw.signal))) {
+        return context.body(null, 204);
+      }
+      return streams.open(context.req.raw, user, async function* (signal) {
+        // The viewer may hold partial text from its last connection, and a snapshot is about to repeat that.
+        if (after > 0) yield frame({ type: 'reset' }, { event: 'reset' });
+        for await (const one of forFrontEnd(caller, summary.agent, chat.events({ after, signal }))) {
+          yield frame(one, { id: 'cursor' in one ? one.cursor : undefined, event: one.type });
+        }
+      });
+    },
+  }),
+  signalRoute('interrupt', 'Stop the turn under way'),
+  signalRoute('close', 'End the conversation'),
+];

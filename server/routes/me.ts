@@ -1,0 +1,18 @@
+import { route } from '../route.ts';
+import { me } from '../schemas.ts';
+import { isOperator } from './unknown-writes.ts';
+
+export const meRoute = route({
+  method: 'get',
+  path: '/v1/me',
+  name: 'getMe',
+  summary: 'Who the caller is, and what they may use',
+  responses: { 200: me },
+  handle(caller) {
+    const { user, agents, temporalUiUrl, context } = caller;
+    // Other fields of the user are the application's, for its tools.
+    const { id, tenant, roles } = user;
+    const operator = isOperator(caller);
+    return context.json({ user: { id, tenant, roles }, agents: [...agents.keys()], operator, temporalUiUrl });
+  },
+});

@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { toCursor, toPlace } from '../cursors.ts';
+import { conversationInTenant } from '../deciding.ts';
+import { notFound, Problem } from '../problem.ts';
+import { type Caller, IDEMPOTENCY, idempotentId, route } from '../route.ts';
+import { nextCursor, note, oneOf, pageQuery, unknownWrite } from '../schemas.ts';
+
+const settlementResult = z.object({
+  status: z.enum(['recorded', 'unconfirmed']),
+  settlementId: z.string(),
+  detail: z.string().optional(),
+});
+
+const REFUSED = { already_settled: 409, invalid: 422 };
+
+export const isOperator = ({ user, operatorRole }: Caller): boolean => user.roles?.includes(operatorRole) === true;
+
+function requireOperator(caller: Caller): void {
+  if (!isOperator(caller)) throw new Problem(403, 'not_allowed', 'Only operators may see and settle unknown writes.');
+}
+
+export const unknownWriteRoutes = [
+  route({
+    method: 'get',
+    path: '/v1/unknown-writes',
+    name: 'listUnknownWrites',
+    summary: "The unknown writes of an operator's tenant",
+    query: pageQuery,
+    responses: { 200: z.object({ unknownWrites: z.array(unknownWrite), nextCursor }) },
+    async handle(caller, { query: { limit, cursor } }) {
+      requireOperator(caller);
+      const { client, user, context } = caller;
+      const { items, next } = await client.unknownWrites.page(user.tenant ?? null, { limit, after: toPlace(cursor) });
+      return context.json({ unknownWrites: items, nextCursor: toCursor(next) });
+    },
+  }),
+  route({
+    method: 'post',
+    path: '/v1/unknown-writes/:id/settlement',
+    name: 'settleUnknownWrite',
+    summary: 'Record what an operator found in the backend',
+    headers: IDEMPOTENCY,
+    body: z.object({ outcome: oneOf('applied', 'not_applied'), note }),
+    responses: { 200: settlementResult, 202: settlementResult },
+    async handle(caller, { id, body }) {
+      requireOperator(caller);
+      await conversationInTenant(caller, id, 'unknown write');
+      const result = await caller.client.unknownWrites.settle(id, {
+        outcome: body.outcome,
+        note: body.note ?? undefined,
+        operator: { id: caller.user.id },
+        settlementId: idempotentId(caller, id),
+      });
+      const { status, detail = '' } = result;
+      if (status === 'recorded') return caller.context.json(result);
+      if (status === 'unconfirmed') return caller.context.json(result, 202);
+      throw status === 'not_found' ? notFound('unknown write') : new Problem(REFUSED[status], status, detail);
+    },
+  }),
+];

@@ -1,0 +1,144 @@
+import type { FrontEndEvent } from './front-end-view.ts';
+
+/** A chunk of the AI SDK's UI message stream. */
+export interface Chunk {
+  type: string;
+  [field: string]: unknown;
+}
+
+type EventOf<Type> = Extract<FrontEndEvent, { type: Type }>;
+type Call = { callId: string; tool: string };
+
+const FINISH_REASONS = {
+  answered: 'stop',
+  limit_reached: 'length',
+  refused: 'content-filter',
+  interrupted: 'other',
+  failed: 'error',
+};
+
+/**
+ * Turns one turn's events into one assistant message. `useChat` sends approval responses only once the stream has
+ * ended and no tool part is unfinished, so a call gets its part only when it starts, ends or asks the user.
+ */
+export class UiMessage {
+  #inStep = false;
+  #replied = false;
+  readonly #open = new Map<'text' | 'reasoning', string>();
+  #parts = 0;
+  readonly #inputs = new Map<string, unknown>();
+  readonly #shown = new Set<string>();
+  readonly #running = new Set<string>();
+  readonly #askedAbout = new Set<string>();
+  readonly #approvals = new Map<string, object>();
+  readonly #questions = new Set<string>();
+
+  /** The approvals that the user has to answer before anything more is shown. Each is given once. */
+  takeQuestions(): string[] {
+    if (this.#running.size > 0) return [];
+    const questions = [...this.#questions];
+    this.#questions.clear();
+    return questions;
+  }
+
+  *take(event: FrontEndEvent): Generator<Chunk> {
+    switch (event.type) {
+      case 'text':
+      case 'thinking':
+        return yield* this.#write(event.type === 'text' ? 'text' : 'reasoning', event.delta);
+      case 'reset':
+        // The protocol cannot take text back, so it is marked for the page to hide.
+        return yield* this.#endParts({ providerMetadata: { steadyhand: { discarded: true } } });
+      case 'reply':
+        yield* this.#enterStep();
+        this.#replied = true;
+        return yield* this.#endParts();
+      case 'call_requested':
+        this.#inputs.set(event.callId, event.input);
+        return;
+      case 'call_started':
+        this.#running.add(event.callId);
+        return yield* this.#show(event);
+      case 'call_deferred':
+        yield* this.#show(event);
+        return yield { type: 'tool-output-available', toolCallId: event.callId, output: { outcome: 'deferred' } };
+      case 'call_finished':
+        return yield* this.#finishCall(event);
+      case 'approval_requested':
+        return yield* this.#request(event);
+      case 'approval_settled': {
+        const { approvalId: id, outcome } = event;
+        this.#questions.delete(id);
+        return yield { type: 'data-approval', id, data: { ...this.#approvals.get(id), outcome } };
+      }
+      case 'turn_finished': {
+        const { status, reason, signInRequired } = event.result;
+        yield* this.finish(FINISH_REASONS[status], { status, reason, signInRequired });
+        if (status === 'failed') yield { type: 'error', errorText: `The turn failed: ${reason}.` };
+      }
+    }
+  }
+
+  *finish(finishReason: string, messageMetadata?: object): Generator<Chunk> {
+    if (this.#inStep) yield { type: 'finish-step' };
+    yield { type: 'finish', finishReason, messageMetadata };
+  }
+
+  *#enterStep(): Generator<Chunk> {
+    if (this.#inStep && !this.#replied) return;
+    if (this.#inStep) yield { type: 'finish-step' };
+    [this.#inStep, this.#replied] = [true, false];
+    yield { type: 'start-step' };
+  }
+
+  *#write(type: 'text' | 'reasoning', delta: string): Generator<Chunk> {
+    yield* this.#enterStep();
+    let id = this.#open.get(type);
+    if (id === undefined) {
+      id = String(this.#parts++);
+      this.#open.set(type, id);
+      yield { type: `${type}-start`, id };
+    }
+    yield { type: `${type}-delta`, id, delta };
+  }
+
+  *#endParts(fields: object = {}): Generator<Chunk> {
+    for (const [type, id] of this.#open) yield { type: `${type}-end`, id, ...fields };
+    this.#open.clear();
+  }
+
+  *#show({ callId, tool }: Call): Generator<Chunk> {
+    if (this.#shown.has(callId)) return;
+    this.#shown.add(callId);
+    const input = this.#inputs.get(callId) ?? {};
+    yield { type: 'tool-input-available', toolCallId: callId, toolName: tool, input, providerExecuted: true };
+  }
+
+  *#request({ approval }: EventOf<'approval_requested'>): Generator<Chunk> {
+    const { id, callId, needs, input, background } = approval;
+    this.#approvals.set(id, approval);
+    // A call that has started can be sent back for approval.
+    this.#running.delete(callId);
+    yield { type: 'data-approval', id, data: { ...approval, outcome: 'pending' } };
+    if (background || !needs.includes('user')) return;
+    this.#inputs.set(callId, input);
+    this.#shown.delete(callId);
+    this.#askedAbout.add(callId);
+    this.#questions.add(id);
+    yield* this.#show(approval);
+    yield { type: 'tool-approval-request', approvalId: id, toolCallId: callId };
+  }
+
+  *#finishCall(event: EventOf<'call_finished'>): Generator<Chunk> {
+    const { callId: toolCallId, outcome, result } = event;
+    this.#running.delete(toolCallId);
+    yield* this.#show(event);
+    if (outcome === 'ok' || outcome === 'repeat') {
+      yield { type: 'tool-output-available', toolCallId, output: result ?? { outcome } };
+    } else if (outcome === 'denied' && this.#askedAbout.has(toolCallId)) {
+      yield { type: 'tool-output-denied', toolCallId };
+    } else {
+      yield { type: 'tool-output-error', toolCallId, errorText: result ?? outcome };
+    }
+  }
+}
