@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { publint } from 'publint';
 import { call, scriptedClaude } from 'steadyhand/testing';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { resultsOf } from './support/agents.ts';
 import { CHECKOUT, commitCheckout, installedProject, packCheckout, project } from './support/installed-project.ts';
 
@@ -138,6 +138,7 @@ describe('installed from npm pack, in an app that already uses Temporal', { time
     await app.write('types/tsconfig.json', {
       compilerOptions: { strict: true, module: 'nodenext', types: ['node'], skipLibCheck: true, noEmit: true },
     });
+    onTestFinished(() => rm(join(app.folder, 'types'), { recursive: true }));
     expect(await app.run(join(CHECKOUT, 'node_modules/.bin/tsc'), ['-p', 'types'])).toBe('');
   });
 
@@ -155,6 +156,15 @@ describe('installed from npm pack, in an app that already uses Temporal', { time
     const pinned = /^@temporalio\/envconfig(\/@temporalio\/(common|proto))?$/;
     expect(others.filter((path) => !pinned.test(path))).toEqual([]);
     expect(copies.map(([path]) => path)).toContain('node_modules/@temporalio/worker');
+  });
+
+  // Last, because it adds to the app's package.json.
+  test('the project that init writes passes its own test, type check and steadyhand check', async () => {
+    const app = await packed;
+    await app.run('node_modules/.bin/steadyhand', ['init']);
+    await app.run('npm', ['install']);
+    const [tested] = await Promise.all(['test', 'typecheck', 'check'].map((script) => app.run('npm', ['run', script])));
+    expect(tested).toMatch(/\bpass [1-9]/);
   });
 });
 
