@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Config } from '../definitions/config.ts';
+import type { Authenticate } from '../server/options.ts';
 import { messageOf } from './failure.ts';
 import type { GlobalOptions } from './options.ts';
 
@@ -9,7 +10,11 @@ export interface LoadedConfig {
   config: Config;
   /** The config's folder, which holds `steadyhand.lock.json` and `.steadyhand/`. */
   directory: string;
+  /** The file's export of that name, for the HTTP API. */
+  authenticate?: Authenticate;
 }
+
+type Exports = (Partial<Config> & { default?: Config; authenticate?: Authenticate }) | undefined;
 
 const NAMES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `steadyhand.config.${extension}`);
 
@@ -37,12 +42,13 @@ export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promis
   const [{ createJiti }, { defineConfig }] = await Promise.all([import('jiti'), import('../definitions/config.ts')]);
   // Node loads the library itself, so the config and the CLI share one copy of it.
   const jiti = createJiti(file, { nativeModules: ['steadyhand'], tsconfigPaths: true });
-  const exported = await jiti.import<Config | undefined>(file, { default: true }).catch((cause: unknown) => {
+  const module = await jiti.import<Exports>(file).catch((cause: unknown) => {
     if (cause instanceof SteadyhandError) throw cause;
     throw invalid(`${file} could not be loaded: ${messageOf(cause)}`, cause);
   });
+  const exported = module?.default ?? module;
   if (exported?.agents === undefined) {
     throw invalid(`${file} does not export a config. End it with: export default defineConfig({ agents: […] });`);
   }
-  return { config: defineConfig(exported), directory: dirname(file) };
+  return { config: defineConfig(exported as Config), directory: dirname(file), authenticate: module?.authenticate };
 }

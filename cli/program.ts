@@ -11,6 +11,7 @@ import { addDoctor } from './commands/doctor.ts';
 import { addInit } from './commands/init.ts';
 import { addList } from './commands/list.ts';
 import { addRefresh } from './commands/refresh.ts';
+import { addServe } from './commands/serve.ts';
 import { addShow } from './commands/show.ts';
 import { addTools } from './commands/tools.ts';
 import { addWorker } from './commands/worker.ts';
@@ -35,6 +36,7 @@ export function createProgram(): Command {
   addTools(program);
   addDev(program);
   addWorker(program);
+  addServe(program);
   addChat(program);
   addApprovals(program);
   addWrites(program);

@@ -38,6 +38,16 @@ async function* readEvents(link: ClientLink, id: string, range: { from: number; 
   }
 }
 
+/** Where a workflow reset's branch parts from the one that a viewer has read: at the first entry that is newer. */
+async function lastSharedPosition(link: ClientLink, id: string, seen: { cursor: number; at: string }): Promise<number> {
+  let position = 0;
+  for await (const { seq, at } of readLog(link, { id }, { from: 0, to: seen.cursor })) {
+    if (at > Date.parse(seen.at)) break;
+    position = seq + 1;
+  }
+  return position;
+}
+
 function* show(event: DurableEvent, preview: Preview): Generator<ConversationEvent> {
   if (event.type === 'reply') yield* preview.finish(event);
   if (event.type === 'turn_finished') yield* preview.moveTo(undefined);
@@ -65,10 +75,14 @@ export async function* view(link: ClientLink, id: string, options: EventOptions)
   try {
     while (feed.branch === 0) await feed.passed(feed.version, signal);
     let { branch } = feed;
+    const seen = { at: '' };
     // Either the feed is a moment behind, or the cursor is from a branch that a workflow reset abandoned.
     if (cursor > feed.end) cursor = Math.min(cursor, (await readState(link, id, signal)).cursor);
     for (;;) {
-      if (branch !== feed.branch) [branch, cursor] = [feed.branch, Math.min(cursor, feed.start)];
+      if (branch !== feed.branch) {
+        branch = feed.branch;
+        cursor = await patiently(() => lastSharedPosition(link, id, { ...seen, cursor }), signal);
+      }
       const { version, start, end, ended, draft } = feed;
       const events =
         cursor < start
@@ -76,6 +90,7 @@ export async function* view(link: ClientLink, id: string, options: EventOptions)
           : feed.recent.filter((event) => event.cursor > cursor);
       for await (const event of events) {
         signal.throwIfAborted();
+        seen.at = event.at;
         yield* show(event, preview);
       }
       cursor = Math.max(cursor, end);

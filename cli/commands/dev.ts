@@ -6,10 +6,12 @@ import { type GlobalOptions, type LogOptions, logLevelOption, port, temporalOpti
 import { print, printJsonLine, table } from '../output.ts';
 import { stopRequested } from '../stop-signal.ts';
 import { shellWord } from '../terminal-text.ts';
+import { HTTP_PORT } from './serve.ts';
 
 interface Options extends GlobalOptions, LogOptions {
   port: number;
   uiPort: number;
+  httpPort?: number;
   db?: string;
 }
 
@@ -18,6 +20,7 @@ interface Ready {
   namespace: string;
   taskQueue: string;
   uiUrl?: string;
+  url: string;
   dbFile: string;
   agents: string[];
 }
@@ -27,9 +30,10 @@ const DEFAULT_PORT = 7233;
 export function addDev(program: Command): void {
   program
     .command('dev')
-    .description('run a Temporal server with its UI, and a worker, on this machine')
+    .description('run a Temporal server with its UI, a worker and the HTTP API, on this machine')
     .option('--port <port>', "Temporal's port; 0 takes any free one", port, DEFAULT_PORT)
     .option('--ui-port <port>', "the Temporal UI's port", port, 8233)
+    .option('--http-port <port>', `the HTTP API's port (default: ${HTTP_PORT}, or any free one with --port 0)`, port)
     .option('--db <file>', 'the database (default: .steadyhand/temporal.db beside the config)', word)
     .addOption(logLevelOption('warn'))
     .action((_options, command: Command) => dev(command.optsWithGlobals()));
@@ -40,11 +44,13 @@ async function dev(options: Options): Promise<void> {
     throw usageError('`dev` starts a server of its own. Choose its --port, or use `steadyhand worker --address`.');
   }
   const stop = stopRequested();
-  const { config, directory } = await loadConfig(options);
-  const [{ resolveSettings }, { startDevServer }, { prepareWorker, runUntil }] = await Promise.all([
+  const loaded = await loadConfig(options);
+  const { config, directory } = loaded;
+  const [{ resolveSettings }, { startDevServer }, { prepareWorker, runUntil }, { startDevApi }] = await Promise.all([
     import('../../connection/settings.ts'),
     import('../../workers/dev-server.ts'),
     import('../run-worker.ts'),
+    import('../dev-api.ts'),
   ]);
   const { namespace, taskQueue, connection } = resolveSettings({ temporal: temporalOptions(options) });
   const dbFile = resolve(options.db ?? join(directory, '.steadyhand', 'temporal.db'));
@@ -58,10 +64,21 @@ async function dev(options: Options): Promise<void> {
   try {
     const { address, uiUrl } = server;
     const temporal = { address, namespace, taskQueue, tls: false };
+    const httpPort = options.httpPort ?? (options.port === 0 ? 0 : HTTP_PORT);
+    const api = await startDevApi(loaded, { port: httpPort, temporal, uiUrl });
     const worker = await prepareWorker({ ...config, directory, temporal }, options);
-    const ready = { address, namespace, taskQueue, uiUrl, dbFile, agents: config.agents.map(({ name }) => name) };
+    const ready = {
+      address,
+      namespace,
+      taskQueue,
+      uiUrl,
+      url: api.url,
+      dbFile,
+      agents: config.agents.map(({ name }) => name),
+    };
     announce(ready, options, connection.address);
     await runUntil(worker, stop, options);
+    await api.close();
   } finally {
     await server.stop();
   }
@@ -81,6 +98,7 @@ function announce(ready: Ready, options: Options, usualAddress: string): void {
   const facts = table([
     ['Temporal', `${ready.address}, namespace ${ready.namespace}, task queue ${ready.taskQueue}`],
     ['Temporal UI', ready.uiUrl],
+    ['HTTP API', ready.url],
     ['Database', ready.dbFile],
     ['Agents', ready.agents.join(', ')],
   ]);

@@ -1,0 +1,50 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { getRequestListener } from '@hono/node-server';
+import { SteadyhandError } from '../contract/errors.ts';
+import { Problem } from '../server/problem.ts';
+import { messageOf } from './failure.ts';
+
+type Handler = (request: Request) => Response | Promise<Response>;
+
+export interface Listening {
+  url: string;
+  /** Requests under way get a moment to finish. Event streams are then cut, and their viewers connect again. */
+  close(): Promise<void>;
+}
+
+const GRACE_MS = 2_000;
+
+export async function listen(
+  handler: Handler,
+  where: { host: string; port: number; flag: string },
+): Promise<Listening> {
+  const { host, port, flag } = where;
+  // Tools may run in this process, and they expect Node's own Request and Response.
+  const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false }));
+  await once(server.listen(port, host), 'listening').catch((cause: unknown) => {
+    const message = `The HTTP API cannot listen on ${host}:${port} (${messageOf(cause)}). Choose another ${flag}.`;
+    throw new SteadyhandError('invalid_settings', message, { cause });
+  });
+  return {
+    url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    async close() {
+      const cut = setTimeout(() => server.closeAllConnections(), GRACE_MS);
+      await new Promise((closed) => server.close(closed));
+      clearTimeout(cut);
+    },
+  };
+}
+
+const isLocal = (url: string): boolean => /^(localhost|127\.0\.0\.1|\[::1\])$/.test(URL.parse(url)?.hostname ?? '');
+
+/** Any site that the developer visits can call loopback, or point its own name at 127.0.0.1. */
+export const localOnly =
+  (handler: Handler): Handler =>
+  (request) => {
+    const origin = request.headers.get('origin');
+    if (isLocal(request.url) && (origin === null || isLocal(origin))) return handler(request);
+    const detail = '`steadyhand dev` answers only on localhost. Use `steadyhand serve` for other hosts.';
+    return new Problem(403, 'not_local', detail).toResponse();
+  };
