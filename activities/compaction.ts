@@ -11,7 +11,6 @@ import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host, linkOf, unknownAgent } from './host.ts';
 import { buildRequest } from './model-request.ts';
 import { send } from './model-stream.ts';
-import { usageOf } from './model-usage.ts';
 
 const SHARE_KEPT = 0.25;
 
@@ -62,7 +61,7 @@ async function compact(host: Host, agent: Agent, transcript: Transcript, cursor:
       return { kind: 'failed', detail: answer.detail, usage: NO_USAGE };
     } else {
       const { content, stop_reason: stop } = answer.message;
-      const usage = usageOf(answer.message, agent);
+      const { usage } = answer;
       const summary = cut(textOf(content as unknown as Block[]).trim(), SIZES.answerCharacters);
       if (stop !== 'end_turn' || !summary) return { kind: 'failed', detail: `No whole summary came (${stop}).`, usage };
       const kept = lines.slice(point);

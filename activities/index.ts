@@ -9,6 +9,7 @@ import { openActivity } from './open.ts';
 import { recallActivity } from './recall.ts';
 import { planAgain } from './recheck.ts';
 import { isOpenActivity, releaseActivity, sealActivity } from './sealing.ts';
+import { traced, tracedAttempt, tracedOpen } from './telemetry.ts';
 import { attemptActivity } from './tool-attempt.ts';
 import { previewActivity, reconcileActivity } from './tool-hooks.ts';
 
@@ -16,13 +17,13 @@ import { previewActivity, reconcileActivity } from './tool-hooks.ts';
 export function createActivities(host: Host): Activities {
   const tools = [...host.catalog.agents.values()].flatMap((agent) => agent.tools);
   return {
-    ...Object.fromEntries(tools.map(({ name }) => [toolActivityName(name), attemptActivity(host)])),
-    'steadyhand.open': openActivity(host),
-    'steadyhand.model': modelActivity(host),
-    'steadyhand.compact': compactActivity(host),
+    ...Object.fromEntries(tools.map(({ name }) => [toolActivityName(name), tracedAttempt(attemptActivity(host))])),
+    'steadyhand.open': tracedOpen(openActivity(host)),
+    'steadyhand.model': traced('steadyhand.model', modelActivity(host)),
+    'steadyhand.compact': traced('steadyhand.compact', compactActivity(host)),
     'steadyhand.plan': (call) => withHeartbeat(() => planAgain(host, call)),
-    'steadyhand.preview': previewActivity(host),
-    'steadyhand.reconcile': reconcileActivity(host),
+    'steadyhand.preview': traced('steadyhand.preview', previewActivity(host)),
+    'steadyhand.reconcile': traced('steadyhand.reconcile', reconcileActivity(host)),
     'steadyhand.notify': notifyActivity(host),
     'steadyhand.seal': sealActivity(host),
     'steadyhand.recall': recallActivity(host),

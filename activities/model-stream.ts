@@ -2,14 +2,18 @@ import { randomUUID } from 'node:crypto';
 import type Anthropic from '@anthropic-ai/sdk';
 import { activityInfo, cancellationSignal } from '@temporalio/activity';
 import type { Draft } from '../contract/activities.ts';
+import type { Usage } from '../contract/usage.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { ModelClient } from './host.ts';
 import { isOverload, type Rejection, rejectionFrom } from './model-errors.ts';
 import type { ModelRequest } from './model-request.ts';
+import { usageOf } from './model-usage.ts';
+import { countUsage } from './telemetry.ts';
 
 export interface Response {
   kind: 'response';
   message: Anthropic.Beta.BetaMessage;
+  usage: Usage;
   /** A call's JSON was incomplete. The SDK repairs that silently, into arguments that the model never gave. */
   brokenCall: boolean;
 }
@@ -56,10 +60,12 @@ async function stream({ client, agent, request, onDraft }: Exchange, model: stri
     if (delta.type === 'input_json_delta') callJson.set(index, (callJson.get(index) ?? '') + delta.partial_json);
   });
   const message = await events.finalMessage();
+  const usage = usageOf(message, agent);
+  countUsage(agent.name, model, usage);
   const brokenCall = [...callJson].some(
     ([index, json]) => message.content[index]?.type === 'tool_use' && !isJson(json),
   );
-  return { kind: 'response', message, brokenCall };
+  return { kind: 'response', message, usage, brokenCall };
 }
 
 /** Sends one request. A failure that may pass is thrown, for Temporal to retry. */

@@ -16,7 +16,7 @@ import { type Objection, repairsFor } from './model-repairs.ts';
 import { isCall, type KeptReply, readReply, spokenText } from './model-reply.ts';
 import { buildRequest, maxTokensFor } from './model-request.ts';
 import { type Response, send } from './model-stream.ts';
-import { contextTokensOf, usageOf } from './model-usage.ts';
+import { contextTokensOf } from './model-usage.ts';
 import { planCalls } from './plan-call.ts';
 import { resultsIn } from './provenance.ts';
 import { briefly } from './user-code.ts';
@@ -47,7 +47,7 @@ async function sendAndRepair({ host, agent, input, context: { transcript }, onDr
   let usage = NO_USAGE;
   for (;;) {
     const answer = await send({ client: host.anthropic, agent, request, onDraft });
-    if (answer.kind === 'response') usage = addUsage(usage, usageOf(answer.message, agent));
+    if (answer.kind === 'response') usage = addUsage(usage, answer.usage);
     const objection = objectionTo(answer);
     if (!objection) return { answer, usage, amendments: tried.length > 0 ? tried : undefined };
     const repair = repairsFor(objection, transcript, input).find(isNew);

@@ -86,6 +86,7 @@ export async function planCall(call: Omit<PlannedCall, 'plan'>, planning: Planni
     fingerprint: digest(call.tool, call.input),
     text,
     secret,
+    declared: declared !== undefined,
   });
   if (!tool) return reject(say.unknownTool(call.tool));
 

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Anthropic from '@anthropic-ai/sdk';
+import { SpanKind } from '@opentelemetry/api';
 import { hasCode } from '../connection/failures.ts';
 import { sealToken, type Token } from '../connection/sealed-token.ts';
+import { inSpan, traceparentOf } from '../connection/tracing.ts';
 import type { ConversationState, IncomingMessage, WhenBusy } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { QUERIES, SIGNALS } from '../contract/names.ts';
@@ -47,6 +49,18 @@ export async function toMessage(
   };
 }
 
+/** Hands a message to Temporal in a span, which its turn's spans then hang from. */
+export function sending<T>(
+  id: string,
+  message: IncomingMessage,
+  send: (traced: IncomingMessage) => Promise<T>,
+): Promise<T> {
+  const attributes = { 'gen_ai.conversation.id': id, 'steadyhand.turn.id': message.messageId };
+  return inSpan('steadyhand.send', { attributes, kind: SpanKind.PRODUCER }, (span) =>
+    send({ ...message, traceparent: traceparentOf(span) }),
+  );
+}
+
 export const stateOf = (link: Link, id: string, timeoutMs?: number): Promise<ConversationState> =>
   query(link, { id }, { name: QUERIES.state, timeoutMs });
 
@@ -65,7 +79,7 @@ export class Conversation<Output = unknown> {
   async send(content: MessageContent, options: SendOptions = {}): Promise<Turn<Output>> {
     const message = await toMessage(this.#link, this.id, content, options);
     const turnId = message.messageId;
-    const delivered = await signal(this.#link, this.id, SIGNALS.message, message);
+    const delivered = await sending(this.id, message, (traced) => signal(this.#link, this.id, SIGNALS.message, traced));
     const found = await readBack(this.#link, this.id, { turnId }, { awaitPending: false });
     if (typeof found === 'object' && found.type === 'message_refused') {
       throw new SteadyhandError(found.reason, REFUSALS[found.reason]);

@@ -12,7 +12,7 @@ import { type Approver, sameUser, type User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { Config } from '../definitions/config.ts';
 import { quoted, request } from '../store/queries.ts';
-import { Conversation, type SendOptions, stateOf, toMessage } from './conversation.ts';
+import { Conversation, type SendOptions, sending, stateOf, toMessage } from './conversation.ts';
 import { type Deletion, deleteConversation } from './deletion.ts';
 import { checkId, checkUser, type MessageContent } from './input.ts';
 import { type ConversationSummary, search, summarize } from './listing.ts';
@@ -80,7 +80,7 @@ export class Conversations<C extends Config = Config> {
     const { id, input } = checked(options);
     const { client, closed } = this.#link;
     const question = await toMessage(this.#link, id, options.message, { messageId: QUESTION_ID, token: options.token });
-    await this.#start(id, { ...input, question }, options.priority);
+    await sending(id, question, (traced) => this.#start(id, { ...input, question: traced }, options.priority));
     // Most questions end with their workflow, whose result is the cheapest thing to wait for. Watching covers the rest.
     const done = new AbortController();
     const signal = AbortSignal.any([done.signal, closed, ...(options.signal ? [options.signal] : [])]);

@@ -1,7 +1,10 @@
+import { extname } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { DataConverter, TLSConfig } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { SteadyhandError } from '../contract/errors.ts';
 import { DEFAULT_TASK_QUEUE } from '../contract/names.ts';
+import { EncryptionCodec } from './encryption.ts';
 import { KeyRing } from './keys.ts';
 
 /** What is left out comes from Temporal's usual variables (`TEMPORAL_ADDRESS` and so on) and its config file. */
@@ -19,7 +22,9 @@ export interface TemporalOptions {
 /** The options that a client and a worker share. */
 export interface ConnectionOptions {
   temporal?: TemporalOptions;
-  /** `id:base64[,id:base64…]`, for sealing sign-in tokens. Default: `STEADYHAND_TOKEN_KEYS`. */
+  /** `id:base64[,id:base64…]`, to encrypt every payload. The first encrypts. Default: `STEADYHAND_ENCRYPTION_KEYS`. */
+  encryptionKeys?: string;
+  /** Keys for sealing sign-in tokens. Default: `STEADYHAND_TOKEN_KEYS`, or else the encryption keys. */
   tokenKeys?: string;
 }
 
@@ -28,13 +33,32 @@ export interface Settings {
   namespace: string;
   taskQueue: string;
   dataConverter: DataConverter;
+  encryptionKeys: KeyRing;
   tokenKeys: KeyRing;
 }
 
 const firstSet = (...values: (string | undefined)[]): string | undefined =>
   values.map((value) => value?.trim()).find(Boolean);
 
-export function resolveSettings({ temporal = {}, tokenKeys }: ConnectionOptions): Settings {
+const keysFrom = (variable: string, given: string | undefined): KeyRing =>
+  new KeyRing(firstSet(given, process.env[variable]) ?? '', variable);
+
+export const encryptionKeysFrom = (given: string | undefined): KeyRing => keysFrom('STEADYHAND_ENCRYPTION_KEYS', given);
+
+/** Adds encryption after the application's own codecs, which may compress. */
+export function withEncryption(own: DataConverter, keys: KeyRing, role: 'client' | 'worker'): DataConverter {
+  const failureConverterPath = fileURLToPath(new URL(`failure-converter${extname(import.meta.url)}`, import.meta.url));
+  return {
+    ...(role === 'worker' && keys.ids.length > 0 && { failureConverterPath }),
+    ...own,
+    payloadCodecs: [...(own.payloadCodecs ?? []), new EncryptionCodec(keys, { passForgeries: role === 'worker' })],
+  };
+}
+
+export function resolveSettings(options: ConnectionOptions, role: 'client' | 'worker' = 'client'): Settings {
+  const { temporal = {} } = options;
+  const encryptionKeys = encryptionKeysFrom(options.encryptionKeys);
+  const tokenKeys = keysFrom('STEADYHAND_TOKEN_KEYS', options.tokenKeys);
   const usual = loadUsualSettings();
   const { address, apiKey, tls, metadata } = usual.connectionOptions;
   return {
@@ -46,8 +70,9 @@ export function resolveSettings({ temporal = {}, tokenKeys }: ConnectionOptions)
     },
     namespace: firstSet(temporal.namespace, usual.namespace) ?? 'default',
     taskQueue: firstSet(temporal.taskQueue, process.env.TEMPORAL_TASK_QUEUE) ?? DEFAULT_TASK_QUEUE,
-    dataConverter: temporal.dataConverter ?? {},
-    tokenKeys: new KeyRing(firstSet(tokenKeys, process.env.STEADYHAND_TOKEN_KEYS) ?? '', 'STEADYHAND_TOKEN_KEYS'),
+    dataConverter: withEncryption(temporal.dataConverter ?? {}, encryptionKeys, role),
+    encryptionKeys,
+    tokenKeys: tokenKeys.ids.length === 0 && encryptionKeys.ids.length > 0 ? encryptionKeys : tokenKeys,
   };
 }
 

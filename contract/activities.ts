@@ -9,6 +9,8 @@ import type { Approver, User } from './user.ts';
 export interface Subject {
   agent: string;
   user: User;
+  /** The turn's trace, while tracing is on. */
+  traceparent?: string;
 }
 
 /** Tells the model activity which part of the log to read, without passing the transcript. */
@@ -117,7 +119,9 @@ export const ATTEMPT_FAILURES = { notApplied: 'NotApplied', doubtful: 'OutcomeUn
 export type Finding = { status: 'applied'; content: HeldContent } | { status: 'not_applied' | 'unknown' };
 
 export interface Activities {
-  'steadyhand.open'(input: Subject & { needsSetup: boolean }): Promise<{ policy: Policy; setup?: Setup } | Problem>;
+  'steadyhand.open'(
+    input: Subject & { needsSetup: boolean; turnId?: string },
+  ): Promise<{ policy: Policy; setup?: Setup; traceparent?: string } | Problem>;
   'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
   'steadyhand.compact'(input: Subject & { cursor: Cursor }): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */

@@ -15,6 +15,7 @@ export interface IncomingMessage {
   messageId: string;
   content: HeldContent;
   whenBusy?: WhenBusy;
+  traceparent?: string;
   sealedToken?: string;
 }
 

@@ -73,9 +73,11 @@ export type Entry<C = HeldContent> =
       content: C;
       note?: string;
       reportTurnId?: string;
+      /** Nothing vouches for the tool's name but the model. */
+      undeclared?: boolean;
     })
   | { type: 'approval_requested'; turnId: string; approval: Approval }
-  | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome })
+  | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome; waitedMs: number })
   | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult }
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | { type: 'settlement'; settlement: Partial<Settlement>; result: SettlementResult }

@@ -64,6 +64,8 @@ export interface RejectedPlan {
   text: string;
   /** What is wrong with the arguments, for a person who edited them. */
   problem?: string;
+  /** The agent has a tool of this name. */
+  declared?: boolean;
   secret?: string[];
 }
 

@@ -6,7 +6,7 @@ import { ToolError } from 'steadyhand';
 import { connect } from 'steadyhand/client';
 import { call } from 'steadyhand/testing';
 import { z } from 'zod';
-import { collect, tool } from './support/agents.ts';
+import { collect, decoded, tool } from './support/agents.ts';
 import { stage } from './support/stage.ts';
 
 const logged = [];
@@ -23,14 +23,6 @@ const credentials = ({ user, tool }) => {
 };
 const scenario = stage({ credentials }, { tokenKeys: `${newKey}, ${oldKey}` });
 const contents = (results) => results.map(({ content }) => content);
-
-/** Every string and payload in a history, decoded. */
-const decoded = (value) =>
-  value instanceof Uint8Array
-    ? Buffer.from(value).toString()
-    : typeof value === 'object' && value
-      ? Object.values(value).map(decoded).join(' ')
-      : String(value);
 
 const USERS = Array.from({ length: 100 }, (_, n) => `customer-${n}`);
 const backendSaw = [];

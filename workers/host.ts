@@ -13,7 +13,7 @@ export interface HostOptions extends Config, ConnectionOptions {
   directory?: string;
 }
 
-export const HOST_OPTIONS = [...CONFIG_OPTIONS, 'temporal', 'tokenKeys', 'anthropic', 'directory'];
+export const HOST_OPTIONS = [...CONFIG_OPTIONS, 'temporal', 'encryptionKeys', 'tokenKeys', 'anthropic', 'directory'];
 
 export async function defaultModelClient(): Promise<Anthropic> {
   const client = new Anthropic();
@@ -31,7 +31,7 @@ export async function createHost(options: HostOptions): Promise<Host> {
   );
   return {
     config,
-    settings: resolveSettings(options),
+    settings: resolveSettings(options, 'worker'),
     anthropic: options.anthropic ?? (await defaultModelClient()),
     catalog: await loadCatalog(config.agents, options.directory ?? process.cwd()),
     contexts: new ContextCache(),

@@ -6,6 +6,7 @@ import { Checks } from '../definitions/checks.ts';
 import { loadBundle } from './bundle.ts';
 import { createHost, HOST_OPTIONS, type HostOptions } from './host.ts';
 import { ensureSearchAttributes } from './search-attributes.ts';
+import { sinks } from './sinks.ts';
 
 type Managed =
   'connection' | 'namespace' | 'taskQueue' | 'activities' | 'dataConverter' | 'workflowsPath' | 'workflowBundle';
@@ -15,6 +16,8 @@ export interface WorkerOptions extends HostOptions {
   workflowBundle?: string;
   /** Serve only these task queues. Default: the conversations' queue and every tool's own. */
   taskQueues?: string[];
+  /** Turns Temporal's worker versioning on. Open conversations move to the deployment's current version. */
+  version?: { deploymentName: string; buildId: string };
   /** Passed on to Temporal's `Worker.create`. */
   workerOptions?: Omit<TemporalWorkerOptions, Managed>;
 }
@@ -57,13 +60,21 @@ async function createTemporalWorkers(
 ): Promise<Worker[]> {
   const { namespace, taskQueue: main, dataConverter } = host.settings;
   const { modelCallsPerSecond } = host.config;
+  const { version } = options;
   const shared = {
     ...WORKER_DEFAULTS,
+    // A pinned conversation would keep its old approval rules, and its old workers, for as long as it lives.
+    workerDeploymentOptions: version && {
+      version,
+      useWorkerVersioning: true as const,
+      defaultVersioningBehavior: 'AUTO_UPGRADE' as const,
+    },
     ...options.workerOptions,
     connection,
     namespace,
     dataConverter,
     activities: createActivities(host),
+    sinks: { ...options.workerOptions?.sinks, ...sinks },
   };
   const workers: Worker[] = [];
   for (const taskQueue of queuesOf(host, options)) {
@@ -84,7 +95,13 @@ async function createTemporalWorkers(
 
 /** Makes a worker for a config's agents. It fails at once, with the fix, if it could not do its work. */
 export async function createWorker(options: WorkerOptions): Promise<SteadyhandWorker> {
-  new Checks('createWorker').keys(options, [...HOST_OPTIONS, 'workflowBundle', 'taskQueues', 'workerOptions']);
+  new Checks('createWorker').keys(options, [
+    ...HOST_OPTIONS,
+    'workflowBundle',
+    'taskQueues',
+    'version',
+    'workerOptions',
+  ]);
   const host = await createHost(options);
   const taskQueues = queuesOf(host, options);
   const connection = await NativeConnection.connect(host.settings.connection).catch((cause: unknown) => {

@@ -19,7 +19,7 @@ const OWN_QUEUE_WAIT_MS = 5 * 60_000;
 
 export function callInput(state: State, call: Call): AttemptInput {
   const { agent, user, sealedToken, parent } = state;
-  const { input, plan, seed, approvers } = call;
+  const { input, plan, seed, approvers, traceparent } = call;
   return {
     agent,
     user,
@@ -27,6 +27,7 @@ export function callInput(state: State, call: Call): AttemptInput {
     input,
     plan,
     seed,
+    traceparent,
     rootId: parent?.rootId,
     sealedToken,
     approvers: approvers.length > 0 ? approvers : undefined,
@@ -84,5 +85,7 @@ export function readFailure(error: unknown): Failure {
   if (type === ATTEMPT_FAILURES.notApplied) return { said: cause?.message };
   // The SDK's answer when the worker has no such activity. A tool's own errors never leave with their type.
   if (type === 'NotFoundError') return {};
+  // The worker lacks the key for the activity's input, so the tool was never called.
+  if (type === 'SteadyhandError' && cause?.message.startsWith('Failed to parse activity args')) return {};
   return { doubt: type === ATTEMPT_FAILURES.timeout ? 'timeout' : 'error' };
 }

@@ -2,7 +2,7 @@ import { CancellationScope, CancelledFailure, continueAsNew, workflowInfo } from
 import type { ConversationInput, ConversationOutput } from '../contract/conversations.ts';
 import { runCall } from './call.ts';
 import { receiveMessage, setHandlers } from './handlers.ts';
-import { Logbook } from './logging.ts';
+import { Logbook, traceTurn } from './logging.ts';
 import { readyForNextRun } from './next-run.ts';
 import { deliverNotices } from './notifier.ts';
 import { open } from './opening.ts';
@@ -13,7 +13,7 @@ import { close, finishTurn } from './rules/turns.ts';
 import { runIsFull } from './run-size.ts';
 import { activity, type Conversation, HEARTBEATING, Steps } from './steps.ts';
 import { runTurn } from './turn.ts';
-import { keepPublishing, publish } from './visibility.ts';
+import { keepPublishing, keepTellingStory, publish } from './visibility.ts';
 import { until } from './waiting.ts';
 
 /** For a conversation whose agent no worker has. */
@@ -63,7 +63,7 @@ async function serve(conversation: Conversation): Promise<void> {
   while (!isDone()) {
     const { turn, activeAt } = state;
     if (turn) {
-      finishTurn(state, turn, await runTurn(conversation, turn));
+      traceTurn(state, turn, finishTurn(state, turn, await runTurn(conversation, turn)));
     } else if (isIdle()) {
       const at = activeAt + (state.policy?.idleTimeoutMs ?? DEFAULT_IDLE_MS);
       if (!(await until(() => !isIdle(), { at, summary: 'Close if no message comes' }))) close(state, 'idle');
@@ -106,6 +106,7 @@ export async function steadyhandConversation(
       runCalls(conversation),
       deliverNotices(conversation),
       keepPublishing(state),
+      keepTellingStory(state),
       logbook.keep(),
     ]);
     logbook.flush();

@@ -1,11 +1,21 @@
-import { log } from '@temporalio/workflow';
+import { log, proxySinks } from '@temporalio/workflow';
 import type { LogEntry } from '../contract/log.ts';
+import type { SteadyhandSinks } from '../contract/sinks.ts';
+import type { TurnResult } from '../contract/turns.ts';
+import { measure } from './metrics.ts';
 import { maskedArguments } from './rules/approvals.ts';
 import { tailStart } from './rules/journal.ts';
-import type { State } from './rules/state.ts';
+import type { State, Turn } from './rules/state.ts';
 import { until } from './waiting.ts';
 
-/** Writes a line to the worker's log for every call, decision and turn. Secret fields are already masked. */
+export function traceTurn({ agent }: State, { traceparent, startedAt }: Turn, result: TurnResult): void {
+  if (traceparent === undefined) return;
+  const { turnId, status, reason, usage } = result;
+  const span = { agent, turnId, status, reason, usage, traceparent, startedAt, endedAt: Date.now() };
+  proxySinks<SteadyhandSinks>().steadyhand.traceTurn(span);
+}
+
+/** Logs and counts every call, decision and turn. Secret fields are already masked. */
 export class Logbook {
   readonly #state: State;
   readonly #arguments = new Map<string, unknown>();
@@ -31,6 +41,7 @@ export class Logbook {
   }
 
   #write(entry: LogEntry): void {
+    measure(this.#state.agent, entry);
     const ids = { conversationId: this.#state.id, agent: this.#state.agent };
     if (entry.type === 'call_requested' || entry.type === 'attempt_started') {
       this.#arguments.set(entry.callId, entry.input);

@@ -42,6 +42,7 @@ function modelInput(state: State, turn: Turn): ModelInput {
   return {
     agent: state.agent,
     user: state.user,
+    traceparent: turn.traceparent,
     cursor: cursor(state),
     seed: roundSeed(state, turn),
     knownRun: state.run.id,
@@ -90,7 +91,7 @@ export async function compact(conversation: Conversation, turn: Turn, certain: b
     return undefined;
   }
   const result = await modelStep(conversation, turn, () => {
-    const input = { agent: state.agent, user: state.user, cursor: cursor(state) };
+    const input = { agent: state.agent, user: state.user, traceparent: turn.traceparent, cursor: cursor(state) };
     return activity('steadyhand.compact', input, modelOptions(state, `Turn ${turn.number}: summarize older messages`));
   });
   if (!result) return undefined;

@@ -73,7 +73,7 @@ export async function delegate({ state, steps }: Conversation, call: Call, task:
       const input: ConversationInput = {
         agent: call.plan.subAgent ?? call.tool,
         user: state.user,
-        question: { messageId: 'task', content: task },
+        question: { messageId: 'task', content: task, traceparent: call.traceparent },
         parent: { ...given, id: state.id, rootId: state.parent?.rootId ?? state.id, depth: depth - 1, budget, seed },
       };
       const child = await startChild<Child>(WORKFLOWS.conversation, {

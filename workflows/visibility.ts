@@ -1,7 +1,8 @@
-import { upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { startOptions } from '../contract/conversations.ts';
 import type { State } from './rules/state.ts';
 import { statusOf, waitingFor } from './rules/status.ts';
+import { currentDetails } from './rules/story.ts';
 import { until } from './waiting.ts';
 
 function changedAttributes(state: State, wanted: Record<string, string[]>): [string, string[]][] {
@@ -13,6 +14,7 @@ function changedAttributes(state: State, wanted: Record<string, string[]>): [str
 /** Brings the search attributes up to date. Clients that wait for a turn also wake on this event. */
 export function publish(state: State): void {
   const changed = changedAttributes(state, startOptions(state).searchAttributes);
+  setCurrentDetails(currentDetails(state));
   if (changed.length > 0) upsertSearchAttributes(Object.fromEntries(changed));
 }
 
@@ -20,5 +22,15 @@ export async function keepPublishing(state: State): Promise<never> {
   for (;;) {
     publish(state);
     await until(() => changedAttributes(state, {}).length > 0);
+  }
+}
+
+/** The details are answered by a query, so keeping them current adds nothing to the history. */
+export async function keepTellingStory(state: State): Promise<never> {
+  for (;;) {
+    const { problem, log } = state;
+    const { length } = log;
+    setCurrentDetails(currentDetails(state));
+    await until(() => state.log.length !== length || state.problem !== problem);
   }
 }

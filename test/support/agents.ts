@@ -35,3 +35,11 @@ export async function collect(iterable) {
   for await (const item of iterable) items.push(item);
   return items;
 }
+
+/** Every string and payload in a history or description, as text. */
+export const decoded = (value) =>
+  value instanceof Uint8Array
+    ? Buffer.from(value).toString()
+    : typeof value === 'object' && value
+      ? Object.values(value).map(decoded).join(' ')
+      : String(value);

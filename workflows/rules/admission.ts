@@ -35,6 +35,7 @@ function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall,
     tool,
     turnId: turn.id,
     seed,
+    traceparent: turn.traceparent,
     input,
     plan,
     askedAs: plan.fingerprint,
@@ -59,7 +60,8 @@ export function admitCalls(state: State, turn: Turn, calls: PlannedCall[], seed:
     const ids = ofCall({ ...call, turnId: turn.id });
     record(state, { type: 'call_requested', ...ids, input: mask(call.input, call.plan.secret) });
     const answer = admit(state, turn, call, seed);
-    if (answer) record(state, { type: 'call_finished', ...ids, ...answer, attempts: 0 });
+    const undeclared = (call.plan.kind === 'rejected' && !call.plan.declared) || undefined;
+    if (answer) record(state, { type: 'call_finished', ...ids, ...answer, attempts: 0, undeclared });
   }
 }
 

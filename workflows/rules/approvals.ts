@@ -78,7 +78,8 @@ export function settleApproval(state: State, call: Call, outcome: ApprovalOutcom
   const approval = withInput(call.waiting, maskedArguments(call));
   call.waiting = undefined;
   remember(state.settled, { id: approval.id, outcome });
-  record(state, { type: 'approval_settled', ...ofCall(call), approvalId: approval.id, outcome });
+  const waitedMs = Date.now() - Date.parse(approval.requestedAt);
+  record(state, { type: 'approval_settled', ...ofCall(call), approvalId: approval.id, outcome, waitedMs });
   post(state, { type: 'approval_settled', approval, outcome });
 }
 

@@ -66,6 +66,6 @@ export function finishCall(state: State, call: Call, proposed: Answer): void {
     };
     record(state, { type: 'call_finished', ...twin, outcome: succeeded(outcome) ? 'repeat' : outcome, attempts: 0 });
   }
-  if (report) enqueueTurn(state, { id: report, signInRequired });
+  if (report) enqueueTurn(state, { id: report, signInRequired, traceparent: call.traceparent });
   else if (turn) turn.signInRequired ??= signInRequired;
 }

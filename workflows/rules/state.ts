@@ -39,6 +39,7 @@ export interface Call {
   tool: string;
   turnId: string;
   seed: string;
+  traceparent?: string;
   input: unknown;
   plan: RunPlan;
   /** The fingerprint of what the model asked for. Asking again after an edit is still a repeat. */
@@ -71,12 +72,14 @@ export interface QueuedTurn {
   /** Why it was interrupted. */
   interrupted?: 'interrupted' | 'closed';
   signInRequired?: boolean;
+  traceparent?: string;
 }
 
 export type CapName = keyof Spend | `conversation_${keyof Spend}` | 'repeats';
 
 export interface Turn extends QueuedTurn {
   number: number;
+  startedAt: number;
   /** The policy has been read for this turn. */
   opened?: boolean;
   spend: Spend;

@@ -16,6 +16,7 @@ function beginNextTurn(state: State): void {
   state.turn = {
     ...next,
     number: ++state.turnCount,
+    startedAt: Date.now(),
     spend: noSpend(),
     usage: NO_USAGE,
     text: '',
@@ -39,7 +40,7 @@ function refusalOf(state: State, { whenBusy }: IncomingMessage): MessageRefusal 
 }
 
 export function acceptMessage(state: State, message: IncomingMessage): void {
-  const { messageId: turnId, content, whenBusy, sealedToken } = message;
+  const { messageId: turnId, content, whenBusy, sealedToken, traceparent } = message;
   if (state.messageIds.includes(turnId)) return;
   const reason = refusalOf(state, message);
   if (reason) {
@@ -53,7 +54,7 @@ export function acceptMessage(state: State, message: IncomingMessage): void {
   state.sealedToken = sealedToken ?? state.sealedToken;
   remember(state.messageIds, turnId, SIZES.rememberedMessageIds);
   record(state, { type: 'message_accepted', turnId, content });
-  enqueueTurn(state, { id: turnId });
+  enqueueTurn(state, { id: turnId, traceparent });
 }
 
 function stopCalls(state: State, calls: Call[]): void {

@@ -125,5 +125,6 @@ export function readMessage(payload: unknown, fallbackId: string): Read<Incoming
   const content = contentOf(fields?.get('content') ?? fields?.get('text'));
   if (content === undefined) return { problem: 'content must be text, images or documents.', given: { messageId } };
   const whenBusy = (['interrupt', 'refuse'] as const).find((choice) => choice === word(fields?.get('whenbusy')));
-  return { value: { messageId, content, whenBusy, sealedToken: readSealedToken(fields?.get('sealedtoken')) } };
+  const [sealedToken, traceparent] = [readSealedToken(fields?.get('sealedtoken')), idOf(fields?.get('traceparent'))];
+  return { value: { messageId, content, whenBusy, sealedToken, traceparent } };
 }

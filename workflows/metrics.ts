@@ -1,0 +1,26 @@
+import { metricMeter } from '@temporalio/workflow';
+import type { LogEntry } from '../contract/log.ts';
+
+const count = (name: string, description: string, tags: Record<string, string>): void =>
+  metricMeter.createCounter(`steadyhand_${name}`, undefined, description).add(1, tags);
+
+/** Counts what a log entry says. Temporal drops metrics on replay, so each entry counts once. */
+export function measure(agent: string, entry: LogEntry): void {
+  if (entry.type === 'call_finished') {
+    // A name that the model made up must not become a label.
+    const tool = entry.undeclared ? '(undeclared)' : entry.tool;
+    count('calls', 'Calls, by outcome', { agent, tool, outcome: entry.outcome });
+  } else if (entry.type === 'turn_finished') {
+    count('turns', 'Turns, by status', { agent, status: entry.result.status });
+  } else if (entry.type === 'write_unknown') {
+    count('unknown_writes', 'Writes whose outcome became unknown', {
+      agent,
+      tool: entry.write.tool,
+      cause: entry.write.cause,
+    });
+  } else if (entry.type === 'approval_settled') {
+    metricMeter
+      .createHistogram('steadyhand_approval_wait_seconds', 'float', undefined, 'From request to settlement')
+      .record(entry.waitedMs / 1000, { agent, tool: entry.tool, outcome: entry.outcome });
+  }
+}

@@ -1,0 +1,98 @@
+import { type Approval, type Need, unmetNeeds } from '../../contract/approvals.ts';
+import { mask } from '../../contract/paths.ts';
+import { cut } from '../../contract/sizes.ts';
+import { totalTokens } from '../../contract/usage.ts';
+import type { UnknownWrite } from '../../contract/writes.ts';
+import { argumentsOf } from './approvals.ts';
+import type { Call, State } from './state.ts';
+
+// The Temporal UI renders this as Markdown. Whatever a user, a model or a tool had a hand in goes through `json`.
+
+const MOST_SHOWN = 5;
+const VALUE_CHARACTERS = 1_000;
+
+/** JSON with no character that could end a code span, open a tag or hide from the reader. It parses as before. */
+const json = (value: unknown): string =>
+  (JSON.stringify(value) ?? 'null').replace(/[`<>&\p{Cf}\u007f-\u009f\u2028\u2029]/gu, (found) =>
+    found
+      .split('')
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+      .join(''),
+  );
+
+function code(value: unknown): string {
+  const text = json(value);
+  return `\`${cut(text, VALUE_CHARACTERS)}\`${text.length > VALUE_CHARACTERS ? ' (cut short)' : ''}`;
+}
+
+const block = (value: unknown): string => `\`\`\`json\n${json(value)}\n\`\`\``;
+const time = (iso: string): string => `${iso.slice(0, 16).replace('T', ' ')} UTC`;
+const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+const whom = (need: Need): string => (need === 'user' ? 'the user' : `${need.count} of role ${code(need.role)}`);
+
+function aboutApproval(call: Call, { id, needs, votes, requester, preview, expiresAt }: Approval): string[] {
+  const unmet = unmetNeeds(
+    needs,
+    votes.map((vote) => vote.approver),
+    requester,
+  );
+  const [next] = unmet;
+  const approver = next === 'user' || !next ? requester : { ...requester, id: 'YOUR-ID', roles: [next.role] };
+  return [
+    `**Waiting for ${unmet.map(whom).join(' and ')} to approve \`${call.tool}\`**, until ${time(expiresAt)}.`,
+    [
+      ...(preview === undefined ? [] : [`- Preview: ${code(preview)}`]),
+      `- Arguments: ${code(mask(argumentsOf(call), call.plan.secret))}`,
+      ...(votes.length === 0 ? [] : [`- Approved by: ${code(votes.map((vote) => vote.approver.id))}`]),
+    ].join('\n'),
+    'Send the signal `decision` with this, or with the verdict `"deny"`:',
+    block({ approvalId: id, verdict: 'approve', approver }),
+  ];
+}
+
+function aboutUnknownWrite({ id, tool, input, idempotencyKey, cause, since }: UnknownWrite): string[] {
+  return [
+    `**Nobody knows whether \`${tool}\` took effect** (${cause.replace('_', ' ')}, ${time(since)}).`,
+    `- Arguments: ${code(input)}\n- Idempotency key: \`${idempotencyKey}\``,
+    'Look it up in the backend. Then send the signal `settlement` with the outcome `"applied"` or `"not_applied"`:',
+    block({ writeId: id, outcome: 'WHAT-YOU-FOUND', operator: { id: 'YOUR-ID' } }),
+  ];
+}
+
+function doing({ tool, doubt, attempts, runningSince, plan }: Call): string {
+  if (doubt) return `checking on \`${tool}\``;
+  if (runningSince === undefined) return `about to run \`${tool}\``;
+  return plan.subAgent
+    ? `asking the agent \`${plan.subAgent}\``
+    : `${attempts > 0 ? 'retrying' : 'running'} \`${tool}\``;
+}
+
+function headline({ turn, calls, closing, queue, problem }: State): string {
+  const active = [...new Set(calls.filter((call) => !call.waiting).map(doing))].slice(0, MOST_SHOWN);
+  if (turn && !calls.some((call) => !call.background)) active.unshift('asking the model');
+  const now = active.join(', ') || 'waiting for approval';
+  if (turn)
+    return `Turn ${turn.number}: ${now}.${queue.length > 0 ? ` Queued: ${plural(queue.length, 'message')}.` : ''}`;
+  if (active.length > 0) return `In the background: ${now}.`;
+  if (closing) return `Closed (${closing}).`;
+  return problem ? `It cannot answer: ${code(problem.detail)}` : 'Waiting for a message.';
+}
+
+/** What the conversation is doing and waiting for, for an operator who opens it in the Temporal UI. */
+export function currentDetails(state: State): string {
+  const { usage, spend, turnCount } = state;
+  const items = [
+    ...state.unknownWrites.map((write) => () => aboutUnknownWrite(write)),
+    ...state.calls.flatMap((call) => {
+      const approval = call.waiting?.approval;
+      return approval ? [() => aboutApproval(call, approval)] : [];
+    }),
+  ];
+  const cost = usage.dollars === null ? 'cost unknown' : `$${usage.dollars.toFixed(4)}`;
+  const tokens = `${plural(totalTokens(usage), 'token')} (${usage.cacheReadTokens} from cache)`;
+  return [
+    `${headline(state)} So far: ${plural(turnCount, 'turn')}, ${plural(spend.calls, 'call')}, ${tokens}, ${cost}.`,
+    ...items.slice(0, MOST_SHOWN).flatMap((describe) => describe()),
+    ...(items.length > MOST_SHOWN ? [`And ${items.length - MOST_SHOWN} more: the query \`state\` has them all.`] : []),
+  ].join('\n\n');
+}
