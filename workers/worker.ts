@@ -83,7 +83,8 @@ async function createTemporalWorkers(
       continue;
     }
     const bundlePath = options.workflowBundle ?? process.env.STEADYHAND_WORKFLOW_BUNDLE;
-    const workflowBundle = await loadBundle(bundlePath, dataConverter);
+    // Encryption needs nothing in the bundle: the workflow's own failures are fixed sentences.
+    const workflowBundle = await loadBundle(bundlePath, options.temporal?.dataConverter);
     workers.push(await Worker.create({ ...shared, taskQueue, workflowBundle }));
     if (modelCallsPerSecond === undefined) continue;
     // The server enforces a rate for a whole task queue, so requests to the model get one of their own.
