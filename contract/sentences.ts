@@ -71,6 +71,15 @@ export const say = {
   subAgentUnknownWrites: (tools: string[]) =>
     `[The outcome of its ${tools.join(', ')} call is unknown: it may or may not have taken effect. An operator will check.]`,
 
+  mcpUnreachable: (server: string) => `The ${server} server could not be reached.`,
+  mcpDenied: (server: string) =>
+    `Not done: the ${server} server did not accept this user's credentials. Do not retry; tell the user.`,
+  mcpDrifted: (tool: string) =>
+    `${tool} was not run: it has changed on its server since it was pinned, and must be reviewed. Do not retry; tell the user.`,
+  mcpUnbound: (tool: string) =>
+    `${tool} was not run: a detail of this user that it needs is missing. Do not retry; tell the user.`,
+  unreadableMedia: (type: string) => `[Content of type ${quote(type)} was left out, because you cannot read it.]`,
+
   emptyReply: `${RUNTIME} Your reply was empty. Please answer the user now.`,
   invalidOutput: (problem: string) =>
     `${RUNTIME} Your answer does not fit the required format: ${problem}. Reply with only the corrected JSON.`,

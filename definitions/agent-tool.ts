@@ -24,7 +24,7 @@ export function agentTool(options: AgentToolOptions): Tool {
   checks.keys(options, ['agent', 'name', 'description', 'approval', 'availableTo', 'alone', 'waive']);
   const { agent, ...rest } = options;
   if (agent?.kind !== 'agent') checks.fail('has no agent. Give one made by defineAgent.');
-  const onlyReads = agent.tools.every((tool) => tool.kind === 'tool' && tool.effect === 'read');
+  const onlyReads = agent.tools.every((tool) => (tool.kind === 'tool' ? tool.effect === 'read' : tool.onlyReads));
   const tool = defineTool({
     ...rest,
     name: rest.name ?? agent.name,

@@ -12,12 +12,23 @@ export interface Catalog {
   close(): Promise<void>;
 }
 
+/** A toolset's tool whose name is not the only one of its kind gets the toolset's name in front. */
+async function loadTools({ tools, serverTools = [] }: Agent, directory: string): Promise<Tool[]> {
+  const groups = await Promise.all(tools.map((tool) => (tool.kind === 'tool' ? [tool] : tool.load({ directory }))));
+  const names = [...groups.flat(), ...serverTools].flatMap((tool) => ('name' in tool ? [tool.name] : []));
+  const clashes = ({ name }: Tool) => names.indexOf(name) !== names.lastIndexOf(name);
+  return tools.flatMap((source, index) =>
+    (groups[index] ?? []).map((tool) =>
+      source.kind === 'toolset' && clashes(tool) ? { ...tool, name: `${source.name}_${tool.name}`.slice(0, 64) } : tool,
+    ),
+  );
+}
+
 export async function loadCatalog(configured: readonly Agent[], directory: string): Promise<Catalog> {
   const all = allAgents(configured);
   const agents = new Map<string, LoadedAgent>();
   for (const agent of all) {
-    const loading = agent.tools.map((tool) => (tool.kind === 'tool' ? [tool] : tool.load({ directory })));
-    const loaded = { ...agent, tools: (await Promise.all(loading)).flat() };
+    const loaded = { ...agent, tools: await loadTools(agent, directory) };
     checkToolNames(loaded);
     agents.set(agent.name, loaded);
   }

@@ -76,6 +76,8 @@ export interface Tool extends Omit<ToolOptions<unknown>, Resolved> {
 export interface Toolset {
   kind: 'toolset';
   name: string;
+  /** Every one of its tools is a read. */
+  onlyReads?: boolean;
   /** `directory` is where the config file is. */
   load(context: { directory: string }): Promise<Tool[]>;
   /** What keeps its tools from working now. `steadyhand check` reports each as an error; `load` may fail if there are any. */

@@ -1,0 +1,2 @@
+export type { McpServerOptions, McpToolOptions } from './options.ts';
+export { mcpServer } from './server.ts';

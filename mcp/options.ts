@@ -1,0 +1,118 @@
+import type { Duration } from '@temporalio/common';
+import { isRecord } from '../contract/content.ts';
+import { Checks } from '../definitions/checks.ts';
+import { defineTool, type ToolOptions } from '../definitions/tool.ts';
+import type { ToolContext } from '../definitions/tool-context.ts';
+
+export interface McpToolOptions extends Omit<ToolOptions, 'name' | 'description' | 'run'> {
+  /** What the model calls it. Default: the server's name for it. */
+  name?: string;
+  /** Read by the model in place of the pinned description. */
+  description?: string;
+  /** Arguments that the model neither sees nor sets: `{ customerId: ({ user }) => user.id }`. */
+  bind?: Record<string, (context: ToolContext) => unknown>;
+  /** For a write: which of the server's errors surely changed nothing. Default: none, so the outcome is unknown. */
+  notApplied?: boolean | ((errorText: string) => boolean);
+}
+
+/** Headers, or environment variables. One that is undefined is left out. */
+export type Values = Record<string, string | undefined>;
+
+type ForUser = Values | ((context: Pick<ToolContext, 'user' | 'credentials' | 'token'>) => Values | Promise<Values>);
+
+interface SharedOptions {
+  /** Its entry in `steadyhand.lock.json`. */
+  name: string;
+  /** The only tools that the model gets, by the server's names for them. */
+  tools: Record<string, McpToolOptions>;
+  /** The headers or environment for `steadyhand mcp pin` and `steadyhand check`, which act for no user. */
+  pinWith?: Values;
+  /** An unused connection closes after this long. Default: 5 minutes. */
+  idleTimeout?: Duration;
+  /** Unused connections beyond this many close at once, oldest first. Default: 10 processes, or 200 over HTTP. */
+  maxIdleConnections?: number;
+}
+
+export interface StdioOptions extends SharedOptions {
+  /** Run without a shell, in the config's directory, once for each user. */
+  command: string;
+  args?: readonly string[];
+  /** All of its environment, but for `PATH`. */
+  env?: ForUser;
+  url?: never;
+  headers?: never;
+}
+
+export interface HttpOptions extends SharedOptions {
+  /** A Streamable HTTP endpoint. */
+  url: string | URL;
+  headers?: ForUser;
+  command?: never;
+  args?: never;
+  env?: never;
+}
+
+export type McpServerOptions = StdioOptions | HttpOptions;
+
+const SHARED = ['name', 'tools', 'pinWith', 'idleTimeout', 'maxIdleConnections'];
+
+export const isValues = (values: unknown): values is Values =>
+  isRecord(values) &&
+  !(Symbol.iterator in values) &&
+  Object.values(values).every((value) => value === undefined || typeof value === 'string');
+
+/** MCP allows names, such as `files.read`, that the Messages API does not. */
+export const modelName = (remote: string, { name }: McpToolOptions): string =>
+  name ?? remote.replace(/[^\w-]/g, '_').slice(0, 64);
+
+function checkAddress({ url, command, args = [] }: McpServerOptions, checks: Checks): void {
+  if (url === undefined) {
+    if (typeof command !== 'string' || command.trim() === '') checks.fail('has an invalid command. Name a program.');
+    if (Array.isArray(args) && args.every((arg) => typeof arg === 'string')) return;
+    checks.fail('has invalid args. Give a list of strings.');
+  }
+  const parsed = URL.canParse(String(url)) ? new URL(url) : undefined;
+  if (!parsed || !/^https?:$/.test(parsed.protocol))
+    checks.fail('has an invalid url. Start it with https:// or http://.');
+  if (parsed.username || parsed.password) checks.fail('has credentials in its url. Send them in headers.');
+}
+
+function checkTool(remote: string, options: McpToolOptions, checks: Checks): void {
+  if (!isRecord(options as unknown)) checks.fail(`needs options for "${remote}", such as { effect: "read" }.`);
+  const { bind = {}, notApplied = false, ...rest } = options;
+  const own = ['run', 'inputSchema'].find((option) => option in rest);
+  if (own) checks.fail(`sets ${own} for "${remote}", which comes from the server. Remove it.`);
+  if (!isRecord(bind) || Object.values(bind).some((value) => typeof value !== 'function')) {
+    checks.fail(`has an invalid bind for "${remote}". Give functions: { customerId: ({ user }) => user.id }.`);
+  }
+  if (!['boolean', 'function'].includes(typeof notApplied)) {
+    checks.fail(`has an invalid notApplied for "${remote}". Give true, or a function of the error's text.`);
+  }
+  // The schema is not known before the lock file is read. Every other mistake can be reported now.
+  const inputSchema = { type: 'object', additionalProperties: {} };
+  defineTool({ description: remote, ...rest, strict: false, name: modelName(remote, options), inputSchema, run() {} });
+}
+
+export function checkOptions(options: McpServerOptions): { idleMs: number; mostIdle: number } {
+  const checks: Checks = new Checks(`MCP server ${JSON.stringify(options?.name ?? '')}`);
+  if ((options?.url === undefined) === (options?.command === undefined)) {
+    checks.fail('needs either a command, to run it here, or a url, to reach it over HTTP.');
+  }
+  const overHttp = options.url !== undefined;
+  checks.keys(options, [...SHARED, ...(overHttp ? ['url', 'headers'] : ['command', 'args', 'env'])]);
+  checks.name(options.name);
+  checkAddress(options, checks);
+  for (const option of ['headers', 'env', 'pinWith'] as const) {
+    const values = options[option] ?? {};
+    if (isValues(values) || (typeof values === 'function' && option !== 'pinWith')) continue;
+    checks.fail(`has an invalid ${option}. Give a plain object whose values are strings.`);
+  }
+  if (!isRecord(options.tools) || Object.keys(options.tools).length === 0) {
+    checks.fail('allows no tools. Name each one with its effect: tools: { lookup: { effect: "read" } }.');
+  }
+  for (const [remote, tool] of Object.entries(options.tools)) checkTool(remote, tool, checks);
+  return {
+    idleMs: Math.min(checks.duration('idleTimeout', options.idleTimeout ?? '5 minutes'), 2 ** 31 - 1),
+    mostIdle: checks.count('maxIdleConnections', options.maxIdleConnections ?? (overHttp ? 200 : 10), 0),
+  };
+}
