@@ -22,6 +22,8 @@ export interface IncomingMessage {
 /** What a sub-agent keeps getting from its parent, by the `inherit` signal. */
 export interface Inheritance {
   blockers: Blocker[];
+  /** The sub-agent's unknown writes that the parent has taken over, by id. */
+  takenOver: string[];
   sealedToken?: string;
 }
 

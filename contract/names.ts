@@ -11,6 +11,7 @@ export const SIGNALS = {
   token: 'token',
   refresh: 'refresh',
   inherit: 'inherit',
+  handover: 'handover',
 } as const;
 
 export const QUERIES = { state: 'state', log: 'log', find: 'find', segment: 'segment' } as const;

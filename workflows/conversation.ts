@@ -12,6 +12,7 @@ import { isWorking } from './rules/status.ts';
 import { close, finishTurn } from './rules/turns.ts';
 import { runIsFull } from './run-size.ts';
 import { activity, type Conversation, HEARTBEATING, Steps } from './steps.ts';
+import { handOverWrites } from './sub-agent.ts';
 import { runTurn } from './turn.ts';
 import { keepPublishing, keepTellingStory, publish } from './visibility.ts';
 import { until } from './waiting.ts';
@@ -105,6 +106,7 @@ export async function steadyhandConversation(
       readyForNextRun(conversation).then(() => 'continue' as const),
       runCalls(conversation),
       deliverNotices(conversation),
+      handOverWrites(state),
       keepPublishing(state),
       keepTellingStory(state),
       logbook.keep(),

@@ -1,9 +1,9 @@
 import { defineQuery, defineSignal, log, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
-import { isRecord } from '../contract/content.ts';
-import type { ConversationState, Inheritance } from '../contract/conversations.ts';
+import type { ConversationState } from '../contract/conversations.ts';
 import type { LogPage, LogRequest, Lookup, LookupResult } from '../contract/log.ts';
 import { QUERIES, type SIGNALS } from '../contract/names.ts';
 import { receiveDecision } from './rules/decisions.ts';
+import { inherit, receiveHandover } from './rules/family.ts';
 import { find, page, record } from './rules/journal.ts';
 import type { State } from './rules/state.ts';
 import { describeState } from './rules/status.ts';
@@ -15,12 +15,6 @@ export function receiveMessage(state: State, payload: unknown): void {
   const read = readMessage(payload, `signal-${state.log.length}`);
   if ('value' in read) acceptMessage(state, read.value);
   else record(state, { type: 'message_refused', turnId: read.given.messageId ?? '', reason: 'invalid_argument' });
-}
-
-function inherit(state: State, payload: unknown): void {
-  if (!state.parent || !isRecord(payload) || !Array.isArray(payload.blockers)) return;
-  state.parent.blockers = payload.blockers.filter(isRecord) as Inheritance['blockers'];
-  state.sealedToken = readSealedToken(payload.sealedToken);
 }
 
 const HANDLERS: Record<keyof typeof SIGNALS, [description: string, (state: State, payload: unknown) => void]> = {
@@ -38,6 +32,7 @@ const HANDLERS: Record<keyof typeof SIGNALS, [description: string, (state: State
     (state, token) => Object.assign(state, { sealedToken: readSealedToken(token) }),
   ],
   inherit: ['Sent by a parent to its sub-agent', inherit],
+  handover: ['Sent by a sub-agent to its parent: a write whose outcome is unknown', receiveHandover],
 };
 
 /** Wires signals and queries to the state. Every handler is synchronous and accepts any payload. */

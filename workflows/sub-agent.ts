@@ -1,4 +1,10 @@
-import { type ChildWorkflowHandle, startChild, TemporalFailure, uuid4 } from '@temporalio/workflow';
+import {
+  type ChildWorkflowHandle,
+  getExternalWorkflowHandle,
+  startChild,
+  TemporalFailure,
+  uuid4,
+} from '@temporalio/workflow';
 import {
   type ConversationInput,
   type ConversationOutput,
@@ -9,9 +15,9 @@ import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
 import { say } from '../contract/sentences.ts';
 import { cut } from '../contract/sizes.ts';
 import { charge, shareOfBudget } from './rules/caps.ts';
-import { reportTurnId } from './rules/completion.ts';
+import { inheritance, takeOver } from './rules/family.ts';
+import { post } from './rules/outbox.ts';
 import type { Answer, Call, State } from './rules/state.ts';
-import { addUnknownWrite, blockers } from './rules/unknown-writes.ts';
 import type { Conversation } from './steps.ts';
 import { until } from './waiting.ts';
 
@@ -19,7 +25,21 @@ type Child = (input: ConversationInput) => Promise<ConversationOutput>;
 
 const ANSWER_CHARACTERS = 20_000;
 
-const inheritance = (state: State): Inheritance => ({ blockers: blockers(state), sealedToken: state.sealedToken });
+/** In a sub-agent: tells the parent of each unknown write at once, so that it blocks the parent and siblings too. */
+export async function handOverWrites(state: State): Promise<never> {
+  const sent = new Set<string>();
+  const unsent = () => state.unknownWrites.filter(({ id }) => !sent.has(id));
+  for (;;) {
+    await until(() => state.parent !== undefined && unsent().length > 0);
+    for (const write of unsent()) {
+      sent.add(write.id);
+      await getExternalWorkflowHandle(state.parent?.id ?? '')
+        .signal(SIGNALS.handover, write)
+        // The parent was terminated, so the write stays here.
+        .catch(() => post(state, { type: 'write_unknown', write }));
+    }
+  }
+}
 
 /** Passes interrupts, new tokens and unknown writes down for as long as the child runs. */
 async function followChild(state: State, call: Call, child: ChildWorkflowHandle<Child>, given: Inheritance) {
@@ -32,14 +52,14 @@ async function followChild(state: State, call: Call, child: ChildWorkflowHandle<
   let [sent, interrupted] = [JSON.stringify(given), false];
   const mustInterrupt = () => call.stopped === true && !interrupted;
   while (!done) {
-    await until(() => done || mustInterrupt() || JSON.stringify(inheritance(state)) !== sent);
+    await until(() => done || mustInterrupt() || JSON.stringify(inheritance(state, call)) !== sent);
     if (done) break;
     if (mustInterrupt()) {
       interrupted = true;
       await tell(SIGNALS.interrupt);
     } else {
-      sent = JSON.stringify(inheritance(state));
-      await tell(SIGNALS.inherit, inheritance(state));
+      sent = JSON.stringify(inheritance(state, call));
+      await tell(SIGNALS.inherit, inheritance(state, call));
     }
   }
   return result;
@@ -49,8 +69,8 @@ function takeOutput(state: State, call: Call, { result, spend }: ConversationOut
   const turn = call.background ? undefined : state.turn;
   charge(state, turn, result?.usage, { ...spend, rounds: 0 });
   if (turn) turn.signInRequired ??= result?.signInRequired;
-  const unknownWrites = result?.unknownWrites ?? [];
-  for (const write of unknownWrites) addUnknownWrite(state, { ...write, turnId: reportTurnId(call) ?? call.turnId });
+  for (const write of result?.unknownWrites ?? []) takeOver(state, call, write);
+  const unknownWrites = call.child?.takenOver ?? [];
   const note = unknownWrites.length > 0 ? say.subAgentUnknownWrites(unknownWrites.map(({ tool }) => tool)) : undefined;
   const whole = result?.text ?? '';
   const text =
@@ -67,7 +87,7 @@ export async function delegate({ state, steps }: Conversation, call: Call, task:
   if (depth < 1) return { outcome: 'rejected', content: say.tooDeep(call.tool) };
   try {
     const output = await steps.run(async () => {
-      const given = inheritance(state);
+      const given = inheritance(state, call);
       const budget = shareOfBudget(state, state.calls.filter((other) => other.plan.subAgent).length);
       const seed = `${call.seed}/${call.plan.fingerprint}`;
       const input: ConversationInput = {
@@ -76,9 +96,12 @@ export async function delegate({ state, steps }: Conversation, call: Call, task:
         question: { messageId: 'task', content: task, traceparent: call.traceparent },
         parent: { ...given, id: state.id, rootId: state.parent?.rootId ?? state.id, depth: depth - 1, budget, seed },
       };
+      call.child = { id: `${state.id}/${call.tool}-${uuid4().slice(0, 8)}`, takenOver: [] };
       const child = await startChild<Child>(WORKFLOWS.conversation, {
         ...startOptions(input),
-        workflowId: `${state.id}/${call.tool}-${uuid4().slice(0, 8)}`,
+        // Left out, it is the parent's, which the caller may have set.
+        priority: undefined,
+        workflowId: call.child.id,
         args: [input],
         // Termination would abandon a write in flight.
         parentClosePolicy: 'REQUEST_CANCEL',

@@ -65,6 +65,8 @@ export interface Call {
   doubt?: Doubt;
   /** A definite no, from the tool or from people. It stands unless there is doubt. */
   refusal?: Answer;
+  /** The sub-agent that answers it, and the unknown writes taken over from it, by the sub-agent's ids. */
+  child?: { id: string; takenOver: { id: string; tool: string }[] };
 }
 
 export interface QueuedTurn {

@@ -13,7 +13,8 @@ export function addUnknownWrite(state: State, facts: Omit<UnknownWrite, 'id' | '
   const write: UnknownWrite = { ...facts, id, conversationId: state.id, since: new Date(now).toISOString() };
   state.unknownWrites.push(write);
   record(state, { type: 'write_unknown', turnId: write.turnId, write });
-  post(state, { type: 'write_unknown', write });
+  // A sub-agent hands the write to its parent, whose id for it is the one that operators need.
+  if (!state.parent) post(state, { type: 'write_unknown', write });
 }
 
 export const blockers = (state: State): Blocker[] => [
