@@ -10,6 +10,7 @@ import { addDev } from './commands/dev.ts';
 import { addDoctor } from './commands/doctor.ts';
 import { addInit } from './commands/init.ts';
 import { addList } from './commands/list.ts';
+import { addMcp } from './commands/mcp.ts';
 import { addRefresh } from './commands/refresh.ts';
 import { addServe } from './commands/serve.ts';
 import { addShow } from './commands/show.ts';
@@ -34,6 +35,7 @@ export function createProgram(): Command {
   addInit(program);
   addCheck(program);
   addTools(program);
+  addMcp(program);
   addDev(program);
   addWorker(program);
   addServe(program);

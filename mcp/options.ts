@@ -99,7 +99,8 @@ export function checkOptions(options: McpServerOptions): { idleMs: number; mostI
     checks.fail('needs either a command, to run it here, or a url, to reach it over HTTP.');
   }
   const overHttp = options.url !== undefined;
-  checks.keys(options, [...SHARED, ...(overHttp ? ['url', 'headers'] : ['command', 'args', 'env'])]);
+  const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+  checks.keys(given, [...SHARED, ...(overHttp ? ['url', 'headers'] : ['command', 'args', 'env'])]);
   checks.name(options.name);
   checkAddress(options, checks);
   for (const option of ['headers', 'env', 'pinWith'] as const) {
