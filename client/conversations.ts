@@ -14,7 +14,7 @@ import type { Config } from '../definitions/config.ts';
 import { quoted, request } from '../store/queries.ts';
 import { Conversation, type SendOptions, sending, stateOf, toMessage } from './conversation.ts';
 import { type Deletion, deleteConversation } from './deletion.ts';
-import { checkId, checkUser, type MessageContent } from './input.ts';
+import { checkAgentName, checkId, checkUser, type MessageContent } from './input.ts';
 import { type ConversationSummary, search, summarize } from './listing.ts';
 import { closedError, describeWorkflow } from './signals.ts';
 import { Turn } from './turn.ts';
@@ -166,8 +166,5 @@ export class Conversations<C extends Config = Config> {
 }
 
 function checked({ agent, user, id = randomUUID() }: StartOptions): { id: string; input: ConversationInput } {
-  if (typeof agent !== 'string' || !/^[\w-]{1,64}$/.test(agent.trim())) {
-    throw new SteadyhandError('invalid_argument', "agent must be an agent's name, as given to defineAgent.");
-  }
-  return { id: checkId('id', id), input: { agent: agent.trim(), user: checkUser(user) } };
+  return { id: checkId('id', id), input: { agent: checkAgentName(agent), user: checkUser(user) } };
 }

@@ -1,57 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { blocksOf, type Content, isBlankText, isRecord, isSuppliable, textOf } from '../contract/content.ts';
-import { SteadyhandError } from '../contract/errors.ts';
-import { jsonBytes, SIZES } from '../contract/sizes.ts';
-import type { User } from '../contract/user.ts';
+
+export { checkAgentName, checkContent, checkId, checkUser } from '../contract/input.ts';
 
 export type MessageContent =
   string | (Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam)[];
-
-const invalid = (message: string) => new SteadyhandError('invalid_argument', message);
-
-export function checkId(what: string, id: unknown): string {
-  const clean = typeof id === 'string' ? id.trim() : '';
-  if (clean !== '' && clean.isWellFormed() && Buffer.byteLength(clean) <= SIZES.idBytes) return clean;
-  throw invalid(`${what} must be a string of 1 to ${SIZES.idBytes} bytes.`);
-}
-
-export function checkUser(user: User): User {
-  if (!isRecord(user)) throw invalid('user is missing. Say whose conversation it is: user: { id }.');
-  const { id, tenant, roles } = user as User;
-  if (roles !== undefined && !(Array.isArray(roles) && roles.every((role) => typeof role === 'string'))) {
-    throw invalid('user.roles must be a list of strings.');
-  }
-  if (jsonBytes(user) > SIZES.userBytes) {
-    throw new SteadyhandError(
-      'too_large',
-      `user is over ${SIZES.userBytes / 1024} KB. Keep ids in it, and look the rest up in tools.`,
-    );
-  }
-  return { ...user, id: checkId('user.id', id), tenant: tenant == null ? undefined : checkId('user.tenant', tenant) };
-}
-
-export function checkContent(given: MessageContent): Content {
-  if (typeof given !== 'string' && !(Array.isArray(given) && given.every(isSuppliable))) {
-    throw invalid('A message must be a string, or a list of text, image and document blocks.');
-  }
-  // The API allows four cache breakpoints, and ones left in old messages would use them up.
-  const content: Content =
-    typeof given === 'string'
-      ? given
-      : given.map(({ cache_control: _breakpoint, ...block }) => block).filter((block) => !isBlankText(block));
-  if (blocksOf(content).every(isBlankText))
-    throw invalid('The message is empty. Send some text, an image or a document.');
-  if (textOf(content).length > SIZES.messageCharacters) {
-    throw new SteadyhandError(
-      'too_large',
-      `The message is over the limit of ${SIZES.messageCharacters} characters. Send less, or send it as a document.`,
-    );
-  }
-  if (jsonBytes(content) > SIZES.contentBytes) {
-    throw new SteadyhandError(
-      'too_large',
-      `The message is over the limit of ${SIZES.contentBytes / 1024 / 1024} MB, counted as base64. Send smaller files.`,
-    );
-  }
-  return content;
-}

@@ -8,7 +8,7 @@ import { SteadyhandError } from '../contract/errors.ts';
 
 const require = createRequire(import.meta.url);
 
-const workflowModule = (name: string): string =>
+export const workflowModule = (name: string): string =>
   fileURLToPath(new URL(`../workflows/${name}${extname(import.meta.url)}`, import.meta.url));
 
 /** Any bundle that holds Steadyhand's workflows needs this among its interceptor modules. */
@@ -18,7 +18,7 @@ export const WORKFLOW_INTERCEPTORS = workflowModule('interceptors');
 type Converters = Pick<DataConverter, 'payloadConverterPath' | 'failureConverterPath'>;
 
 /** A bundle runs only under the very versions that built it, and with the converters that it holds. */
-function stamp({ payloadConverterPath, failureConverterPath }: Converters): string {
+export function stamp({ payloadConverterPath, failureConverterPath }: Converters): string {
   const version = (name: string) => (require(`${name}/package.json`) as { version: string }).version;
   const own = [payloadConverterPath && ', payload converter', failureConverterPath && ', failure converter'];
   return `/* steadyhand ${version('steadyhand')}, temporal ${version('@temporalio/worker')}${own.join('')} */`;

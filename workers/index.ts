@@ -1,2 +1,3 @@
 export { buildWorkflowBundle } from './bundle.ts';
+export { type PluginOptions, steadyhandPlugin } from './plugin.ts';
 export { createWorker, type SteadyhandWorker, type WorkerOptions } from './worker.ts';
