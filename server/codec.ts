@@ -46,21 +46,30 @@ export function createCodecServer(options: CodecServerOptions): Hono {
   if (typeof authenticate !== 'function') checks.fail('needs authenticate, a function from the request to its user.');
   if (!role) checks.fail('needs a role. Name the one whose holders may read every conversation.');
   if (keys.ids.length === 0) checks.fail('has no keys. Set STEADYHAND_ENCRYPTION_KEYS.');
-  const origin = origins.map((given) => URL.parse(given)?.origin ?? checks.fail(`has the invalid origin "${given}". Write it like "https://temporal.example".`));
+  const origin = origins.map(
+    (given) =>
+      URL.parse(given)?.origin ??
+      checks.fail(`has the invalid origin "${given}". Write it like "https://temporal.example".`),
+  );
   const codec = new EncryptionCodec(keys);
   const tooLarge = () => new Problem(413, 'too_large', `The body is over ${BODY_BYTES} bytes.`).toResponse();
 
   const routes = new Hono<Authenticated>();
   routes.use(privateResponses, cors({ origin, credentials: true, allowMethods: ['POST'] }));
   for (const way of ['encode', 'decode'] as const) {
-    routes.post(`/${way}`, requireUser({ authenticate }), bodyLimit({ maxSize: BODY_BYTES, onError: tooLarge }), async (context) => {
-      const { roles, tenant } = context.get('user');
-      if (tenant !== undefined || !roles?.includes(role)) {
-        throw new Problem(403, 'forbidden', `This needs the role ${role}, outside any tenant.`);
-      }
-      const { payloads } = parse(Payloads, await context.req.json().catch(() => undefined), 'The body');
-      return context.json({ payloads: (await codec[way](payloads)).map(toJson) });
-    });
+    routes.post(
+      `/${way}`,
+      requireUser({ authenticate }),
+      bodyLimit({ maxSize: BODY_BYTES, onError: tooLarge }),
+      async (context) => {
+        const { roles, tenant } = context.get('user');
+        if (tenant !== undefined || !roles?.includes(role)) {
+          throw new Problem(403, 'forbidden', `This needs the role ${role}, outside any tenant.`);
+        }
+        const { payloads } = parse(Payloads, await context.req.json().catch(() => undefined), 'The body');
+        return context.json({ payloads: (await codec[way](payloads)).map(toJson) });
+      },
+    );
   }
   return new Hono()
     .route('/', routes)

@@ -1,15 +1,15 @@
+import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { promisify } from 'node:util';
+import { serve } from '@hono/node-server';
 import { ToolError } from 'steadyhand';
 import { connect } from 'steadyhand/client';
 import { createCodecServer } from 'steadyhand/server';
-import { serve } from '@hono/node-server';
-import { once } from 'node:events';
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
-import { findTemporalCli } from '../workers/temporal-cli.ts';
 import { call, reply, testAgent } from 'steadyhand/testing';
 import { createWorker } from 'steadyhand/worker';
 import { expect, test } from 'vitest';
+import { findTemporalCli } from '../workers/temporal-cli.ts';
 import { agent, collect, decoded, finance, tool } from './support/agents.ts';
 
 const key = (id) => `${id}:${randomBytes(32).toString('base64')}`;
@@ -114,7 +114,9 @@ test.concurrent('a missing key names itself and loses nothing; keys rotate; a pl
   await signalBytes(env, chat.id, { metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from(plain) });
   const taskFailures = async () => {
     const { events } = await env.client.temporal.workflow.getHandle(chat.id).fetchHistory();
-    const failures = events.flatMap((event) => event.workflowTaskFailedEventAttributes?.failure.encodedAttributes ?? []);
+    const failures = events.flatMap(
+      (event) => event.workflowTaskFailedEventAttributes?.failure.encodedAttributes ?? [],
+    );
     return decoded(await env.client.temporal.options.dataConverter.payloadCodecs[0].decode(failures));
   };
   await expect.poll(taskFailures).toMatch(/needs the key .{1,2}two/);
@@ -145,21 +147,52 @@ test.each([['nonsense'], ['one:c2hvcnQ='], [`${ONE},${ONE}`]])(
   },
 );
 
-test.concurrent('the Temporal CLI reads through the codec endpoint, which serves only holders of its role', async ({ expect }) => {
-  const people = { reader: { id: 'r', roles: ['temporal-reader'] }, operator: { id: 'o', roles: ['operator'] }, tenanted: { id: 't', tenant: 'north', roles: ['temporal-reader'] } };
+test.concurrent('the Temporal CLI reads through the codec endpoint, which serves only holders of its role', async ({
+  expect,
+}) => {
+  const people = {
+    reader: { id: 'r', roles: ['temporal-reader'] },
+    operator: { id: 'o', roles: ['operator'] },
+    tenanted: { id: 't', tenant: 'north', roles: ['temporal-reader'] },
+  };
   const authenticate = (request) => people[request.headers.get('authorization')?.slice('Bearer '.length)] ?? null;
-  const codec = createCodecServer({ authenticate, role: 'temporal-reader', encryptionKeys: ONE, origins: ['https://temporal.example'] });
+  const codec = createCodecServer({
+    authenticate,
+    role: 'temporal-reader',
+    encryptionKeys: ONE,
+    origins: ['https://temporal.example'],
+  });
   const server = serve({ fetch: codec.fetch, hostname: '127.0.0.1', port: 0 });
   await once(server, 'listening');
   const endpoint = `http://127.0.0.1:${server.address().port}`;
   await using env = await testAgent(agent(), { encryptionKeys: ONE, script: [`${MARK} answer`] });
   const { conversation } = await env.ask('Hello');
 
-  const query = ['workflow', 'query', '--address', env.temporal.address, '--workflow-id', conversation.id, '--name', 'log'];
-  const { stdout } = await promisify(execFile)(await findTemporalCli(), [...query, '--codec-endpoint', endpoint, '--codec-auth', 'Bearer reader']);
+  const query = [
+    'workflow',
+    'query',
+    '--address',
+    env.temporal.address,
+    '--workflow-id',
+    conversation.id,
+    '--name',
+    'log',
+  ];
+  const { stdout } = await promisify(execFile)(await findTemporalCli(), [
+    ...query,
+    '--codec-endpoint',
+    endpoint,
+    '--codec-auth',
+    'Bearer reader',
+  ]);
   expect(stdout).toContain(`${MARK} answer`);
 
-  const post = (path, who, body = '{"payloads":[]}') => fetch(endpoint + path, { method: 'POST', body, headers: { origin: 'https://temporal.example', ...(who && { authorization: `Bearer ${who}` }) } });
+  const post = (path, who, body = '{"payloads":[]}') =>
+    fetch(endpoint + path, {
+      method: 'POST',
+      body,
+      headers: { origin: 'https://temporal.example', ...(who && { authorization: `Bearer ${who}` }) },
+    });
   for (const path of ['/encode', '/decode']) {
     const answers = await Promise.all([undefined, 'operator', 'tenanted', 'reader'].map((who) => post(path, who)));
     expect(answers.map(({ status }) => status)).toEqual([401, 403, 403, 200]);
