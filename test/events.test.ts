@@ -3,6 +3,7 @@ import { connect } from 'steadyhand/client';
 import { call, fault, reply, testAgent, thinking } from 'steadyhand/testing';
 import { afterAll, describe, expect, test, vi } from 'vitest';
 import { agent, collect, finance, tool } from './support/agents.ts';
+import { scriptsByFirstMessage } from './support/http-api.ts';
 
 const STORY = 'Once upon a time there was a ledger that always balanced, and everyone went home early. '.repeat(2);
 const slowly = (content, chunkDelayMs = 30) => reply({ content, chunkDelayMs });
@@ -54,15 +55,13 @@ const helper = agent(
   { stallTimeout: '20s' },
 );
 
-const scripts = new Map();
-const script = ({ messages: [{ content }] }) => scripts.get(content[0].text ?? content).shift();
+const { script, messageFor } = scriptsByFirstMessage();
 const env = await testAgent({ agents: [helper, agent([], { name: 'impatient', stallTimeout: '700ms' })] }, { script });
 afterAll(() => env.close());
 
 async function begin(steps, where = env) {
   const chat = await where.start();
-  scripts.set(chat.id, steps);
-  return { chat, turn: await chat.send(chat.id) };
+  return { chat, turn: await chat.send(messageFor(...steps)) };
 }
 
 describe.concurrent('events', () => {
@@ -73,7 +72,11 @@ describe.concurrent('events', () => {
       ...['message', 'turn_started', 'reply', 'call_requested', 'call_started', 'call_retried', 'call_finished'],
       ...['reply', 'turn_finished'],
     ]);
-    expect(events[0]).toMatchObject({ text: chat.id, turnId: turn.id, at: expect.stringMatching(/^\d{4}-/) });
+    expect(events[0]).toMatchObject({
+      text: expect.stringMatching(/^message-/),
+      turnId: turn.id,
+      at: expect.stringMatching(/^\d{4}-/),
+    });
     expect(events.find(({ type }) => type === 'call_finished')).toMatchObject({ outcome: 'ok', result: 'sent' });
     expect(applied(events).replies).toEqual([
       { text: 'Sending.', thinking: 'Hm.' },
@@ -87,8 +90,7 @@ describe.concurrent('events', () => {
   test('the stream drops in mid-call and the retry says something else: a reset, then the stored message', async () => {
     const chat = await env.start({ agent: 'impatient' });
     let step = fault.stall('The balance is 5');
-    scripts.set(chat.id, { shift: () => step });
-    const events = (await chat.send(chat.id)).events();
+    const events = (await chat.send(messageFor(...Array(60).fill(() => step)))).events();
     const seen = await until(events, 'text');
     step = 'It is 7.';
     seen.push(...(await collect(events)));
@@ -174,6 +176,22 @@ describe.concurrent('events', () => {
     expect(seen.at(-1)).toMatchObject({ type: 'closed', reason: 'closed' });
     const [first] = (await own.client.temporal.workflow.getHandle(chat.id).fetchHistory()).events;
     expect(first.workflowExecutionStartedEventAttributes.continuedExecutionRunId).not.toBe('');
+  });
+
+  test('a viewer follows a workflow reset, which makes the log shorter', async () => {
+    const { chat, turn } = await begin([call('look'), call('look', { n: 2 }), 'First.', 'Second.']);
+    const events = chat.events();
+    await until(events, 'turn_finished');
+    const { client, temporal } = env;
+    const history = await client.temporal.workflow.getHandle(chat.id).fetchHistory();
+    const asked = history.events.find((event) => event.activityTaskScheduledEventAttributes);
+    await client.temporal.workflowService.resetWorkflowExecution({
+      namespace: temporal.namespace,
+      workflowExecution: { workflowId: chat.id },
+      workflowTaskFinishEventId: asked.activityTaskScheduledEventAttributes.workflowTaskCompletedEventId,
+      requestId: turn.id,
+    });
+    expect((await upTo(events, 'turn_finished')).at(-1).result.text).toBe('Second.');
   });
 
   test('a terminated turn still ends with turn_finished', async () => {
