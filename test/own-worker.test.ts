@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
@@ -8,7 +8,7 @@ import { call, scriptedClaude, startDevServer, testAgent } from 'steadyhand/test
 import { steadyhandPlugin } from 'steadyhand/worker';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { agent, finance, resultsOf, tool } from './support/agents.ts';
+import { agent, collect, finance, resultsOf, tool } from './support/agents.ts';
 import { poll } from './support/poll.ts';
 
 const logger = new DefaultLogger('ERROR');
@@ -17,6 +17,7 @@ Runtime.install({ logger, telemetryOptions: { logging: { filter: { core: 'ERROR'
 const address = process.env.STEADYHAND_TEST_ADDRESS;
 const taskQueue = `own-${randomUUID()}`;
 const workflowsPath = resolve('test/fixtures/own-workflows.ts');
+const encryptionKeys = `k:${randomBytes(32).toString('base64')}`;
 const user = { id: 'c-1' };
 const seen = { activities: new Set(), paid: [], closed: 0 };
 
@@ -46,9 +47,9 @@ function script({ messages }) {
 let [claude, client, connection, plugin, worker, running, workflowBundle] = [];
 beforeAll(async () => {
   claude = await scriptedClaude(script);
-  client = await connect({ temporal: { address, taskQueue } });
+  client = await connect({ temporal: { address, taskQueue }, encryptionKeys });
   connection = await NativeConnection.connect({ address });
-  plugin = steadyhandPlugin({ ...config, anthropic: claude.client });
+  plugin = steadyhandPlugin({ ...config, anthropic: claude.client, encryptionKeys });
   const workflowInterceptorModules = [workflowsPath];
   workflowBundle = await bundleWorkflowCode({ workflowsPath, workflowInterceptorModules, plugins: [plugin], logger });
   const noting = ({ info }) => {
@@ -92,6 +93,21 @@ describe.concurrent('on a worker of their own, with a prebuilt bundle', () => {
     const result = await run('ask', { agent: 'helper', user, message: 'look' });
     expect(result).toMatchObject({ status: 'answered', output: { said: 'look done' } });
     expect(seen.activities).toContain('steadyhand.tool.look');
+  });
+
+  test("a conversation's payloads are encrypted, and both histories replay with the plugin", async () => {
+    const id = randomUUID();
+    const handle = await start('ask', { agent: 'helper', user, message: 'look', id });
+    await handle.result();
+    const history = await client.temporal.workflow.getHandle(id).fetchHistory();
+    const [input] = history.events[0].workflowExecutionStartedEventAttributes.input.payloads;
+    expect(Buffer.from(input.metadata.encoding).toString()).toContain('encrypted');
+    const histories = [
+      { workflowId: id, history },
+      { workflowId: handle.workflowId, history: await handle.fetchHistory() },
+    ];
+    const replays = await collect(Worker.runReplayHistories({ workflowBundle, plugins: [plugin] }, histories));
+    expect(replays.map(({ error }) => error)).toEqual([undefined, undefined]);
   });
 
   test('runAgent waits for an approval, and survives a signal that cannot be decoded', async () => {
@@ -140,7 +156,7 @@ describe.concurrent('on a worker of their own, with a prebuilt bundle', () => {
   });
 
   test('runAgent reaches an agent on another task queue', async () => {
-    await using env = await testAgent(agent([], { name: 'remote' }), { script: ['From afar.'] });
+    await using env = await testAgent(agent([], { name: 'remote' }), { script: ['From afar.'], encryptionKeys });
     const result = await run('ask', { agent: 'remote', user, message: 'Hello', taskQueue: env.temporal.taskQueue });
     expect(result.text).toBe('From afar.');
   });
@@ -159,7 +175,12 @@ describe.concurrent('on a worker of their own, with a prebuilt bundle', () => {
       JSON.stringify(digest),
     ]);
     const server = await startDevServer();
-    const env = { TEMPORAL_ADDRESS: server.address, ANTHROPIC_BASE_URL: model.url, ANTHROPIC_API_KEY: 'dummy' };
+    const env = {
+      TEMPORAL_ADDRESS: server.address,
+      ANTHROPIC_BASE_URL: model.url,
+      ANTHROPIC_API_KEY: 'dummy',
+      STEADYHAND_ENCRYPTION_KEYS: encryptionKeys,
+    };
     const example = spawn(process.execPath, ['node_modules/.bin/jiti', 'examples/schedule/main.ts'], { env });
     const exited = once(example, 'exit');
     const operator = await connect({ temporal: { address: server.address } });

@@ -10,11 +10,13 @@ import {
 } from '@temporalio/worker';
 import { type Host, modelTaskQueue } from '../activities/host.ts';
 import { createActivities } from '../activities/index.ts';
+import { encryptionKeysFrom, withEncryption } from '../connection/settings.ts';
 import { WORKFLOWS } from '../contract/names.ts';
 import { Checks } from '../definitions/checks.ts';
 import { stamp, WORKFLOW_INTERCEPTORS, workflowModule } from './bundle.ts';
 import { createHost, HOST_OPTIONS, type HostOptions } from './host.ts';
 import { ensureSearchAttributes } from './search-attributes.ts';
+import { sinks } from './sinks.ts';
 import { WORKER_DEFAULTS } from './worker.ts';
 
 /** The connection, namespace, task queue and data converter are the worker's own. */
@@ -82,7 +84,8 @@ async function registerSearchAttributes({ connection: given }: WorkerOptions, { 
 
 /** Activity workers for the tools that have task queues of their own, and for rate-limited requests to the model. */
 function sideWorkers(host: Host, worker: WorkerOptions): WorkerOptions[] {
-  const { connection, namespace, dataConverter, taskQueue: main } = worker;
+  const { connection } = worker;
+  const { namespace, dataConverter, taskQueue: main } = host.settings;
   const { workflowModules: _modules, ...interceptors } = worker.interceptors ?? {};
   const shared = { ...WORKER_DEFAULTS, connection, namespace, dataConverter, interceptors };
   const tools = [...host.catalog.agents.values()].flatMap((agent) => agent.tools);
@@ -144,8 +147,17 @@ export function steadyhandPlugin(options: PluginOptions): WorkerPlugin & Bundler
         // Interrupts and partial text ride on heartbeats.
         maxHeartbeatThrottleInterval:
           worker.maxHeartbeatThrottleInterval ?? WORKER_DEFAULTS.maxHeartbeatThrottleInterval,
+        // Theirs, with encryption added if there are keys. A worker has one converter for all of its workflows.
+        dataConverter: host.settings.dataConverter,
+        sinks: { ...worker.sinks, ...sinks },
         activities: { ...worker.activities, ...createActivities(host) },
       };
+    },
+
+    configureReplayWorker(worker) {
+      const keys = encryptionKeysFrom(options.encryptionKeys);
+      const dataConverter = withEncryption(worker.dataConverter ?? {}, keys, 'worker');
+      return { ...worker, dataConverter, sinks: { ...worker.sinks, ...sinks } };
     },
 
     async runWorker(worker, next) {
