@@ -3,6 +3,7 @@ import { IllegalStateError } from '@temporalio/common';
 import { DefaultLogger, type LogEntry, type LogLevel, Runtime } from '@temporalio/worker';
 import { stringify } from 'safe-stable-stringify';
 import { createWorker, type SteadyhandWorker, type WorkerOptions } from '../workers/worker.ts';
+import { messageOf, usageError } from './failure.ts';
 import type { GlobalOptions, LogOptions } from './options.ts';
 import { remark } from './output.ts';
 import { terminalLine } from './terminal-text.ts';
@@ -19,17 +20,23 @@ function logLine({ level, message, meta, timestampNanos }: LogEntry, json: boole
 /** Makes a worker that logs safely to stderr, and that leaves signals to the command. */
 export function prepareWorker(
   options: WorkerOptions,
-  { logLevel, json = false }: GlobalOptions & LogOptions,
+  { logLevel, json = false, metrics }: GlobalOptions & LogOptions & { metrics?: string },
 ): Promise<SteadyhandWorker> {
   try {
     Runtime.install({
       shutdownSignals: [],
       logger: new DefaultLogger(logLevel.toUpperCase() as LogLevel, (entry) => remark(logLine(entry, json))),
-      telemetryOptions: { logging: { filter: { core: 'WARN' }, forward: {} } },
+      telemetryOptions: {
+        logging: { filter: { core: 'WARN' }, forward: {} },
+        ...(metrics && { metrics: { prometheus: { bindAddress: metrics } } }),
+      },
     });
   } catch (error) {
     // The config has installed a runtime of its own, for its logger or its metrics.
-    if (!(error instanceof IllegalStateError)) throw error;
+    if (error instanceof IllegalStateError && !metrics) return createWorker(options);
+    if (!metrics) throw error;
+    const fix = 'Give a free IP address and port, or set metrics where the config installs its runtime.';
+    throw usageError(`--metrics ${metrics} cannot be used: ${messageOf(error)}. ${fix}`);
   }
   return createWorker(options);
 }

@@ -26,7 +26,7 @@ const BODY_BYTES = 16 * 1024 * 1024;
 
 const bytes = z.string().transform((base64) => Buffer.from(base64, 'base64'));
 const Payloads = z.object({
-  payloads: z.array(z.object({ metadata: z.record(z.string(), bytes).nullish(), data: bytes.nullish() })),
+  payloads: z.array(z.object({ metadata: z.record(z.string(), bytes).nullish(), data: bytes.nullish() })).default([]),
 });
 
 const base64 = (value: Uint8Array | null | undefined): string => Buffer.from(value ?? []).toString('base64');

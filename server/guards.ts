@@ -3,7 +3,6 @@ import { bodyLimit } from 'hono/body-limit';
 import { cors } from 'hono/cors';
 import { RateLimiterMemory } from 'rate-limiter-flexible';
 import { checkUser } from '../client/input.ts';
-import { userTag } from '../contract/tags.ts';
 import type { User } from '../contract/user.ts';
 import type { ServerSettings } from './options.ts';
 import { Problem } from './problem.ts';
@@ -61,7 +60,8 @@ export const requireUser =
 export function limitRate({ limits: { requestsPerMinute } }: ServerSettings): MiddlewareHandler<Authenticated> {
   const limiter = new RateLimiterMemory({ points: requestsPerMinute, duration: 60 });
   return async (context, next) => {
-    const { consumedPoints, msBeforeNext } = await limiter.penalty(userTag(context.get('user')));
+    const { tenant, id } = context.get('user');
+    const { consumedPoints, msBeforeNext } = await limiter.penalty(JSON.stringify([tenant, id]));
     if (consumedPoints <= requestsPerMinute) return next();
     throw new Problem(429, 'rate_limited', `The limit is ${requestsPerMinute} requests a minute. Try again later.`, {
       headers: { 'retry-after': String(Math.max(1, Math.ceil(msBeforeNext / 1000))) },

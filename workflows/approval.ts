@@ -14,7 +14,7 @@ function orNothing(error: unknown): undefined {
 /** A preview that fails is left out: approvers still see the exact arguments. */
 async function request({ state, steps }: Conversation, call: Call): Promise<void> {
   const { gate } = call.plan;
-  const options = { ...toolOptions(call, `Describe \`${call.tool}\` for approvers`), retry: { maximumAttempts: 2 } };
+  const options = { ...toolOptions(call, `Describe ${call.tool} for approvers`), retry: { maximumAttempts: 2 } };
   const describe = () => activity('steadyhand.preview', callInput(state, call), options);
   const preview = gate?.hasPreview
     ? await steps.run(describe, () => call.stopped === true).catch(orNothing)
@@ -25,7 +25,7 @@ async function request({ state, steps }: Conversation, call: Call): Promise<void
 async function checkEdit({ state, steps }: Conversation, call: Call, { editing }: OpenApproval): Promise<void> {
   const decision = state.decisions.find(({ decisionId }) => decisionId === editing);
   if (!decision) return;
-  const options = { ...HEARTBEATING, retry: { maximumAttempts: 3 }, summary: `Check the edit of \`${call.tool}\`` };
+  const options = { ...HEARTBEATING, retry: { maximumAttempts: 3 }, summary: `Check the edit of ${call.tool}` };
   const input = { ...callInput(state, call), input: decision.input };
   finishEdit(
     state,
@@ -42,7 +42,7 @@ export async function awaitApproval(conversation: Conversation, call: Call): Pro
   for (let waiting = call.waiting; waiting; waiting = call.waiting) {
     const expiresAt = Date.parse(waiting.approval.expiresAt);
     const at = Math.min(expiresAt, waiting.remindAt ?? expiresAt);
-    const summary = at < expiresAt ? `Remind approvers of \`${call.tool}\`` : `Wait for approval of \`${call.tool}\``;
+    const summary = at < expiresAt ? `Remind approvers of ${call.tool}` : `Wait for approval of ${call.tool}`;
     if (await until(() => call.waiting?.editing !== undefined || !call.waiting, { at, summary })) {
       if (call.waiting) await checkEdit(conversation, call, waiting);
     } else if (at < expiresAt) {

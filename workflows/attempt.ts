@@ -47,6 +47,11 @@ export function toolOptions({ plan: { timeoutMs, taskQueue } }: Call, summary: s
   };
 }
 
+function attemptSummary({ turn }: State, { background, plan, approvers }: Call, attempt: number): string {
+  const when = background || !turn ? 'In the background' : `Turn ${turn.number}, round ${turn.spend.rounds}`;
+  return `${when}: ${approvers.length > 0 ? 'approved ' : ''}${plan.effect}${attempt > 1 ? `, attempt ${attempt}` : ''}`;
+}
+
 /** Schedules the tool's activity. Temporal retries a read. A write gets one attempt, as the workflow must see each fail. */
 export function startAttempt(state: State, call: Call): Promise<AttemptResult> {
   const { effect, retry, idempotencyKey, key } = call.plan;
@@ -61,7 +66,7 @@ export function startAttempt(state: State, call: Call): Promise<AttemptResult> {
     key,
   });
   const name = toolActivityName(call.tool);
-  const options = toolOptions(call, `\`${call.tool}\` (${effect})${attempt > 1 ? `, attempt ${attempt}` : ''}`);
+  const options = toolOptions(call, attemptSummary(state, call, attempt));
   if (effect === 'read') return scheduleActivity(name, [callInput(state, call)], { ...options, retry });
   const input: AttemptInput = { ...callInput(state, call), attempt, knownRun: state.run.id };
   return scheduleActivity(name, [input], { ...options, retry: { maximumAttempts: 1 } });

@@ -18,8 +18,8 @@ export function receiveMessage(state: State, payload: unknown): void {
 }
 
 const HANDLERS: Record<keyof typeof SIGNALS, [description: string, (state: State, payload: unknown) => void]> = {
-  message: ['A message from the user: { "content": "…" }', receiveMessage],
   decision: ['Decide an approval: { "approvalId", "verdict", "approver" }', receiveDecision],
+  message: ['A message from the user: { "content": "…" }', receiveMessage],
   settlement: ['Settle an unknown write: { "writeId", "outcome", "operator" }', receiveSettlement],
   interrupt: ['Stop the turn under way', interrupt],
   close: ['End the conversation', (state) => close(state, 'closed')],

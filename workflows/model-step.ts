@@ -61,7 +61,7 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
   const result = await modelStep(conversation, turn, () => {
     const input = modelInput(state, turn);
     seq = input.cursor.to;
-    const summary = `Turn ${turn.number}: ${turn.cap ? 'sum up' : `ask the model, round ${turn.spend.rounds + 1}`}`;
+    const summary = `Turn ${turn.number}${turn.cap ? ': sum up' : `, round ${turn.spend.rounds + 1}: ask the model`}`;
     return activity('steadyhand.model', input, modelOptions(state, summary));
   });
   if (result?.kind === 'reset') {

@@ -32,7 +32,7 @@ function noteFailure(state: State, call: Call, { doubt: cause, said }: Failure):
 /** Makes one attempt at a write, after any backoff. Nothing cancels it: it ends by itself or by its timeout. */
 export async function attemptWrite({ state, steps }: Conversation, call: Call): Promise<AttemptResult | undefined> {
   const mayGoOn = () => obstacle(state, call) === undefined;
-  await until(() => !mayGoOn(), { at: call.retryAt ?? 0, summary: `Wait to try \`${call.tool}\` again` });
+  await until(() => !mayGoOn(), { at: call.retryAt ?? 0, summary: `Wait to try ${call.tool} again` });
   const doubt = call.doubt;
   try {
     return await steps.run(async () => (mayGoOn() && call.doubt === doubt ? startAttempt(state, call) : undefined));
@@ -43,7 +43,7 @@ export async function attemptWrite({ state, steps }: Conversation, call: Call): 
 }
 
 async function askBackend({ state, steps }: Conversation, call: Call): Promise<Finding> {
-  const options = { ...toolOptions(call, `Ask whether \`${call.tool}\` took effect`), retry: { maximumAttempts: 3 } };
+  const options = { ...toolOptions(call, `Ask whether ${call.tool} took effect`), retry: { maximumAttempts: 3 } };
   const input = () => ({ ...callInput(state, call), attempt: Math.max(1, call.attempts) });
   const finding = await steps
     .run(() => activity('steadyhand.reconcile', input(), options))
@@ -64,7 +64,7 @@ export async function resolveDoubt(conversation: Conversation, call: Call, doubt
   if (call.plan.settleTimeMs === undefined) return unknown;
   for (;;) {
     if (doubt.askedEarly) {
-      await until(() => false, { at: doubt.settledAt, summary: `Let the last \`${call.tool}\` attempt settle` });
+      await until(() => false, { at: doubt.settledAt, summary: `Let the last ${call.tool} attempt settle` });
     }
     const isFinal = doubt.askedEarly || Date.now() >= doubt.settledAt;
     const finding = await askBackend(conversation, call);

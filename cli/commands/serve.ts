@@ -22,6 +22,7 @@ interface Options extends GlobalOptions {
   operatorRole?: string;
   temporalUiUrl?: string;
   requestsPerMinute?: number;
+  codecRole?: string;
 }
 
 export const HTTP_PORT = 8787;
@@ -46,6 +47,7 @@ export function addServe(program: Command): void {
     .option('--operator-role <role>', 'who may settle unknown writes (default: operator)', word)
     .option('--temporal-ui-url <url>', "a link to a workflow, up to the workflow's id", word)
     .option('--requests-per-minute <count>', 'for each user (default: 600)', wholeNumber(1, 1_000_000))
+    .option('--codec-role <role>', 'serve the codec endpoint at /codec, to holders of this role', word)
     .action((_options, command: Command) => serve(command.optsWithGlobals()));
 }
 
@@ -77,10 +79,14 @@ async function serve(options: Options): Promise<void> {
   const loaded = await loadConfig(options);
   const authenticate = await authenticationOf(options, loaded.authenticate);
   const agents = options.agent?.map((name) => chosen(loaded.config.agents, name)) ?? loaded.config.agents;
-  if (forwardToken && !process.env.STEADYHAND_TOKEN_KEYS?.trim()) {
+  const { resolveSettings } = await import('../../connection/settings.ts');
+  if (forwardToken && resolveSettings({}).tokenKeys.ids.length === 0) {
     throw usageError('--forward-token seals tokens with a key. Set STEADYHAND_TOKEN_KEYS, as on the workers.');
   }
-  const [{ createServer }, { listen }] = await Promise.all([import('../../server/app.ts'), import('../listen.ts')]);
+  const [{ createServer, createCodecServer }, { listen }] = await Promise.all([
+    import('../../server/index.ts'),
+    import('../listen.ts'),
+  ]);
   await withClient(options, async (client) => {
     const app = createServer({
       client,
@@ -92,6 +98,10 @@ async function serve(options: Options): Promise<void> {
       temporalUiUrl,
       limits: { requestsPerMinute },
     });
+    if (options.codecRole) {
+      const origins = temporalUiUrl ? [temporalUiUrl] : [];
+      app.mount('/codec', createCodecServer({ authenticate, role: options.codecRole, origins }).fetch);
+    }
     const { url, close } = await listen(app.fetch, { host: options.host, port: options.port, flag: '--port' });
     const names = agents.map(({ name }) => name);
     if (options.json) printJsonLine({ status: 'ready', url, agents: names });

@@ -12,8 +12,8 @@ const MOST_SHOWN = 5;
 const VALUE_CHARACTERS = 1_000;
 
 /** JSON with no character that could end a code span, open a tag or hide from the reader. It parses as before. */
-const json = (value: unknown): string =>
-  (JSON.stringify(value) ?? 'null').replace(/[`<>&\p{Cf}\u007f-\u009f\u2028\u2029]/gu, (found) =>
+const json = (value: unknown, indent?: number): string =>
+  (JSON.stringify(value, undefined, indent) ?? 'null').replace(/[`<>&\p{Cf}\u007f-\u009f\u2028\u2029]/gu, (found) =>
     found
       .split('')
       .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
@@ -25,10 +25,13 @@ function code(value: unknown): string {
   return `\`${cut(text, VALUE_CHARACTERS)}\`${text.length > VALUE_CHARACTERS ? ' (cut short)' : ''}`;
 }
 
-const block = (value: unknown): string => `\`\`\`json\n${json(value)}\n\`\`\``;
+const block = (value: unknown): string => `\`\`\`json\n${json(value, 2)}\n\`\`\``;
 const time = (iso: string): string => `${iso.slice(0, 16).replace('T', ' ')} UTC`;
 const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
-const whom = (need: Need): string => (need === 'user' ? 'the user' : `${need.count} of role ${code(need.role)}`);
+const whom = (need: Need): string =>
+  need === 'user'
+    ? 'the user'
+    : `${need.count === 1 ? 'someone' : `${need.count} people`} with the role ${code(need.role)}`;
 
 function aboutApproval(call: Call, { id, needs, votes, requester, preview, expiresAt }: Approval): string[] {
   const unmet = unmetNeeds(
@@ -45,7 +48,7 @@ function aboutApproval(call: Call, { id, needs, votes, requester, preview, expir
       `- Arguments: ${code(mask(argumentsOf(call), call.plan.secret))}`,
       ...(votes.length === 0 ? [] : [`- Approved by: ${code(votes.map((vote) => vote.approver.id))}`]),
     ].join('\n'),
-    'Send the signal `decision` with this, or with the verdict `"deny"`:',
+    'To decide, send the signal `decision` with this, under your own id. The verdict can also be `"deny"`.',
     block({ approvalId: id, verdict: 'approve', approver }),
   ];
 }
