@@ -21,7 +21,7 @@ const SCRIPTS = {
   dev: 'steadyhand dev',
   check: 'steadyhand check',
   typecheck: 'tsc',
-  test: 'node --import jiti/register --test test/*.test.ts',
+  test: 'jiti test/index.ts',
 };
 
 function read(folder: string): { manifest: Manifest; text: string } | undefined {

@@ -20,6 +20,7 @@ const TEST = 'test/support.test.ts';
 const TEMPLATES = {
   [CONFIG]: CONFIG,
   [TEST]: TEST,
+  'test/index.ts': 'test/index.ts',
   'tsconfig.json': 'tsconfig.json',
   '.env.example': 'env.example',
   '.gitignore': 'gitignore',

@@ -35,7 +35,7 @@ function isVague(name: string): boolean {
   return (
     isNumbered ||
     isPadded ||
-    words.every((word) => word.length < 2 || /^\d/.test(word) || GENERIC.has(word) || FILLER.has(word))
+    words.every((word) => name.length < 3 || /^\d/.test(word) || GENERIC.has(word) || FILLER.has(word))
   );
 }
 
