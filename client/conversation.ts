@@ -5,8 +5,10 @@ import { SpanKind } from '@opentelemetry/api';
 import { hasCode } from '../connection/failures.ts';
 import { sealToken, type Token } from '../connection/sealed-token.ts';
 import { inSpan, traceparentOf } from '../connection/tracing.ts';
+import type { Content } from '../contract/content.ts';
 import type { ConversationState, IncomingMessage, WhenBusy } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
+import type { LogEntry } from '../contract/log.ts';
 import { QUERIES, SIGNALS } from '../contract/names.ts';
 import { Transcript } from '../contract/transcript.ts';
 import { holdContent, resolveEntry } from '../store/attachments.ts';
@@ -117,6 +119,11 @@ export class Conversation<Output = unknown> {
       const record = toAuditRecord(entry);
       if (record) yield record;
     }
+  }
+
+  /** @internal The log in clear, for the test kit's recordings. Its shape is not stable. */
+  async *entries(from = 0): AsyncGenerator<LogEntry<Content>> {
+    for await (const entry of readLog(this.#link, { id: this.id }, { from })) yield resolveEntry(this.#link, entry);
   }
 
   /** Stops the turn under way and withdraws its approvals. A write in flight finishes first. */
