@@ -90,9 +90,13 @@ export class Conversations<C extends Config = Config> {
       () => client.workflow.getHandle(id).result() as Promise<ConversationOutput>,
     );
     const watching = () => turn.result({ signal });
+    const stopsWorking = async () => {
+      do await sleep(QUICK_ANSWER_MS, undefined, { signal });
+      while ((await this.find(id))?.status === 'working');
+    };
     const result = Promise.race([
       output.then(({ result }) => result ?? watching(), watching),
-      sleep(QUICK_ANSWER_MS, undefined, { signal }).then(watching, watching),
+      stopsWorking().then(watching, watching),
     ]);
     return result.finally(() => done.abort()) as Promise<TurnResult<OutputOf<C, Name>>>;
   }

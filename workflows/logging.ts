@@ -27,11 +27,12 @@ export class Logbook {
     for (const call of state.calls) this.#arguments.set(call.id, maskedArguments(call));
   }
 
-  async keep(): Promise<never> {
-    for (;;) {
+  /** Flushes from within a test that never holds. That runs after every change, and costs no promises. */
+  keep(): Promise<never> {
+    return until(() => {
       this.flush();
-      await until(() => this.#next < this.#state.log.length);
-    }
+      return false;
+    }) as Promise<never>;
   }
 
   flush(): void {

@@ -43,9 +43,11 @@ export class Steps {
   /** No step starts while the conversation continues as new. */
   held = false;
   readonly #runIsFull: () => boolean;
+  readonly #cancellable = new Map<CancellationScope, () => boolean>();
 
   constructor(runIsFull: () => boolean) {
     this.#runIsFull = runIsFull;
+    void CancellationScope.nonCancellable(() => this.#keepCancelling());
   }
 
   async run<T>(start: () => Promise<T>, cancelWhen?: () => boolean): Promise<T> {
@@ -53,16 +55,26 @@ export class Steps {
     if (this.inFlight === 0 && this.finished > 0 && this.#runIsFull()) this.held = true;
     while (this.held) await until(() => !this.held);
     this.inFlight++;
-    let done = false;
+    const scope = cancelWhen && new CancellationScope();
+    if (scope) this.#cancellable.set(scope, cancelWhen);
     try {
-      if (!cancelWhen) return await start();
-      const scope = new CancellationScope();
-      void until(() => done || cancelWhen()).then(() => done || scope.cancel());
-      return await scope.run(start);
+      return await (scope ? scope.run(start) : start());
     } finally {
-      done = true;
+      if (scope) this.#cancellable.delete(scope);
       this.inFlight--;
       this.finished++;
+    }
+  }
+
+  /** One waiter serves all steps, because the SDK takes a stack trace for every promise in a workflow. */
+  async #keepCancelling(): Promise<never> {
+    const due = () => [...this.#cancellable].filter(([, cancelWhen]) => cancelWhen());
+    for (;;) {
+      await until(() => due().length > 0);
+      for (const [scope] of due()) {
+        this.#cancellable.delete(scope);
+        scope.cancel();
+      }
     }
   }
 }
