@@ -1,0 +1,51 @@
+import { parseArgs } from 'node:util';
+import type { Options } from './arena.ts';
+import { failover, lag } from './measures/delay.ts';
+import { history, idle, longTurn, survival } from './measures/size.ts';
+import { footprint, parallel, ready, roundTime, throughput } from './measures/speed.ts';
+import { save, table } from './report.ts';
+import type { Row } from './row.ts';
+import { CONTENDERS } from './workers.ts';
+
+const MEASURES: Record<string, (options: Options) => Promise<Row[]>> = {
+  history,
+  'long-turn': longTurn,
+  survival,
+  'round-time': roundTime,
+  throughput,
+  footprint,
+  parallel,
+  idle,
+  ready,
+  failover,
+  lag,
+};
+const NAMES = Object.keys(MEASURES);
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { quick: { type: 'boolean' }, profile: { type: 'boolean' }, 'tuned-only': { type: 'boolean' } },
+});
+const { quick = false, profile = false, 'tuned-only': tunedOnly = false } = values;
+const unknown = positionals.find((name) => !NAMES.includes(name));
+if (unknown) {
+  console.error(`There is no measure "${unknown}". Choose from: ${NAMES.join(', ')}.`);
+  process.exit(2);
+}
+for (const name of Object.keys(process.env)) if (name.startsWith('TEMPORAL_')) delete process.env[name];
+
+const hasPeer = CONTENDERS.includes('peer');
+const saving = hasPeer && !quick && !profile && !tunedOnly;
+if (!hasPeer) console.error('@temporalio/ai-sdk is left out: it needs Node 22. See docs/performance.md.');
+
+const rows: Row[] = [];
+for (const [name, measure] of Object.entries(MEASURES)) {
+  if (positionals.length > 0 && !positionals.includes(name)) continue;
+  const startedAt = Date.now();
+  const measured = await measure({ quick, profile, pacings: tunedOnly ? ['tuned'] : ['tuned', 'default'] });
+  console.error(`${name} took ${Math.round((Date.now() - startedAt) / 1000)} s`);
+  rows.push(...measured);
+  if (saving) await save(name, measured, NAMES);
+}
+console.log(table(rows));
+console.error(saving ? 'Saved in bench/results.json and docs/performance.md.' : 'This partial run was not saved.');
