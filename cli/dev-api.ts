@@ -1,6 +1,8 @@
 import { connect } from '../client/connect.ts';
 import type { TemporalOptions } from '../connection/settings.ts';
+import { allAgents } from '../definitions/config.ts';
 import { createServer } from '../server/app.ts';
+import { developmentSignIn } from '../server/sign-in-development.ts';
 import { type Listening, listen, localOnly } from './listen.ts';
 import type { LoadedConfig } from './load-config.ts';
 
@@ -8,16 +10,32 @@ interface DevApiOptions {
   port: number;
   temporal: TemporalOptions & { namespace: string };
   uiUrl?: string;
+  /** The id of the development sign-in's customer. */
+  user?: string;
+}
+
+/** Each role that a rule names, with the most approvers that any rule needs of it. */
+function approverRoles({ config }: LoadedConfig): Map<string, number> {
+  const roles = new Map<string, number>();
+  const tools = allAgents(config.agents).flatMap((agent) => agent.tools);
+  for (const { need } of tools.flatMap((tool) => (tool.kind === 'tool' ? tool.rules : []))) {
+    if (need !== 'user') roles.set(need.role, Math.max(need.count, roles.get(need.role) ?? 0));
+  }
+  return roles;
 }
 
 /** The HTTP API of `steadyhand dev`, for this machine alone. */
-export async function startDevApi(loaded: LoadedConfig, { port, temporal, uiUrl }: DevApiOptions): Promise<Listening> {
+export async function startDevApi(
+  loaded: LoadedConfig,
+  { port, temporal, uiUrl, user }: DevApiOptions,
+): Promise<Listening> {
   const client = await connect({ temporal });
   try {
     const app = createServer({
       client,
       agents: loaded.config.agents,
-      authenticate: loaded.authenticate ?? (() => null),
+      authenticate: loaded.authenticate,
+      signIn: developmentSignIn(approverRoles(loaded), user),
       // `localOnly` has by then refused every page that is not on localhost.
       cors: { origins: ['*'] },
       temporalUiUrl: uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(temporal.namespace)}/workflows/`,

@@ -11,6 +11,7 @@ import {
 } from './guards.ts';
 import { openApiDocument } from './openapi.ts';
 import { type ServerOptions, toSettings } from './options.ts';
+import { pageRoutes } from './page-routes.ts';
 import { notFound, toProblem, unavailable } from './problem.ts';
 import { run } from './route.ts';
 import { approvalRoutes } from './routes/approvals.ts';
@@ -47,6 +48,7 @@ export function createServer(options: ServerOptions): Hono {
   });
   app.get('/openapi.json', (context) => context.json(document));
   app.route('/', api);
+  if (settings.pages) app.route('/', pageRoutes(settings.signIn));
   app.notFound(() => notFound('route').toResponse());
   app.onError((error, { req }) => {
     const problem = toProblem(error);

@@ -32,7 +32,9 @@ export const refuseForgery =
   ({ req }, next) => {
     const [origin, site] = [req.header('origin'), req.header('sec-fetch-site')];
     const isOwn = site ? site === 'same-origin' : !origin || URL.parse(origin)?.host === new URL(req.url).host;
-    const hasBearer = /^bearer /i.test(req.header('authorization') ?? '');
+    // A proxy in front of the pages may make the bearer token from its own cookie, so there it proves nothing.
+    const trustsBearer = !settings.pages || settings.cors?.origins.includes('*');
+    const hasBearer = trustsBearer && /^bearer /i.test(req.header('authorization') ?? '');
     if (req.method !== 'POST' || isOwn || hasBearer || settings.cors?.origins.includes(origin ?? '')) return next();
     throw new Problem(403, 'cross_origin', "This site may not post here. Add it to the server's cors.origins.");
   };

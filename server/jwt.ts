@@ -27,7 +27,10 @@ export const bearerToken = ({ headers }: Request): string | undefined =>
 const claimAt = (claims: JWTPayload, path: string): unknown =>
   claims[path] ?? path.split('.').reduce<unknown>((value, step) => (isRecord(value) ? value[step] : undefined), claims);
 
-function userIn(claims: JWTPayload, { rolesClaim = 'roles', tenantClaim }: JwtOptions): User | null {
+export function userIn(
+  claims: JWTPayload,
+  { rolesClaim = 'roles', tenantClaim }: Pick<JwtOptions, 'rolesClaim' | 'tenantClaim'>,
+): User | null {
   const [given, tenant] = [claimAt(claims, rolesClaim), claimAt(claims, tenantClaim ?? 'tenant')];
   const roles = [given].flat().filter((role) => typeof role === 'string');
   if (typeof claims.sub !== 'string' || claims.sub.trim() === '') return null;

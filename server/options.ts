@@ -2,6 +2,7 @@ import type { Client } from '../client/connect.ts';
 import type { User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
 import { Checks } from './option-checks.ts';
+import type { SignIn } from './sign-in.ts';
 
 /** Says who sent a request, or null if nobody can be shown to have. It must not read the body. */
 export type Authenticate = (request: Request) => User | null | undefined | Promise<User | null | undefined>;
@@ -23,7 +24,12 @@ export interface ServerOptions {
   client: Client;
   /** The agents that front ends may talk to. One given by name reveals no arguments, results or thinking. */
   agents: readonly (string | Agent)[];
-  authenticate: Authenticate;
+  /** Needed unless everyone comes through `signIn`. */
+  authenticate?: Authenticate;
+  /** Serve the inbox at `inbox` and the chat page at `chat`. Default: only with `signIn`. */
+  pages?: boolean;
+  /** How people sign in to the pages. Leave it out behind a proxy that `authenticate` relies on. */
+  signIn?: SignIn;
   /** The path that it is mounted under, if the host does not strip that from requests. */
   basePath?: string;
   /** Other sites whose pages may call it. `credentials` lets them send cookies. */
@@ -41,6 +47,7 @@ export interface ServerOptions {
 }
 
 export interface ServerSettings extends Omit<ServerOptions, 'agents'> {
+  authenticate: Authenticate;
   agents: ReadonlyMap<string, Reveal>;
   basePath: string;
   limits: ServerLimits;
@@ -50,7 +57,7 @@ export interface ServerSettings extends Omit<ServerOptions, 'agents'> {
 
 const OPTIONS = [
   ...['client', 'agents', 'authenticate', 'basePath', 'cors', 'forwardToken', 'limits', 'operatorRole'],
-  ...['temporalUiUrl', 'onError'],
+  ...['temporalUiUrl', 'onError', 'pages', 'signIn'],
 ];
 
 const LIMITS: ServerLimits = { bodyBytes: 1024 * 1024, requestsPerMinute: 600, streamsPerUser: 100, streams: 5_000 };
@@ -70,9 +77,19 @@ function checkCors(cors: NonNullable<ServerOptions['cors']>, checks: Checks): Se
 export function toSettings(options: ServerOptions): ServerSettings {
   const checks: Checks = new Checks('The server');
   checks.keys(options, OPTIONS);
-  const { client, agents, authenticate, cors, limits = {}, onError = console.error } = options;
+  const {
+    client,
+    agents,
+    authenticate,
+    signIn,
+    pages = !!signIn,
+    cors,
+    limits = {},
+    onError = console.error,
+  } = options;
   if (!client?.conversations) checks.fail('needs a client. Make one with `await connect()`.');
-  if (typeof authenticate !== 'function') {
+  if (signIn && (!signIn.offer || !pages)) checks.fail('has an invalid signIn. Use oidcSignIn(), and leave pages on.');
+  if (typeof (authenticate ?? signIn?.authenticate) !== 'function') {
     checks.fail('needs authenticate. Use jwtAuthentication(), or a function from the request to its user.');
   }
   if (!Array.isArray(agents) || agents.some((agent) => typeof agent !== 'string' && agent?.kind !== 'agent')) {
@@ -83,6 +100,8 @@ export function toSettings(options: ServerOptions): ServerSettings {
   const limit = (name: keyof ServerLimits) => [name, checks.count(`limits.${name}`, limits[name] ?? LIMITS[name])];
   return {
     ...options,
+    pages,
+    authenticate: async (request) => (await signIn?.authenticate(request)) ?? authenticate?.(request),
     agents: new Map(agents.map((one) => (typeof one === 'string' ? [one.trim(), {}] : [one.name, one.reveal ?? {}]))),
     basePath: (options.basePath ?? '').trim().replace(/^\/*/, '/').replace(/\/+$/, ''),
     cors: cors && checkCors(cors, checks),

@@ -12,6 +12,7 @@ interface Options extends GlobalOptions, LogOptions {
   port: number;
   uiPort: number;
   httpPort?: number;
+  user?: string;
   db?: string;
 }
 
@@ -33,6 +34,7 @@ export function addDev(program: Command): void {
     .description('run a Temporal server with its UI, a worker and the HTTP API, on this machine')
     .option('--port <port>', "Temporal's port; 0 takes any free one", port, DEFAULT_PORT)
     .option('--ui-port <port>', "the Temporal UI's port", port, 8233)
+    .option('--user <id>', "the customer among the pages' development sign-ins (default: dev-customer)", word)
     .option('--http-port <port>', `the HTTP API's port (default: ${HTTP_PORT}, or any free one with --port 0)`, port)
     .option('--db <file>', 'the database (default: .steadyhand/temporal.db beside the config)', word)
     .addOption(logLevelOption('warn'))
@@ -65,7 +67,7 @@ async function dev(options: Options): Promise<void> {
     const { address, uiUrl } = server;
     const temporal = { address, namespace, taskQueue, tls: false };
     const httpPort = options.httpPort ?? (options.port === 0 ? 0 : HTTP_PORT);
-    const api = await startDevApi(loaded, { port: httpPort, temporal, uiUrl });
+    const api = await startDevApi(loaded, { port: httpPort, temporal, uiUrl, user: options.user });
     const worker = await prepareWorker({ ...config, directory, temporal }, options);
     const ready = {
       address,
@@ -99,6 +101,8 @@ function announce(ready: Ready, options: Options, usualAddress: string): void {
     ['Temporal', `${ready.address}, namespace ${ready.namespace}, task queue ${ready.taskQueue}`],
     ['Temporal UI', ready.uiUrl],
     ['HTTP API', ready.url],
+    ['Chat', `${ready.url}/chat (development sign-ins)`],
+    ['Inbox', `${ready.url}/inbox (development sign-ins)`],
     ['Database', ready.dbFile],
     ['Agents', ready.agents.join(', ')],
   ]);

@@ -3,12 +3,14 @@ import type { Agent } from '../../definitions/agent.ts';
 import type { Authenticate } from '../../server/options.ts';
 import { usageError } from '../failure.ts';
 import { loadConfig } from '../load-config.ts';
-import { type GlobalOptions, port, wholeNumber, word, words } from '../options.ts';
+import { type GlobalOptions, oneOf, port, wholeNumber, word, words } from '../options.ts';
 import { print, printJsonLine } from '../output.ts';
+import { type SignInFlags, signInOf } from '../sign-in-flags.ts';
 import { stopRequested } from '../stop-signal.ts';
 import { withClient } from '../with-client.ts';
 
-interface Options extends GlobalOptions {
+interface Options extends GlobalOptions, SignInFlags {
+  pages?: boolean;
   host: string;
   port: number;
   agent?: string[];
@@ -42,6 +44,12 @@ export function addServe(program: Command): void {
     .addOption(setting('--jwks-url <url>', 'JWKS_URL', "the issuer's keys; or set STEADYHAND_JWT_SECRET"))
     .addOption(setting('--roles-claim <name>', 'JWT_ROLES_CLAIM', "the claim with the user's roles (default: roles)"))
     .addOption(setting('--tenant-claim <name>', 'JWT_TENANT_CLAIM', "the claim with the user's tenant, then required"))
+    .option('--pages', 'serve the inbox and the chat page; --oidc-issuer does too')
+    .addOption(setting('--oidc-issuer <url>', 'OIDC_ISSUER', 'sign people in to the pages with this OpenID provider'))
+    .addOption(setting('--oidc-client-id <id>', 'OIDC_CLIENT_ID', 'its secret is STEADYHAND_OIDC_CLIENT_SECRET'))
+    .addOption(setting('--oidc-scope <scopes>', 'OIDC_SCOPE', 'scopes to ask for besides openid'))
+    .option('--oidc-client-auth <method>', 'how the secret is sent: basic (default) or post', oneOf('basic', 'post'))
+    .addOption(setting('--public-url <url>', 'PUBLIC_URL', 'where browsers reach this server, for the sign-in'))
     .option('--cors-origin <origins>', 'other sites whose pages may call it', words)
     .option('--forward-token', "seal the caller's bearer token into the conversation, for tools")
     .option('--operator-role <role>', 'who may settle unknown writes (default: operator)', word)
@@ -55,12 +63,15 @@ async function authenticationOf(options: Options, exported: Authenticate | undef
   const { jwtIssuer: issuer = '', jwtAudience: audience = '', jwksUrl, rolesClaim, tenantClaim } = options;
   // A flag would show the secret to everyone who can list processes.
   const secret = process.env.STEADYHAND_JWT_SECRET?.trim();
-  const usesJwt = [issuer, audience, jwksUrl, secret, rolesClaim, tenantClaim].some(Boolean);
+  const claims = options.oidcIssuer ? [] : [rolesClaim, tenantClaim];
+  const usesJwt = [issuer, audience, jwksUrl, secret, ...claims].some(Boolean);
   if (exported && usesJwt) throw usageError('The config exports authenticate, and JWT settings are given. Remove one.');
   if (exported) return exported;
+  // Everyone comes through the pages' sign-in.
+  if (options.oidcIssuer && !usesJwt && !options.codecRole) return () => null;
   if (!issuer || !audience || !jwksUrl === !secret) {
     throw usageError(
-      '`serve` needs authentication. Give --jwt-issuer, --jwt-audience and either --jwks-url or STEADYHAND_JWT_SECRET, or export an `authenticate` function from the config.',
+      '`serve` needs authentication. Give --jwt-issuer, --jwt-audience and either --jwks-url or STEADYHAND_JWT_SECRET, or --oidc-issuer for the pages alone, or export an `authenticate` function from the config.',
     );
   }
   const { jwtAuthentication } = await import('../../server/jwt.ts');
@@ -77,6 +88,7 @@ async function serve(options: Options): Promise<void> {
   const { corsOrigin, forwardToken, operatorRole, temporalUiUrl, requestsPerMinute } = options;
   const stop = stopRequested();
   const loaded = await loadConfig(options);
+  const signIn = await signInOf(options);
   const authenticate = await authenticationOf(options, loaded.authenticate);
   const agents = options.agent?.map((name) => chosen(loaded.config.agents, name)) ?? loaded.config.agents;
   const { resolveSettings } = await import('../../connection/settings.ts');
@@ -92,6 +104,8 @@ async function serve(options: Options): Promise<void> {
       client,
       agents,
       authenticate,
+      pages: options.pages,
+      signIn,
       cors: corsOrigin && { origins: corsOrigin },
       forwardToken,
       operatorRole,

@@ -1,0 +1,117 @@
+import type { Approver } from '../../contract/user.ts';
+
+export interface Me {
+  user: Approver;
+  agents: string[];
+  operator: boolean;
+  temporalUiUrl?: string;
+}
+
+/** A request that failed. `status` is 0 if no answer came. */
+export class ApiError extends Error {
+  readonly status: number;
+  readonly retryAfterMs: number;
+
+  constructor(status: number, message: string, retryAfterMs = 0) {
+    super(message);
+    this.status = status;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export const hasStatus = (error: unknown, ...statuses: number[]): boolean =>
+  error instanceof ApiError && statuses.includes(error.status);
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** Kept per tab and page, so that one browser can be the customer in the chat and an approver in the inbox. */
+const tokenKey = `steadyhand:development:${location.pathname}`;
+let developmentToken: string | null = null;
+
+export function restoreDevelopmentToken(): void {
+  developmentToken = sessionStorage.getItem(tokenKey);
+}
+
+export function setDevelopmentToken(token: string | null): void {
+  developmentToken = token;
+  if (token === null) sessionStorage.removeItem(tokenKey);
+  else sessionStorage.setItem(tokenKey, token);
+}
+
+/** Says `change` whenever the server starts or stops recognising this browser. */
+export const session = Object.assign(new EventTarget(), { ended: false });
+
+function noteSession(ended: boolean): void {
+  if (session.ended === ended) return;
+  session.ended = ended;
+  session.dispatchEvent(new Event('change'));
+}
+
+const TIMEOUT_MS = 30_000;
+
+export async function request(path: string, init: RequestInit = {}): Promise<Response> {
+  const headers = new Headers(init.headers);
+  if (developmentToken) headers.set('authorization', `Bearer ${developmentToken}`);
+  const response = await fetch(path, {
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+    ...init,
+    headers,
+    cache: 'no-store',
+    redirect: 'manual',
+  }).catch(() => {
+    throw new ApiError(0, 'The server cannot be reached.');
+  });
+  // An authenticating proxy answers with a redirect once its session has ended.
+  if (response.status === 401 || response.type === 'opaqueredirect') {
+    noteSession(true);
+    throw new ApiError(401, 'You are not signed in.');
+  }
+  if (response.ok) {
+    noteSession(false);
+    return response;
+  }
+  const problem: { detail?: string; title?: string } = await response.json().catch(() => ({}));
+  throw new ApiError(
+    response.status,
+    problem.detail ?? problem.title ?? `The server answered ${response.status}.`,
+    Number(response.headers.get('retry-after')) * 1000 || 0,
+  );
+}
+
+export const get = async <Body>(path: string): Promise<Body> => (await request(path)).json();
+
+export async function post<Body>(path: string, body: object = {}, headers: Record<string, string> = {}): Promise<Body> {
+  const response = await request(path, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json', ...headers },
+    body: JSON.stringify(body),
+  });
+  return JSON.parse((await response.text()) || '{}');
+}
+
+/** A template tag that percent-encodes what is put into a path. */
+export const route = (parts: TemplateStringsArray, ...values: string[]): string =>
+  String.raw(parts, ...values.map(encodeURIComponent));
+
+/** `crypto.randomUUID` is missing from pages served over plain HTTP. */
+export const randomId = (): string => crypto.getRandomValues(new Uint32Array(4)).join('-');
+
+export interface Listing<Item> {
+  items: Item[];
+  more: boolean;
+}
+
+const PAGE_SIZE = '50';
+
+export async function list<Item>(path: string, field: string, pages: number): Promise<Listing<Item>> {
+  const items: Item[] = [];
+  let cursor: string | undefined;
+  let left = pages;
+  do {
+    const query = new URLSearchParams({ limit: PAGE_SIZE, ...(cursor && { cursor }) });
+    const page = await get<Record<string, Item[]> & { nextCursor?: string }>(`${path}?${query}`);
+    items.push(...(page[field] ?? []));
+    cursor = page.nextCursor;
+  } while (cursor && --left > 0);
+  return { items, more: !!cursor };
+}

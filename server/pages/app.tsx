@@ -1,0 +1,109 @@
+import { render } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import { sameUser } from '../../contract/user.ts';
+import type { SignInOffer } from '../sign-in-offer.ts';
+import { get, hasStatus, type Me, post, restoreDevelopmentToken, session, setDevelopmentToken } from './api.ts';
+import { Chat } from './chat.tsx';
+import { Inbox } from './inbox.tsx';
+import { usePolling } from './polling.ts';
+import { SignInScreen, signInUrl } from './sign-in-screen.tsx';
+import { Failed, Loading } from './states.tsx';
+import { Reported, useSubmission } from './submission.tsx';
+import { Exact } from './text.tsx';
+
+/** The sign-in opens in another tab, so that this one keeps whatever is half typed. */
+function SessionEnded({ offer }: { offer: SignInOffer }) {
+  const [ended, setEnded] = useState(session.ended);
+  useEffect(() => {
+    const update = () => setEnded(session.ended);
+    session.addEventListener('change', update);
+    return () => session.removeEventListener('change', update);
+  }, []);
+  return ended ? (
+    <p class="toast" role="alert">
+      Your session has ended.{' '}
+      <a href={offer.kind === 'oidc' ? signInUrl() : location.href} target="_blank" rel="noreferrer">
+        Sign in again in a new tab
+      </a>
+      , then carry on here.
+    </p>
+  ) : null;
+}
+
+function Account({ me, offer }: { me: Me; offer: SignInOffer }) {
+  const { report, submit } = useSubmission();
+  const signOut = () =>
+    submit({}, async () => {
+      if (offer.kind === 'development') setDevelopmentToken(null);
+      else await post('sign-out');
+      // One user's conversation means nothing to the next, but the next approver may want the same approval.
+      location.assign(
+        location.pathname + (new URLSearchParams(location.search).has('approval') ? location.search : ''),
+      );
+      return undefined;
+    });
+  return (
+    <div class="account">
+      <span class="one-line" title={me.user.roles?.join(', ')}>
+        <Exact text={me.user.id} />
+      </span>
+      {offer.kind !== 'external' && (
+        <button type="button" class="quiet" onClick={signOut}>
+          {offer.kind === 'development' ? 'Switch' : 'Sign out'}
+        </button>
+      )}
+      {report && (
+        <div class="toast">
+          <Reported report={report} />
+        </div>
+      )}
+    </div>
+  );
+}
+
+function App({ page, offer }: { page: string; offer: SignInOffer }) {
+  const [me, setMe] = useState<Me | undefined>(undefined);
+  const { error, refresh } = usePolling({
+    key: page,
+    everyMs: 60_000,
+    load: () => get<Me>('v1/me'),
+    // Someone else has signed in from another tab, and must not inherit this one's drafts.
+    use: (found) => (me && !sameUser(me.user, found.user) ? location.reload() : setMe(found)),
+  });
+
+  function content() {
+    if (me) return page === 'chat' ? <Chat me={me} /> : <Inbox me={me} />;
+    if (hasStatus(error, 401)) return <SignInScreen offer={offer} onSignedIn={refresh} />;
+    return <main>{error ? <Failed error={error} retry={refresh} /> : <Loading />}</main>;
+  }
+
+  return (
+    <>
+      <header class="top">
+        {offer.kind === 'development' && <p class="development">Development sign-ins: anyone here can be anyone</p>}
+        <span class="brand">
+          <img src="assets/icon.svg" alt="" width={24} height={24} />
+          <span>Steadyhand</span>
+        </span>
+        <nav aria-label="Pages">
+          <a href="inbox" aria-current={page === 'inbox' ? 'page' : undefined}>
+            Inbox
+          </a>
+          {me?.agents.length !== 0 && (
+            <a href="chat" aria-current={page === 'chat' ? 'page' : undefined}>
+              Chat
+            </a>
+          )}
+        </nav>
+        {me && <Account me={me} offer={offer} />}
+      </header>
+      {content()}
+      {me && <SessionEnded offer={offer} />}
+    </>
+  );
+}
+
+const root = document.getElementById('app') as HTMLElement;
+const offer: SignInOffer = JSON.parse(root.dataset.signIn as string);
+if (offer.kind === 'development') restoreDevelopmentToken();
+render(<App page={root.dataset.page as string} offer={offer} />, root);

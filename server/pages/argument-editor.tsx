@@ -1,0 +1,67 @@
+import { isRecord } from '../../contract/content.ts';
+import { Exact } from './text.tsx';
+
+/** Only the fields that were typed in, so that the others go back exactly as they came. Or else the whole JSON. */
+export type Edit = { fields: Record<string, string> } | { json: string };
+
+const fieldsOf = (input: unknown) => Object.entries(isRecord(input) ? input : {});
+
+const typedIn = (fields: Record<string, string>, name: string) =>
+  Object.hasOwn(fields, name) ? fields[name] : undefined;
+
+function parse(text: string, complaint: string): unknown {
+  let rounded = false;
+  let value: unknown;
+  try {
+    value = JSON.parse(text.trim(), (_, part) => {
+      rounded ||= typeof part === 'number' && Math.abs(part) > Number.MAX_SAFE_INTEGER;
+      return part;
+    });
+  } catch {
+    throw new Error(complaint);
+  }
+  if (rounded) throw new Error('A number is too large to be sent exactly.');
+  return value;
+}
+
+/** Throws a sentence for the approver if what they typed cannot be read. */
+export function editedInput(input: unknown, edit: Edit): unknown {
+  if ('json' in edit) return parse(edit.json, 'The arguments are not valid JSON. Check the quotes and commas.');
+  return Object.fromEntries(
+    fieldsOf(input).map(([name, value]) => {
+      const text = typedIn(edit.fields, name);
+      if (text === undefined || typeof value === 'string') return [name, text ?? value];
+      if (typeof value === 'boolean') return [name, parse(text.toLowerCase(), `${name} must be true or false.`)];
+      const form = typeof value === 'number' ? 'a plain number, such as 1250 or 12.5' : 'valid JSON';
+      return [name, parse(text, `${name} must be ${form}.`)];
+    }),
+  );
+}
+
+export function ArgumentEditor({ input, edit, onEdit }: { input: unknown; edit: Edit; onEdit(edit: Edit): void }) {
+  const whole = 'json' in edit;
+  const fields = whole
+    ? [{ name: 'Arguments as JSON', text: edit.json }]
+    : fieldsOf(input).map(([name, value]) => ({
+        name,
+        text: typedIn(edit.fields, name) ?? (typeof value === 'string' ? value : JSON.stringify(value, null, 2)),
+      }));
+  return (
+    <div class="editor">
+      {fields.map(({ name, text }) => (
+        <label key={name}>
+          <Exact text={name} />
+          <textarea
+            value={text}
+            rows={Math.min(text.split('\n').length, 14)}
+            spellcheck={false}
+            autocapitalize="off"
+            onInput={({ currentTarget: { value } }) =>
+              onEdit(whole ? { json: value } : { fields: { ...edit.fields, [name]: value } })
+            }
+          />
+        </label>
+      ))}
+    </div>
+  );
+}

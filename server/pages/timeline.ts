@@ -1,0 +1,124 @@
+import type { ConversationEvent } from '../../client/events.ts';
+import type { ApprovalOutcome } from '../../contract/approvals.ts';
+import type { CallOutcome } from '../../contract/log.ts';
+import type { TurnResult } from '../../contract/turns.ts';
+
+/** `input` and `result` are there only if the agent lets front ends see them. */
+export interface CallItem {
+  kind: 'call';
+  key: string;
+  tool: string;
+  state: 'requested' | 'waiting' | 'running' | 'retrying' | CallOutcome;
+  input?: unknown;
+  result?: string;
+}
+
+export interface ApprovalItem {
+  kind: 'approval';
+  key: string;
+  approval: Extract<ConversationEvent, { type: 'approval_requested' }>['approval'];
+  /** How many have decided. Who they are is not told to front ends. */
+  votes: number;
+  outcome?: ApprovalOutcome;
+}
+
+export type Item =
+  | { kind: 'user' | 'notice'; key: string; text: string }
+  | { kind: 'reply'; key: string; text: string; thinking: string }
+  | CallItem
+  | ApprovalItem;
+
+export interface Timeline {
+  items: Item[];
+  /** The reply being written. */
+  partial: { text: string; thinking: string };
+  /** Turns accepted and not yet finished. */
+  turns: string[];
+  closed: boolean;
+}
+
+const BLANK = { text: '', thinking: '' };
+
+export const EMPTY_TIMELINE: Timeline = { items: [], partial: BLANK, turns: [], closed: false };
+
+const ENDINGS = {
+  limit_reached: 'The agent stopped at one of its limits',
+  refused: 'The model declined to answer',
+  interrupted: 'Stopped',
+  failed: 'The agent could not answer',
+};
+
+const REFUSALS = {
+  busy: 'the agent was busy',
+  queue_full: 'too many messages were waiting',
+  closed: 'the conversation is closed',
+  invalid_argument: 'it could not be read',
+};
+
+function endingOf({ status, reason, signInRequired }: TurnResult): string | undefined {
+  if (status === 'answered') return signInRequired ? 'A tool needs a sign-in token that it did not get.' : undefined;
+  return `${ENDINGS[status]}${reason && status !== 'interrupted' ? ` (${reason})` : ''}.`;
+}
+
+export function advance(timeline: Timeline, event: ConversationEvent): Timeline {
+  const { items, partial, turns } = timeline;
+  const key = String(event.cursor);
+  const add = (item: Item) => ({ ...timeline, items: [...items, item] });
+  const notice = (text: string | undefined) => (text ? add({ kind: 'notice', key, text }) : timeline);
+  const change = <Kind extends Item>(at: string, patch: (item: Kind) => Partial<Kind>) => {
+    const index = items.findLastIndex((item) => item.key === at);
+    const item = items[index] as Kind | undefined;
+    return item ? { ...timeline, items: items.with(index, { ...item, ...patch(item) }) } : timeline;
+  };
+  const changeCall = (callId: string, patch: Partial<CallItem>) => change<CallItem>(`call:${callId}`, () => patch);
+
+  switch (event.type) {
+    case 'text':
+    case 'thinking':
+      return { ...timeline, partial: { ...partial, [event.type]: partial[event.type] + event.delta } };
+    case 'reset':
+      return { ...timeline, partial: BLANK };
+    case 'message':
+      return {
+        ...add({ kind: 'user', key, text: event.text || `${event.files} file(s)` }),
+        turns: [...turns, event.turnId],
+      };
+    case 'turn_started':
+      return turns.includes(event.turnId) ? timeline : { ...timeline, turns: [...turns, event.turnId] };
+    case 'message_refused':
+      return notice(`A message was not accepted: ${REFUSALS[event.reason]}.`);
+    case 'reply':
+      return { ...add({ kind: 'reply', key, text: event.text, thinking: event.thinking ?? '' }), partial: BLANK };
+    case 'call_requested':
+      return add({
+        kind: 'call',
+        key: `call:${event.callId}`,
+        tool: event.tool,
+        state: 'requested',
+        input: event.input,
+      });
+    case 'call_started':
+      return changeCall(event.callId, { state: 'running', input: event.input });
+    case 'call_retried':
+      return changeCall(event.callId, { state: 'retrying' });
+    case 'call_finished':
+      return changeCall(event.callId, { state: event.outcome, result: event.result });
+    case 'approval_requested': {
+      const { approval } = event;
+      const waiting = changeCall(approval.callId, { state: 'waiting' });
+      return { ...waiting, items: [...waiting.items, { kind: 'approval', key: approval.id, approval, votes: 0 }] };
+    }
+    case 'approval_voted':
+      return change<ApprovalItem>(event.approvalId, ({ votes }) => ({ votes: votes + 1 }));
+    case 'approval_settled':
+      return change<ApprovalItem>(event.approvalId, () => ({ outcome: event.outcome }));
+    case 'write_settled':
+      return notice(`An operator found that the write ${event.outcome === 'applied' ? 'happened' : 'did not happen'}.`);
+    case 'turn_finished':
+      return { ...notice(endingOf(event.result)), partial: BLANK, turns: turns.filter((id) => id !== event.turnId) };
+    case 'closed':
+      return { ...notice('This conversation is closed.'), partial: BLANK, turns: [], closed: true };
+    default:
+      return timeline;
+  }
+}

@@ -1,0 +1,94 @@
+import type { DoubtCause, Settlement, SettlementResult, UnknownWrite } from '../../contract/writes.ts';
+import { type Me, post, route } from './api.ts';
+import { DetailHead } from './detail-head.tsx';
+import { useDraft } from './drafts.ts';
+import { Action, Reported, useSubmission } from './submission.tsx';
+import { Arguments, Exact } from './text.tsx';
+import { dateOf } from './time.tsx';
+
+const CAUSES: Record<DoubtCause, string> = {
+  error: 'The tool failed without saying whether it took effect.',
+  timeout: 'The tool timed out.',
+  worker_lost: 'The worker stopped while the tool ran.',
+  reset: 'The conversation was reset to a point before this write.',
+};
+
+interface Props {
+  write: UnknownWrite;
+  me: Me;
+  gone: boolean;
+  onSettled(): void;
+}
+
+export function WriteDetail({ write, me, gone, onSettled }: Props) {
+  const [note, setNote] = useDraft(`note:${write.id}`, '');
+  const { busy, report, submit } = useSubmission();
+
+  function settle(outcome: Settlement['outcome']) {
+    const body = { outcome, note: note.trim() || undefined };
+    void submit(body, async (headers) => {
+      const { status, detail } = await post<SettlementResult>(
+        route`v1/unknown-writes/${write.id}/settlement`,
+        body,
+        headers,
+      );
+      if (status === 'unconfirmed') {
+        return { tone: 'neutral', text: 'Your finding is stored. It will be recorded as soon as a worker is running.' };
+      }
+      if (status !== 'recorded') return { tone: 'bad', text: detail ?? 'Your finding was not recorded.' };
+      onSettled();
+      return { tone: 'good', text: `Settled: it ${outcome === 'applied' ? 'happened' : 'did not happen'}.` };
+    });
+  }
+
+  const facts = {
+    Since: dateOf(write.since),
+    Conversation: write.conversationId,
+    'Idempotency key': write.idempotencyKey,
+    ...(write.key !== undefined && { 'Business key': write.key }),
+  };
+  return (
+    <article class="detail" aria-label="Unknown write">
+      <DetailHead tool={write.tool} me={me} conversationId={write.conversationId} />
+      <dl class="facts wide">
+        {Object.entries(facts).map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>
+              <Exact text={value} />
+            </dd>
+          </div>
+        ))}
+      </dl>
+      <div class="columns">
+        <section>
+          <h3>Nobody knows whether this happened</h3>
+          <p class="preview doubt">
+            {CAUSES[write.cause]} Look for it in the backend’s records, then say what you found.
+          </p>
+        </section>
+        <section>
+          <h3>Arguments</h3>
+          <Arguments input={write.input} />
+        </section>
+      </div>
+      <section class="decision" aria-label="Your finding">
+        <label>
+          <span>
+            Note <span class="muted">(the agent reads it; for example a reference number)</span>
+          </span>
+          <textarea maxLength={2000} rows={2} value={note} onInput={(event) => setNote(event.currentTarget.value)} />
+        </label>
+        <div class="actions">
+          <Action off={busy || gone} run={() => settle('applied')}>
+            It happened
+          </Action>
+          <Action off={busy || gone} run={() => settle('not_applied')}>
+            It did not happen
+          </Action>
+        </div>
+        <Reported report={report ?? (gone ? { tone: 'neutral', text: 'This write has been settled.' } : undefined)} />
+      </section>
+    </article>
+  );
+}
