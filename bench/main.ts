@@ -7,7 +7,9 @@ import { save, table } from './report.ts';
 import type { Row } from './row.ts';
 import { CONTENDERS } from './workers.ts';
 
-const MEASURES: Record<string, (options: Options) => Promise<Row[]>> = {
+type Measure = (options: Options) => Promise<Row[]>;
+
+const MEASURES: Record<string, Measure> = {
   history,
   'long-turn': longTurn,
   survival,
@@ -21,6 +23,8 @@ const MEASURES: Record<string, (options: Options) => Promise<Row[]>> = {
   lag,
 };
 const NAMES = Object.keys(MEASURES);
+/** These count bytes, so they can share the machine. */
+const UNTIMED = ['history', 'long-turn', 'survival'];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -38,14 +42,21 @@ const hasPeer = CONTENDERS.includes('peer');
 const saving = hasPeer && !quick && !profile && !tunedOnly;
 if (!hasPeer) console.error('@temporalio/ai-sdk is left out: it needs Node 22. See docs/performance.md.');
 
-const rows: Row[] = [];
-for (const [name, measure] of Object.entries(MEASURES)) {
-  if (positionals.length > 0 && !positionals.includes(name)) continue;
+async function take([name, measure]: [string, Measure]): Promise<[string, Row[]]> {
   const startedAt = Date.now();
   const measured = await measure({ quick, profile, pacings: tunedOnly ? ['tuned'] : ['tuned', 'default'] });
   console.error(`${name} took ${Math.round((Date.now() - startedAt) / 1000)} s`);
-  rows.push(...measured);
-  if (saving) await save(name, measured, NAMES);
+  return [name, measured];
+}
+
+const chosen = Object.entries(MEASURES).filter(([name]) => positionals.length === 0 || positionals.includes(name));
+const together = chosen.filter(([name]) => UNTIMED.includes(name));
+const rows: Row[] = [];
+for (const group of [together, ...chosen.filter((one) => !together.includes(one)).map((one) => [one])]) {
+  for (const [name, measured] of await Promise.all(group.map(take))) {
+    rows.push(...measured);
+    if (saving) await save(name, measured, NAMES);
+  }
 }
 console.log(table(rows));
 console.error(saving ? 'Saved in bench/results.json and docs/performance.md.' : 'This partial run was not saved.');

@@ -38,9 +38,10 @@ function launch(contender: Contender, args: string[], execArgv: string[] = []): 
 
 const failed = (contender: Contender) => new Error(`The ${contender} worker failed. See ${SCRATCH}/workers.log.`);
 
-async function bundleOf(contender: Contender): Promise<string> {
+const bundles: Partial<Record<Contender, Promise<string>>> = {};
+
+async function buildBundle(contender: Contender): Promise<string> {
   const path = `${SCRATCH}/${contender}.js`;
-  if (existsSync(path)) return path;
   if (contender === 'peer' && !existsSync(beside('../peer/node_modules/.package-lock.json'))) {
     spawnSync('npm ci --ignore-scripts --no-audit --no-fund', {
       cwd: beside('../peer'),
@@ -58,7 +59,8 @@ export async function startWorker(
   settings: Omit<WorkerSettings, 'bundlePath'>,
   profile: boolean,
 ): Promise<WorkerProcess> {
-  const bundlePath = await bundleOf(contender);
+  bundles[contender] ??= buildBundle(contender);
+  const bundlePath = await bundles[contender];
   const startedAt = performance.now();
   const flags = profile ? ['--cpu-prof', `--cpu-prof-dir=${SCRATCH}/${contender}-profiles`] : [];
   const child = launch(contender, ['work', JSON.stringify({ ...settings, bundlePath })], flags);

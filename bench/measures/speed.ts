@@ -15,7 +15,7 @@ const mediansOf = (samples: Partial<Record<string, number[]>>, ours = 'steadyhan
   [ours, 'floor', 'peer'].map((name) => median(samples[name] ?? [])) as [number, number, number];
 
 export const roundTime = forEachPacing(async (options, pacing) => {
-  const [rounds, runs] = options.quick ? [10, 1] : [50, pacing === 'tuned' ? 5 : 3];
+  const [rounds, runs] = options.quick ? [10, 1] : [50, 3];
   await using arena = await openArena(options, pacing);
   for (const contender of CONTENDERS) {
     await arena.worker(contender);
@@ -38,7 +38,7 @@ export const roundTime = forEachPacing(async (options, pacing) => {
 });
 
 export const throughput = forEachPacing(async (options, pacing) => {
-  const [count, runs] = options.quick ? [50, 1] : [100, 3];
+  const [count, runs] = [50, options.quick ? 1 : 3];
   await using arena = await openArena(options, pacing);
   const workers = new Map<Contender, WorkerProcess>();
   for (const contender of CONTENDERS) {
@@ -46,7 +46,8 @@ export const throughput = forEachPacing(async (options, pacing) => {
     await inParallel(50, 50, () => arena.ask(contender, EXCHANGE));
   }
   const cpu: Record<string, number[]> = {};
-  const samples = await interleaved([...CONTENDERS, 'chat'], runs, async (name) => {
+  const forms = pacing === 'tuned' ? [...CONTENDERS, 'chat' as const] : CONTENDERS;
+  const samples = await interleaved(forms, runs, async (name) => {
     const worker = workers.get(name === 'chat' ? 'steadyhand' : name) as WorkerProcess;
     const converse = () => (name === 'chat' ? arena.chat(EXCHANGE) : arena.ask(name, EXCHANGE));
     const before = await worker.usage();
@@ -66,11 +67,9 @@ export const throughput = forEachPacing(async (options, pacing) => {
     return { row, met: samples.peer && ours >= 0.85 * floor && ours >= 1.3 * peer };
   };
   const { row, met } = rate('steadyhand', '`ask`');
-  const rows = [
-    { ...row, target: 'at least 0.85 × floor, 1.3 × peer', met, samples },
-    rate('chat', '`start` + `send` + `result`').row,
-  ];
-  if (pacing === 'default') return rows;
+  const judged = { ...row, target: 'at least 0.85 × floor, 1.3 × peer', met, samples };
+  if (pacing === 'default') return [judged];
+  const rows = [judged, rate('chat', '`start` + `send` + `result`').row];
   const [asking, floor, peer] = mediansOf(cpu).map((ms) => figure(ms, 'ms', 1));
   const steadyhand = `${asking}; ${figure(median(cpu.chat ?? []), 'ms', 1)} in three calls`;
   return [...rows, { measure: 'Worker CPU for one such conversation', steadyhand, floor, peer, samples: cpu }];
