@@ -1,6 +1,7 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Activities } from '../contract/activities.ts';
 import { cut } from '../contract/sizes.ts';
+import { ToolError } from '../definitions/tool-error.ts';
 import { withHeartbeat } from './heartbeat.ts';
 import type { Host } from './host.ts';
 import { rulesFor } from './plan-call.ts';
@@ -43,6 +44,11 @@ export const previewActivity =
       const session = new ToolSession(host, tool, call);
       const preview = await session
         .use((context) => describe(value, context))
-        .catch((error: unknown) => failed('approval.describe', session, error));
+        .catch((error: unknown) =>
+          // A definite no, such as a slot that has gone, is just what an approver should know.
+          error instanceof ToolError && !error.retry && error.outcome === 'not_applied'
+            ? `This could not be previewed: ${error.message}`
+            : failed('approval.describe', session, error),
+        );
       return cut(session.scrubber.forPeople(String(preview)), PREVIEW_CHARACTERS);
     });

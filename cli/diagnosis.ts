@@ -43,16 +43,20 @@ class Findings {
 }
 
 async function checkProject(findings: Findings, options: GlobalOptions): Promise<Config | undefined> {
-  const config = await findings.check(
+  const loaded = await findings.check(
     'config',
-    async () => (findConfig(options) ? (await loadConfig(options)).config : null),
-    (found) => `Agents: ${found?.agents.map(({ name }) => name).join(', ')}.`,
+    async () => (findConfig(options) ? loadConfig(options) : null),
+    (found) => `Agents: ${found?.config.agents.map(({ name }) => name).join(', ')}.`,
   );
-  if (config === null) findings.note('config', 'skipped', 'There is none here. Only a worker needs one.');
-  const hasKey = await findings.check('keys', defaultModelClient, () => 'There is a Claude API key. It was not tried.');
-  if (!hasKey && config === null)
+  if (loaded === null) findings.note('config', 'skipped', 'There is none here. Only a worker needs one.');
+  const hasKey = await findings.check(
+    'keys',
+    () => loaded?.anthropic ?? defaultModelClient(),
+    () => 'There is a Claude API key. It was not tried.',
+  );
+  if (!hasKey && loaded === null)
     findings.note('keys', 'skipped', 'There is no Claude API key. Only a worker needs one.');
-  return config ?? undefined;
+  return loaded?.config;
 }
 
 async function checkAttributes(client: Client, settings: Settings): Promise<void> {
@@ -111,7 +115,8 @@ export async function diagnose(options: GlobalOptions): Promise<Check[]> {
   const settings = await findings.check(
     'settings',
     () => resolveSettings({ temporal }),
-    () => "Temporal's settings and Steadyhand's own keys are well formed.",
+    ({ encryptionKeys: { ids } }) =>
+      `They are well formed. ${ids.length > 0 ? `Encryption keys: ${ids.join(', ')}.` : 'Payloads are not encrypted.'}`,
   );
   if (!settings) return findings.all();
   const client = await findings.check(

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import type { ModelClient } from '../activities/host.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Config } from '../definitions/config.ts';
 import type { Authenticate } from '../server/options.ts';
@@ -12,9 +13,11 @@ export interface LoadedConfig {
   directory: string;
   /** The file's export of that name, for the HTTP API. */
   authenticate?: Authenticate;
+  /** The file's export of that name: a client for Bedrock, Vertex, Foundry or a gateway. */
+  anthropic?: ModelClient;
 }
 
-type Exports = (Partial<Config> & { default?: Config; authenticate?: Authenticate }) | undefined;
+type Exports = (Partial<Config> & { default?: Config } & Pick<LoadedConfig, 'authenticate' | 'anthropic'>) | undefined;
 
 const NAMES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `steadyhand.config.${extension}`);
 
@@ -50,5 +53,10 @@ export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promis
   if (exported?.agents === undefined) {
     throw invalid(`${file} does not export a config. End it with: export default defineConfig({ agents: […] });`);
   }
-  return { config: defineConfig(exported as Config), directory: dirname(file), authenticate: module?.authenticate };
+  return {
+    config: defineConfig(exported as Config),
+    directory: dirname(file),
+    authenticate: module?.authenticate,
+    anthropic: module?.anthropic,
+  };
 }

@@ -33,7 +33,7 @@ type Place = Pick<Settings, 'namespace' | 'taskQueue'> & { connection: { address
 export const noServer = ({ connection }: Place, cause: unknown): SteadyhandError =>
   new SteadyhandError(
     'no_server',
-    `No Temporal server answers at ${connection.address}. Start one with \`steadyhand dev\`, or set TEMPORAL_ADDRESS.`,
+    `No Temporal server answers at ${connection.address}. Start one with \`steadyhand dev\`, or set TEMPORAL_ADDRESS. A failed TLS handshake looks the same.`,
     { cause },
   );
 

@@ -81,6 +81,10 @@ function loadUsualSettings() {
     return loadClientConnectConfig();
   } catch (cause) {
     const problem = `Temporal's settings could not be read: ${(cause as Error).message}.`;
-    throw new SteadyhandError('invalid_settings', `${problem} Check the TEMPORAL_* variables.`, { cause });
+    throw new SteadyhandError(
+      'invalid_settings',
+      `${problem} Check the TEMPORAL_* variables, and that temporal.toml, if there is one, has a [profile.default] table.`,
+      { cause },
+    );
   }
 }

@@ -201,14 +201,22 @@ scenario(
 );
 
 scenario(
-  'a preview that fails leaves the exact arguments to decide on',
+  'a preview that fails leaves the exact arguments to decide on, and a definite no is shown',
   {
-    tools: [refund({ ...byFinance, describe: () => Promise.reject(new Error('Down.')) })],
-    script: [call('refund', { cents: 5 })],
+    tools: [
+      refund({
+        ...byFinance,
+        describe: ({ cents }) => Promise.reject(cents === 5 ? new Error('Down.') : new ToolError('No such order.')),
+      }),
+    ],
+    script: [[call('refund', { cents: 5 }), call('refund', { cents: 6 })]],
   },
   async ({ expect, chat, approvals }) => {
     await chat.send('Go');
-    expect((await approvals()).map(({ preview, input }) => [preview, input])).toEqual([[undefined, { cents: 5 }]]);
+    expect((await approvals(2)).map(({ preview, input }) => [preview, input.cents])).toEqual([
+      [undefined, 5],
+      ['This could not be previewed: No such order.', 6],
+    ]);
     await chat.close();
   },
 );

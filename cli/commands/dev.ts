@@ -47,7 +47,7 @@ async function dev(options: Options): Promise<void> {
   }
   const stop = stopRequested();
   const loaded = await loadConfig(options);
-  const { config, directory } = loaded;
+  const { config, directory, anthropic } = loaded;
   const [{ resolveSettings }, { startDevServer }, { prepareWorker, runUntil }, { startDevApi }] = await Promise.all([
     import('../../connection/settings.ts'),
     import('../../workers/dev-server.ts'),
@@ -68,7 +68,7 @@ async function dev(options: Options): Promise<void> {
     const temporal = { address, namespace, taskQueue, tls: false };
     const httpPort = options.httpPort ?? (options.port === 0 ? 0 : HTTP_PORT);
     const api = await startDevApi(loaded, { port: httpPort, temporal, uiUrl, user: options.user });
-    const worker = await prepareWorker({ ...config, directory, temporal }, options);
+    const worker = await prepareWorker({ ...config, directory, anthropic, temporal }, options);
     const ready = {
       address,
       namespace,

@@ -33,11 +33,11 @@ async function work(options: Options): Promise<void> {
   if (!deploymentName !== !buildId) throw usageError('Worker versioning needs both --deployment-name and --build-id.');
   const version = deploymentName && buildId ? { deploymentName, buildId } : undefined;
   const stop = stopRequested();
-  const { config, directory } = await loadConfig(options);
+  const { config, directory, anthropic } = await loadConfig(options);
   const { prepareWorker, runUntil } = await import('../run-worker.ts');
   const { bundle: workflowBundle, taskQueues: only } = options;
   const worker = await prepareWorker(
-    { ...config, directory, temporal: temporalOptions(options), workflowBundle, taskQueues: only, version },
+    { ...config, directory, anthropic, temporal: temporalOptions(options), workflowBundle, taskQueues: only, version },
     options,
   );
   const { taskQueues } = worker;
