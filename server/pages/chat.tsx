@@ -29,7 +29,11 @@ function Log({ id, timeline }: { id: string; timeline: Timeline }) {
   const pane = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
   useLayoutEffect(() => {
-    if (atEnd.current) pane.current?.scrollTo({ top: pane.current.scrollHeight });
+    const follow = () => atEnd.current && pane.current?.scrollTo({ top: pane.current.scrollHeight });
+    follow();
+    // A phone's keyboard would otherwise cover the latest message.
+    addEventListener('resize', follow);
+    return () => removeEventListener('resize', follow);
   });
   const waiting = items.some((item) => item.kind === 'approval' && !item.outcome && !item.approval.background);
   return (

@@ -1,0 +1,41 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright-core';
+
+const onPath = ['chromium', 'chromium-browser', 'google-chrome']
+  .flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((directory) => join(directory, name)))
+  .find(existsSync);
+const executablePath = process.env.STEADYHAND_TEST_CHROMIUM?.trim() || onPath;
+
+/** Why browser tests are skipped. In CI they never are. */
+export const noBrowser = executablePath
+  ? undefined
+  : 'No Chromium was found. Put chromium on PATH, or set STEADYHAND_TEST_CHROMIUM to its executable.';
+
+if (noBrowser && process.env.CI) throw new Error(noBrowser);
+if (noBrowser) console.warn(`Skipping the browser tests. ${noBrowser}`);
+
+export const launch = () => chromium.launch({ executablePath });
+
+/** A browser profile of its own. `problems` collects policy violations, script errors, dialogs and outside requests. */
+export async function visitor(browser, { origins, ...options }) {
+  const context = await browser.newContext(options);
+  context.setDefaultTimeout(30_000);
+  const problems = [];
+  await context.exposeFunction('reportViolation', (what) => problems.push(`CSP: ${what}`));
+  await context.addInitScript(() =>
+    addEventListener('securitypolicyviolation', (event) =>
+      reportViolation(`${event.violatedDirective} ${event.blockedURI}`),
+    ),
+  );
+  context.on(
+    'request',
+    (request) => origins.includes(new URL(request.url()).origin) || problems.push(`Request: ${request.url()}`),
+  );
+  context.on('weberror', (error) => problems.push(`Error: ${error.error().stack}`));
+  context.on('dialog', (dialog) => {
+    problems.push(`Dialog: ${dialog.message()}`);
+    dialog.dismiss();
+  });
+  return { page: await context.newPage(), context, problems };
+}
