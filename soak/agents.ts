@@ -1,0 +1,91 @@
+import { activityInfo } from '@temporalio/activity';
+import { agentTool, defineAgent, defineConfig, defineTool, type ToolContext, ToolError } from 'steadyhand';
+import { z } from 'zod';
+import type { BackendRequest } from './backend.ts';
+import type { Arguments } from './record.ts';
+import { SETTLE_MS, TOOL_TIMEOUT_MS } from './timing.ts';
+
+/** Low enough that most conversations continue as new, many of them in mid-turn. */
+const EVENTS_PER_RUN = 70;
+
+export function bankConfig(backendUrl: string, { checksSources }: { checksSources: boolean }) {
+  const post = (path: string, body: unknown, signal: AbortSignal) =>
+    fetch(`${backendUrl}/${path}`, { method: 'POST', body: JSON.stringify(body), signal });
+
+  async function ask(path: 'read' | 'write', tool: string, input: Arguments, context: ToolContext) {
+    const { callId, idempotencyKey: key, signal } = context;
+    const bearer = String((await context.credentials()).bearer);
+    // Counted from Temporal's clock, so that the deadline holds however long a starved worker took to get here.
+    const deadline = activityInfo().currentAttemptScheduledTimestampMs + TOOL_TIMEOUT_MS;
+    const response = await post(path, { tool, bearer, callId, key, input, deadline } satisfies BackendRequest, signal);
+    if (response.status === 402) throw new ToolError('The bank declined.');
+    if (response.status === 429) throw new ToolError('The bank is busy.', { retry: true });
+    if (!response.ok) throw new Error(`The bank answered ${response.status}.`);
+    return (await response.json()) as { receipt?: string };
+  }
+
+  const basics = (name: string, path: 'read' | 'write') => ({
+    name,
+    description: `The bank's ${name} operation.`,
+    timeout: TOOL_TIMEOUT_MS,
+    retry: { maximumAttempts: 3, initialInterval: 100 },
+    run: (input: Arguments, context: ToolContext) => ask(path, name, input, context),
+  });
+  const reconciling = {
+    settleTime: SETTLE_MS,
+    async reconcile(input: Arguments, context: ToolContext) {
+      const result = await ask('read', 'reconcile', input, context);
+      return result.receipt ? ({ status: 'applied', result } as const) : ({ status: 'not_applied' } as const);
+    },
+  };
+  const ownAccount = checksSources ? { sources: { account: ['list_accounts'] } } : {};
+  const inputSchema = z.object({ ref: z.string(), cents: z.int().positive() });
+
+  const sendLetter = defineTool({ ...basics('send_letter', 'write'), inputSchema, effect: 'write' });
+  const payBill = defineTool({ ...basics('pay_bill', 'write'), ...reconciling, inputSchema, effect: 'write' });
+  const refund = defineTool({
+    ...basics('refund', 'write'),
+    inputSchema,
+    effect: 'write',
+    approval: { by: { role: 'finance' }, background: true },
+  });
+  const shared = {
+    model: 'claude-sonnet-5-6',
+    system: ({ id }: { id: string }) => `You serve the customer ${id}.`,
+    retry: { initialInterval: 100, maximumInterval: 1000 },
+    stallTimeout: 3000,
+  };
+  const office = defineAgent({ ...shared, name: 'back_office', tools: [sendLetter, payBill, refund] });
+  const tools = [
+    defineTool({ ...basics('list_accounts', 'read'), inputSchema: z.object({}), effect: 'read' }),
+    defineTool({
+      ...basics('read_statement', 'read'),
+      ...ownAccount,
+      inputSchema: z.object({ account: z.string(), long: z.boolean() }),
+      effect: 'read',
+    }),
+    defineTool({ ...basics('save_note', 'write'), inputSchema, effect: 'idempotent-write' }),
+    defineTool({
+      ...basics('transfer', 'write'),
+      ...reconciling,
+      ...ownAccount,
+      inputSchema: inputSchema.extend({ account: z.string() }),
+      effect: 'write',
+      approval: [
+        { by: 'user' },
+        { by: 'user', when: ({ cents }) => cents % 8 === 0, expiresIn: '1s' },
+        { by: { role: 'finance', count: 2 }, when: ({ cents }) => cents > 5000 },
+      ],
+    }),
+    sendLetter,
+    payBill,
+    refund,
+    agentTool({ agent: office, description: 'Hands a task to the back office.' }),
+  ];
+  return defineConfig({
+    agents: [defineAgent({ ...shared, name: 'teller', tools })],
+    credentials: ({ user }) => ({ bearer: `credential-of-${user.id}` }),
+    notify: (notice, { signal }) => post('notice', notice, signal),
+    eventsPerRun: EVENTS_PER_RUN,
+  });
+}

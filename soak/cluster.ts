@@ -1,0 +1,104 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { openSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { type DevServer, startDevServer } from 'steadyhand/testing';
+import { Dice } from './dice.ts';
+import { noteCrash, pause, type Run } from './run.ts';
+
+export interface WorkerSettings {
+  address: string;
+  backendUrl: string;
+  modelUrl: string;
+  encryptionKeys: string;
+  workflowBundle: string;
+  checksSources: boolean;
+}
+
+const JITI = join(dirname(createRequire(import.meta.url).resolve('jiti/package.json')), 'lib/jiti-cli.mjs');
+const WORKER = fileURLToPath(new URL('worker.ts', import.meta.url));
+const CONVERSATIONS_PER_OUTAGE = 20;
+const OUTAGES = ['worker', 'server', 'both workers', 'worker', 'worker', 'worker'] as const;
+
+async function kill(child: ChildProcess): Promise<void> {
+  if (child.exitCode === null && child.signalCode === null && child.kill('SIGKILL')) await once(child, 'exit');
+}
+
+/** A Temporal server on a database file, and two worker processes. */
+export class Cluster {
+  readonly #run: Run;
+  readonly #folder: string;
+  readonly #log: number;
+  readonly #workers: ChildProcess[] = [];
+  #server: Promise<DevServer> | undefined;
+  #settings: WorkerSettings | undefined;
+
+  constructor(run: Run, folder: string) {
+    this.#run = run;
+    this.#folder = folder;
+    this.#log = openSync(join(folder, 'workers.log'), 'a');
+  }
+
+  async start(settings: Omit<WorkerSettings, 'address'>): Promise<string> {
+    const { address } = await this.#startServer();
+    this.#settings = { ...settings, address };
+    await Promise.all([this.#startWorker(0), this.#startWorker(1)]);
+    return address;
+  }
+
+  /** Outages follow progress and not the clock, so a slow machine gets as many as a fast one. */
+  async causeOutages(finished: () => number): Promise<void> {
+    const run = this.#run;
+    const dice = new Dice(run.seed, 'outages');
+    const count = Math.floor(run.plan.conversations.length / CONVERSATIONS_PER_OUTAGE);
+    for (let index = 0; index < count; index++) {
+      while (finished() < index * CONVERSATIONS_PER_OUTAGE + 1) await pause(run, 50);
+      await pause(run, dice.below(500));
+      const outage = OUTAGES[index % OUTAGES.length];
+      if (outage === 'server') await this.#restartServer();
+      else await Promise.all((outage === 'worker' ? [dice.below(2)] : [0, 1]).map((slot) => this.#replaceWorker(slot)));
+    }
+  }
+
+  /** Call it after the run's signal has aborted, so that nothing starts again. */
+  async stop(): Promise<void> {
+    const server = this.#server?.then(({ stop }) => stop());
+    await Promise.allSettled([...this.#workers.map(kill), server]);
+  }
+
+  #startServer(port?: number): Promise<DevServer> {
+    this.#run.signal.throwIfAborted();
+    this.#server = startDevServer({ port, dbFile: join(this.#folder, 'temporal.db'), detached: true });
+    return this.#server;
+  }
+
+  async #restartServer(): Promise<void> {
+    const { address, stop } = await (this.#server as Promise<DevServer>);
+    await stop();
+    this.#run.tally.add('outage: server killed and restarted');
+    await this.#startServer(Number(address.split(':')[1]));
+  }
+
+  async #replaceWorker(slot: number): Promise<void> {
+    await kill(this.#workers[slot] as ChildProcess);
+    this.#run.tally.add('outage: worker killed');
+    await this.#startWorker(slot);
+  }
+
+  #startWorker(slot: number): Promise<unknown> {
+    this.#run.signal.throwIfAborted();
+    const child = fork(JITI, [WORKER], {
+      env: { ...process.env, SOAK_WORKER: JSON.stringify(this.#settings) },
+      stdio: ['ignore', this.#log, this.#log, 'ipc'],
+    });
+    this.#workers[slot] = child;
+    return new Promise((ready, fail) => {
+      child.once('message', ready).once('exit', (code, signal) => {
+        if (!child.killed) noteCrash(this.#run, 'A worker ended unasked', signal ?? code);
+        fail(new Error('A worker did not start. See workers.log.'));
+      });
+    });
+  }
+}

@@ -1,0 +1,51 @@
+import { type Client, type Conversation, SteadyhandError } from 'steadyhand/client';
+import type { ConversationPlan, TurnPlan } from './plan.ts';
+import type { ConversationRecord, Message, SentMessage } from './record.ts';
+import { noteCrash, pause, persist, type Run, until } from './run.ts';
+
+async function send(run: Run, chat: Conversation, { id, whenBusy, sendTwice }: TurnPlan): Promise<SentMessage> {
+  const once = () => persist(run, () => chat.send(`[message ${id}]`, { messageId: id, whenBusy }));
+  try {
+    await Promise.all(sendTwice ? [once(), once()] : [once()]);
+  } catch (error) {
+    if (error instanceof SteadyhandError && error.code === 'busy') return { id, accepted: false };
+    throw error;
+  }
+  if (sendTwice) run.tally.add('message sent twice');
+  return { id, accepted: true };
+}
+
+async function awaitResult(run: Run, chat: Conversation, message: SentMessage): Promise<void> {
+  try {
+    // No retry here: `result` promises to wait through outages by itself.
+    const { status, reason, text } = await chat.turn(message.id).result({ signal: run.signal });
+    message.result = { status, reason, text };
+    run.tally.add(`turn: ${status}${status === 'failed' ? ` (${reason})` : ''}`);
+  } catch (error) {
+    noteCrash(run, `Waiting for ${message.id}`, error);
+  }
+}
+
+/** Plays one user from the first message until the conversation's workflow has ended. */
+export async function converse(run: Run, client: Client, plan: ConversationPlan, seen: ConversationRecord) {
+  const { id, user } = plan;
+  const chat = await persist(run, () => client.conversations.start({ agent: 'teller', id, user }));
+  const results: Promise<void>[] = [];
+  for (const turn of plan.turns) {
+    const message = await send(run, chat, turn);
+    seen.messages.push(message);
+    if (message.accepted) results.push(awaitResult(run, chat, message));
+    seen.interrupted ||= turn.whenBusy === 'interrupt' || turn.next === 'interrupt';
+    await (turn.next === 'wait' ? Promise.all(results) : pause(run, turn.pauseMs));
+    if (turn.next === 'interrupt') await persist(run, () => chat.interrupt());
+  }
+  seen.interrupted ||= plan.closesEarly;
+  if (!plan.closesEarly) {
+    await Promise.all(results);
+    await until(run, async () => (await chat.state()).status === 'idle');
+  }
+  await persist(run, () => chat.close());
+  await Promise.all(results);
+  await until(run, async () => (await client.temporal.workflow.getHandle(id).describe()).status.name !== 'RUNNING');
+  seen.transcript = (await persist(run, () => chat.transcript())) as Message[];
+}

@@ -1,0 +1,75 @@
+import { randomBytes } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Notice } from 'steadyhand';
+import { type Client, connect } from 'steadyhand/client';
+import { buildWorkflowBundle } from 'steadyhand/worker';
+import { startBackend } from './backend.ts';
+import type { Cluster } from './cluster.ts';
+import { converse } from './customer.ts';
+import { breakGuard } from './guards.ts';
+import { startModel } from './model.ts';
+import type { ConversationRecord, SoakRecord } from './record.ts';
+import { noteCrash, type Run, until } from './run.ts';
+import { decide, settle } from './staff.ts';
+
+const AT_ONCE = 40;
+
+async function listWorkflows(client: Client): Promise<SoakRecord['workflows']> {
+  const workflows: SoakRecord['workflows'] = [];
+  for await (const { workflowId, type, status } of client.temporal.workflow.list()) {
+    workflows.push({ id: workflowId, type, status: status.name });
+  }
+  return workflows;
+}
+
+/** Starts everything, plays the plan under outages, and fills in the run's record. */
+export async function drive(run: Run, cluster: Cluster, { folder, guard }: { folder: string; guard?: string }) {
+  const { plan, record } = run;
+  const staff = new Map<string, Promise<void>>();
+  function onNotice(notice: Notice): void {
+    if (staff.has(notice.id)) return;
+    const attend = (work: Promise<void>) =>
+      staff.set(
+        notice.id,
+        work.catch((error) => noteCrash(run, `Acting on ${notice.id}`, error)),
+      );
+    if (notice.type === 'approval_requested') attend(decide(run, client, notice.approval));
+    if (notice.type === 'write_unknown') attend(settle(run, client, notice.write));
+  }
+
+  const [model, backendUrl] = await Promise.all([startModel(run), startBackend(run, onNotice)]);
+  record.refusedRequests = model.problems;
+  const workflowBundle = join(folder, 'bundle.js');
+  await writeFile(workflowBundle, breakGuard(await buildWorkflowBundle(), guard));
+  const encryptionKeys = `soak:${randomBytes(32).toString('base64')}`;
+  const checksSources = guard !== 'sources';
+  const address = await cluster.start({
+    backendUrl,
+    modelUrl: model.url,
+    encryptionKeys,
+    workflowBundle,
+    checksSources,
+  });
+  const client = await connect({ temporal: { address, namespace: 'default', tls: false }, encryptionKeys });
+
+  let finished = 0;
+  const waiting = plan.conversations.entries();
+  async function playUsers(): Promise<void> {
+    for (const [index, conversation] of waiting) {
+      const seen = record.conversations[index] as ConversationRecord;
+      await converse(run, client, conversation, seen).catch((error) => noteCrash(run, conversation.id, error));
+      if (run.signal.aborted) return;
+      if (++finished % 50 === 0) console.log(`${finished} conversations ended after ${process.uptime().toFixed(0)} s`);
+    }
+  }
+
+  try {
+    await Promise.all([cluster.causeOutages(() => finished), ...Array.from({ length: AT_ONCE }, playUsers)]);
+    await Promise.all(staff.values());
+    // Segments end after their conversation, and Temporal's list lags a little.
+    await until(run, async () => (await client.temporal.workflow.count("ExecutionStatus = 'Running'")).count === 0);
+  } finally {
+    record.workflows = await listWorkflows(client);
+  }
+}

@@ -1,0 +1,86 @@
+import { once, setMaxListeners } from 'node:events';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { constants, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { Cluster } from './cluster.ts';
+import { drive } from './drive.ts';
+import { GUARDS } from './guards.ts';
+import { makePlan } from './plan.ts';
+import { type SoakRecord, Tally } from './record.ts';
+import { report } from './report.ts';
+import { noteCrash, type Run } from './run.ts';
+
+const LAST_LOOK_MS = 5_000;
+
+function wholeNumber(text: string): number {
+  if (/^[1-9]\d{0,4}$/.test(text.trim())) return Number(text);
+  throw new InvalidArgumentError('Give a whole number from 1 to 99999.');
+}
+
+const options = new Command('npm run soak --')
+  .description('Runs conversations under faults, and checks the promises against what really happened.')
+  .option('--conversations <count>', 'how many to run', wholeNumber, 500)
+  .option('--seed <text>', 'decides the conversations and the faults', '1')
+  .option('--seconds <limit>', 'whatever has not ended by then counts as stuck', wholeNumber, 900)
+  .addOption(new Option('--break <guard>', 'takes a guard out, to show that the checker fails').choices(GUARDS))
+  .parse()
+  .opts<{ conversations: number; seed: string; seconds: number; break?: string }>();
+
+// The run talks only to servers of its own, whatever the shell is set up for.
+for (const name of Object.keys(process.env)) {
+  if (/^(ANTHROPIC|TEMPORAL)_|^STEADYHAND_(?!TEMPORAL_CLI)|^(https?|all|grpc)_proxy$/i.test(name))
+    delete process.env[name];
+}
+
+const { seed } = options;
+const plan = makePlan(seed, options.conversations);
+const record: SoakRecord = {
+  conversations: plan.conversations.map(({ id, user }) => ({ id, user, messages: [], interrupted: false })),
+  decisions: [],
+  settlements: [],
+  ledger: [],
+  requests: [],
+  refusedRequests: [],
+  workflows: [],
+  crashes: [],
+};
+const ending = new AbortController();
+setMaxListeners(0, ending.signal);
+const run: Run = { seed, plan, record, tally: new Tally(), signal: ending.signal };
+const folder = await mkdtemp(join(tmpdir(), 'steadyhand-soak-'));
+const cluster = new Cluster(run, folder);
+
+const stopAsked = new Promise<NodeJS.Signals>((stop) => {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
+});
+setTimeout(() => {
+  noteCrash(run, 'The time was up', `${options.seconds} s`);
+  ending.abort();
+}, options.seconds * 1000);
+
+console.log(`Seed ${seed}, ${options.conversations} conversations. The model and the backend are scripted.`);
+if (options.break) console.log(`The guard "${options.break}" is broken on purpose.`);
+const stoppedBy = await Promise.race([
+  drive(run, cluster, { folder, guard: options.break }).catch((error) => noteCrash(run, 'The run stopped', error)),
+  once(ending.signal, 'abort').then(() => sleep(LAST_LOOK_MS)),
+  stopAsked,
+]);
+ending.abort();
+await cluster.stop();
+if (stoppedBy) {
+  await rm(folder, { recursive: true });
+  process.exit(128 + constants.signals[stoppedBy]);
+}
+
+const { passed, failed } = report(run);
+if (failed > 0) {
+  await writeFile(join(folder, 'record.json'), JSON.stringify(record));
+  console.log(`The record, the workers' log and Temporal's database are in ${folder}`);
+} else {
+  await rm(folder, { recursive: true });
+}
+console.log(`It took ${process.uptime().toFixed(0)} s.`);
+// Calls to the stopped server would keep the process alive while they retry.
+process.stdout.write(`${passed} passed, ${failed} failed\n`, () => process.exit(failed > 0 ? 1 : 0));

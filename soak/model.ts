@@ -1,0 +1,54 @@
+import { call, fault, type ScriptedClaude, type Step, scriptedClaude, thinking } from 'steadyhand/testing';
+import { Dice } from './dice.ts';
+import { blocksOf } from './reading.ts';
+import type { Message } from './record.ts';
+import type { Run } from './run.ts';
+
+const FAULTS = { none: 90, overloaded: 2, 'rate limit': 1, 'stream error': 2, drop: 2, 'early end': 1, stall: 2 };
+
+/** The message that is being answered, and how many replies it has had. The report of a background call has no id. */
+function placeIn(messages: Message[]): { id?: string; round: number } {
+  let place: { id?: string; round: number } = { round: 0 };
+  for (const message of messages) {
+    if (message.role === 'assistant') place.round++;
+    for (const { text = '' } of message.role === 'user' ? blocksOf(message.content) : []) {
+      const id = /^\[message (\S+)\]/.exec(text)?.[1];
+      if (id || text.includes('is no longer waiting for approval')) place = { id, round: 0 };
+    }
+  }
+  return place;
+}
+
+/** A model that follows the plan, ignores what it is told, and fails one request in ten. */
+export function startModel({ seed, plan, record, tally }: Run): Promise<ScriptedClaude> {
+  const tries = new Map<string, number>();
+
+  function answer(messages: Message[], userId: string): Step {
+    const { id, round } = placeIn(messages);
+    const asks = (id && plan.scripts.get(id)?.[round]) || [];
+    const said =
+      asks.length > 0 ? asks.map(({ tool, input }) => call(tool, input)) : [`Answer to ${id ?? 'a notice'}.`];
+    const content = [thinking('Next step.'), ...said];
+
+    const place = `${id ?? userId}/${round}`;
+    tries.set(place, (tries.get(place) ?? 0) + 1);
+    const mishap = new Dice(seed, 'model', place, tries.get(place) ?? 0).weighted(FAULTS);
+    if (mishap !== 'none') tally.add(`model fault: ${mishap}`);
+    return {
+      none: content,
+      overloaded: fault.status(529),
+      'rate limit': fault.status(429, { retryAfter: 1 }),
+      'stream error': fault.streamError('api_error', content),
+      drop: fault.drop(content),
+      'early end': fault.earlyEnd(content),
+      stall: fault.stall(content),
+    }[mishap];
+  }
+
+  const userIn = (system: unknown) => /customer (u\d+)/.exec(JSON.stringify(system))?.[1] ?? 'nobody';
+  return scriptedClaude(({ messages, system }) => answer(messages as Message[], userIn(system)), {
+    record: false,
+    onRequest: ({ messages, system }) =>
+      record.requests.push({ userId: userIn(system), messages: messages as Message[] }),
+  });
+}

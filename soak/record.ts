@@ -1,0 +1,92 @@
+// What a run leaves for the checker: plain data, as seen from outside the runtime.
+
+export type Arguments = Record<string, unknown>;
+
+export interface Person {
+  id: string;
+  tenant?: string;
+  roles?: string[];
+}
+
+export interface Block {
+  type: string;
+  text?: string;
+  id?: string;
+  name?: string;
+  input?: Arguments;
+  tool_use_id?: string;
+  content?: string | Block[];
+  is_error?: boolean;
+}
+
+export interface Message {
+  role: string;
+  content: string | Block[];
+}
+
+/** A write that the backend committed. `input.ref` names what the user wanted done, once. */
+export interface LedgerRow {
+  receipt: string;
+  tool: string;
+  /** Whose credentials came with it. */
+  userId: string;
+  callId: string;
+  key: string;
+  input: Arguments;
+  at: number;
+}
+
+export interface ModelRequest {
+  /** Whom the system prompt names. */
+  userId: string;
+  messages: Message[];
+}
+
+export interface SentMessage {
+  id: string;
+  /** Whether `send` resolved. */
+  accepted: boolean;
+  result?: { status: string; reason?: string; text: string };
+}
+
+export interface SentDecision {
+  callId: string;
+  approver: Person;
+  verdict: 'approve' | 'deny';
+  /** What the approver was shown, or else their edit. */
+  input: unknown;
+  at: number;
+  /** What `decide` answered. */
+  status?: string;
+}
+
+export interface ConversationRecord {
+  id: string;
+  user: Person;
+  messages: SentMessage[];
+  /** The driver interrupted it, or closed it with work under way. */
+  interrupted: boolean;
+  /** Read once its workflow had ended. */
+  transcript?: Message[];
+}
+
+export interface SoakRecord {
+  conversations: ConversationRecord[];
+  decisions: SentDecision[];
+  settlements: { callId: string; status: string }[];
+  ledger: LedgerRow[];
+  requests: ModelRequest[];
+  /** Why the stand-in for the API refused requests. */
+  refusedRequests: string[];
+  /** Every run that Temporal lists at the end. */
+  workflows: { id: string; type: string; status: string }[];
+  /** Workers that ended unasked, and errors that the client should not have thrown. */
+  crashes: string[];
+}
+
+/** How often each fault and event came about. */
+export class Tally extends Map<string, number> {
+  add(name: string): void {
+    this.set(name, (this.get(name) ?? 0) + 1);
+  }
+}

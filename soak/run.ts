@@ -1,0 +1,38 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SteadyhandError } from 'steadyhand/client';
+import type { Plan } from './plan.ts';
+import type { SoakRecord, Tally } from './record.ts';
+
+/** What all parts of one run share. */
+export interface Run {
+  seed: string;
+  plan: Plan;
+  record: SoakRecord;
+  tally: Tally;
+  /** Aborts when the time is up. */
+  signal: AbortSignal;
+}
+
+export const pause = ({ signal }: Run, ms: number): Promise<void> => sleep(ms, undefined, { signal });
+
+export async function until(run: Run, holds: () => Promise<boolean>): Promise<void> {
+  while (!(await persist(run, holds))) await pause(run, 500);
+}
+
+/** Tries again through an outage, as an application would. */
+export async function persist<T>(run: Run, request: () => Promise<T>): Promise<T> {
+  for (;;) {
+    run.signal.throwIfAborted();
+    try {
+      return await request();
+    } catch (error) {
+      if (error instanceof SteadyhandError && !['no_server', 'no_worker'].includes(error.code)) throw error;
+      run.tally.add(`client retry: ${error instanceof SteadyhandError ? error.code : String(error).slice(0, 80)}`);
+      await pause(run, 500);
+    }
+  }
+}
+
+export function noteCrash({ record, signal }: Run, who: string, error: unknown): void {
+  if (!signal.aborted) record.crashes.push(`${who}: ${error}`);
+}
