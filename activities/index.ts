@@ -2,7 +2,7 @@ import type { Activities } from '../contract/activities.ts';
 import { toolActivityName } from '../contract/names.ts';
 import { compactActivity } from './compaction.ts';
 import { withHeartbeat } from './heartbeat.ts';
-import type { Host } from './host.ts';
+import { currentRun, type Host } from './host.ts';
 import { modelActivity } from './model.ts';
 import { notifyActivity } from './notify.ts';
 import { openActivity } from './open.ts';
@@ -27,6 +27,7 @@ export function createActivities(host: Host): Activities {
     'steadyhand.notify': notifyActivity(host),
     'steadyhand.seal': sealActivity(host),
     'steadyhand.recall': recallActivity(host),
+    'steadyhand.runId': async () => currentRun().runId,
     'steadyhand.release': releaseActivity(host),
     'steadyhand.isOpen': isOpenActivity(host),
   };

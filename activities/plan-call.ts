@@ -1,6 +1,6 @@
 import { log } from '@temporalio/activity';
 import type { Block } from '../contract/content.ts';
-import { MASK } from '../contract/paths.ts';
+import { MASK, mask } from '../contract/paths.ts';
 import type { CallPlan, Gate, PlannedCall, RejectedPlan } from '../contract/plans.ts';
 import { say } from '../contract/sentences.ts';
 import { cut, jsonBytes, SIZES } from '../contract/sizes.ts';
@@ -97,18 +97,21 @@ export async function planCall(call: Omit<PlannedCall, 'plan'>, planning: Planni
   if ('problem' in parsed) return { ...reject(say.badArguments(tool.name, parsed.problem)), problem: parsed.problem };
   const { value, key } = parsed;
   const asJson: unknown = JSON.parse(toJson(value) ?? 'null');
-  const invented = await findInvented(asJson, tool.sources, results);
+  const invented = await findInvented({ given: call.input, parsed: asJson }, tool.sources, results);
   if (invented) {
     const shown = secret ? MASK : cut(JSON.stringify(invented.value), 100);
     return reject(say.inventedId(tool.name, invented.path, shown, invented.tools));
   }
 
   const fingerprint = digest(tool.name, value);
-  const identity =
-    key === undefined ? [seed, fingerprint, tool.repeatable && call.id] : [user.tenant, user.id, tool.name, key];
+  const asked = digest(tool.name, call.input);
+  // The key is shown to operators, and a short secret could be guessed from a hash of it.
+  const ofCall = [seed, tool.name, mask(call.input, secret), (tool.repeatable || secret) && call.id];
+  const identity = key === undefined ? ofCall : [user.tenant, user.id, tool.name, key];
   return {
     kind: 'run',
     fingerprint,
+    asked: asked === fingerprint ? undefined : asked,
     parsed: digest(asJson) === digest(call.input) ? undefined : asJson,
     effect: tool.effect,
     timeoutMs: tool.timeoutMs,

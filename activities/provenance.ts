@@ -52,9 +52,17 @@ export const holds = (result: Content, value: string): boolean =>
   blocksOf(result).some((block) => block.type === 'text' && textHolds(String(block.text), value));
 
 /** The first argument that should have come from a tool's result and did not. */
-export async function findInvented(input: unknown, sources: Record<string, readonly string[]>, results: Results) {
+export async function findInvented(
+  { given, parsed }: { given: unknown; parsed: unknown },
+  sources: Record<string, readonly string[]>,
+  results: Results,
+) {
   for (const [path, tools] of Object.entries(sources)) {
-    let missing = valuesAt(input, path).filter((value) => value !== undefined && value !== null);
+    // Paths are those of the schema's input, and a transform may have moved the field.
+    const [asParsed = [], asGiven = []] = [parsed, given].map((input) =>
+      valuesAt(input, path).filter((value) => value != null),
+    );
+    let missing = asParsed.length > 0 ? asParsed : asGiven;
     if (missing.length === 0) continue;
     for await (const result of results(tools)) {
       missing = missing.filter((value) => isRecord(value) || !holds(result, String(value)));

@@ -42,7 +42,8 @@ async function writesOf(link: Link, run: Target, from: number) {
     if (entry.type === 'attempt_started' && entry.effect !== 'read') attempts.set(entry.callId, entry);
     if (entry.type !== 'call_finished') continue;
     finished.add(entry.callId);
-    if (!succeeded(entry.outcome) && entry.outcome !== 'unknown') attempts.delete(entry.callId);
+    const changedNothing = !succeeded(entry.outcome) && entry.outcome !== 'unknown';
+    if (changedNothing && !attempts.get(entry.callId)?.subAgent) attempts.delete(entry.callId);
   }
   return { attempts, finished };
 }

@@ -35,6 +35,15 @@ function attemptSignal(tool: Tool): { signal: AbortSignal; release(): void } {
   return { signal: controller.signal, release: () => clearTimeout(timer) };
 }
 
+/** A second fetch could fail between two steps of a write, and that failure promises that nothing has changed. */
+function once<T>(fetch: () => Promise<T>): () => Promise<T> {
+  let fetched: Promise<T> | undefined;
+  return () => {
+    fetched ??= fetch();
+    return fetched;
+  };
+}
+
 /** One use of a tool's own code (`run`, `reconcile` or `describe`), and the way out for what it returns or throws. */
 export class ToolSession {
   readonly scrubber: Scrubber;
@@ -63,8 +72,8 @@ export class ToolSession {
       attempt: this.attempt,
       idempotencyKey: plan.idempotencyKey ?? asUuid(digest(seed, callId)),
       signal,
-      token: async () => this.#token(),
-      credentials: () => this.#credentials(context),
+      token: once(async () => this.#token()),
+      credentials: once(() => this.#credentials(context)),
     };
     return within(signal, () => work(context)).finally(release);
   }

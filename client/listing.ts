@@ -47,21 +47,29 @@ export async function* search(
   }
 }
 
-/** The search finds candidates. Their workflows say how things stand now. */
+/**
+ * The search finds candidates. Their workflows say how things stand now. One that is stuck must not hide the others, so
+ * it is only warned of, unless none answers.
+ */
 export async function* statesOf(
   link: Link,
   found: AsyncIterable<{ workflowId: string }> | Iterable<{ workflowId: string }>,
 ): AsyncGenerator<ConversationState> {
   let batch: string[] = [];
+  let anyAnswered = false;
   const ask = async () => {
-    const asking = batch.map((id) =>
-      stateOf(link, id).catch((error: unknown) => {
-        if (hasCode(error, 'not_found')) return [];
-        throw error;
-      }),
-    );
+    const ids = batch;
     batch = [];
-    return (await Promise.all(asking)).flat();
+    const answers = await Promise.allSettled(ids.map((id) => stateOf(link, id)));
+    const states = answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
+    anyAnswered ||= states.length > 0;
+    for (const [index, answer] of answers.entries()) {
+      if (answer.status === 'fulfilled' || hasCode(answer.reason, 'not_found')) continue;
+      if (!anyAnswered || !hasCode(answer.reason, 'no_worker')) throw answer.reason;
+      const left = `The conversation ${JSON.stringify(ids[index])} does not answer, and is left out of this list.`;
+      process.emitWarning(`${left} The Temporal UI says why.`, 'SteadyhandWarning');
+    }
+    return states;
   };
   for await (const { workflowId } of found) if (batch.push(workflowId) >= QUERIES_AT_ONCE) yield* await ask();
   yield* await ask();

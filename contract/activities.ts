@@ -141,6 +141,8 @@ export interface Activities {
     knownSince: number;
     from: number;
   }): Promise<{ runId: string; forgotten: EntryOf<'attempt_started'>[] | undefined }>;
+  /** The id of the run that really asks, which the workflow cannot know after a reset. */
+  'steadyhand.runId'(): Promise<string>;
   'steadyhand.release'(): Promise<void>;
   'steadyhand.isOpen'(conversationId: string): Promise<boolean>;
 }

@@ -61,6 +61,8 @@ export type Entry<C = HeldContent> =
       input: unknown;
       idempotencyKey?: string;
       key?: string;
+      /** The agent that it hands the call to. Whatever that answers, it may have changed something. */
+      subAgent?: string;
     })
   | (OfCall & { type: 'attempt_failed'; attempt: number; cause: string })
   | (OfCall & { type: 'reconciled'; finding: 'applied' | 'not_applied' | 'unknown' })

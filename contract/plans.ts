@@ -37,6 +37,8 @@ export interface RunPlan {
   kind: 'run';
   /** A hash of the tool's name and parsed arguments. */
   fingerprint: string;
+  /** The same hash of the arguments as given, where it differs. A default such as "now" must not hide a repeat. */
+  asked?: string;
   /** The arguments as parsed, where that differs from how they were given. */
   parsed?: unknown;
   effect: Effect;

@@ -84,6 +84,7 @@ export const say = {
   invalidOutput: (problem: string) =>
     `${RUNTIME} Your answer does not fit the required format: ${problem}. Reply with only the corrected JSON.`,
   mediaRejected: '[An image or document was here, but the API did not accept it. Say so if it matters.]',
+  contentGone: '[The content here is no longer stored. Say so if it matters.]',
   contentRejected: '[The content here was too large or was not accepted by the API, and has been left out.]',
   summarize: `${RUNTIME} The conversation so far is about to be replaced by your summary of it. Write that summary now, and call no tools. Keep the user's goals and their latest request word for word, the facts learned with their exact ids and amounts, every change that was made, denied, or has an unknown outcome, and what remains to be done.`,
   summary: (summary: string) =>

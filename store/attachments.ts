@@ -1,5 +1,7 @@
+import { hasCode } from '../connection/failures.ts';
 import { type Content, type HeldContent, isAttachment } from '../contract/content.ts';
 import type { LogEntry } from '../contract/log.ts';
+import { say } from '../contract/sentences.ts';
 import { SIZES } from '../contract/sizes.ts';
 import type { Link } from './queries.ts';
 import { readSegment, writeSegment } from './segments.ts';
@@ -27,8 +29,14 @@ export async function holdContent(link: Link, conversationId: string, content: C
 
 export async function fetchContent(link: Link, content: HeldContent): Promise<Content> {
   if (!isAttachment(content)) return content;
-  const parts = await inBatches(content.segments, (id) => readSegment(link, id));
-  return JSON.parse(parts.map((part) => (part.kind === 'part' ? part.text : '')).join('')) as Content;
+  try {
+    const parts = await inBatches(content.segments, (id) => readSegment(link, id));
+    return JSON.parse(parts.map((part) => (part.kind === 'part' ? part.text : '')).join('')) as Content;
+  } catch (error) {
+    // Somebody deleted a segment. That must not fail every later turn.
+    if (hasCode(error, 'not_found') || error instanceof SyntaxError) return say.contentGone;
+    throw error;
+  }
 }
 
 /** The API answers 400 to a lone surrogate. JSON.stringify escapes those and no others, which makes them easy to find. */

@@ -1,9 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from 'steadyhand';
 import { call } from 'steadyhand/testing';
 import { z } from 'zod';
 import { collect, finance, tool } from './support/agents.ts';
+import { reset, scheduling } from './support/reset.ts';
 import { stage } from './support/stage.ts';
 
 const scenario = stage();
@@ -251,22 +251,6 @@ scenario(
   },
 );
 
-/** Resets to the end of the last workflow task before the nth activity of a type was scheduled or completed. */
-async function reset({ env, chat, handle }, isTarget) {
-  const { events } = await handle.fetchHistory();
-  const point = events
-    .slice(0, events.findIndex(isTarget))
-    .findLast((event) => event.workflowTaskCompletedEventAttributes);
-  await env.client.temporal.workflowService.resetWorkflowExecution({
-    namespace: 'default',
-    workflowExecution: { workflowId: chat.id },
-    workflowTaskFinishEventId: point.eventId,
-    requestId: randomUUID(),
-    reason: 'A test.',
-  });
-}
-const scheduling = (name) => (event) =>
-  event.activityTaskScheduledEventAttributes?.activityType.name === `steadyhand.${name}`;
 const approvalTimer = (event) =>
   JSON.stringify(event.userMetadata?.summary?.data.toString() ?? '').includes('approval');
 const byFinance = { approval: { by: { role: 'finance' } } };

@@ -54,7 +54,7 @@ function attemptSummary({ turn }: State, { background, plan, approvers }: Call, 
 
 /** Schedules the tool's activity. Temporal retries a read. A write gets one attempt, as the workflow must see each fail. */
 export function startAttempt(state: State, call: Call): Promise<AttemptResult> {
-  const { effect, retry, idempotencyKey, key } = call.plan;
+  const { effect, retry, idempotencyKey, key, subAgent } = call.plan;
   const attempt = call.attempts + 1;
   record(state, {
     type: 'attempt_started',
@@ -64,6 +64,7 @@ export function startAttempt(state: State, call: Call): Promise<AttemptResult> {
     input: maskedArguments(call),
     idempotencyKey,
     key,
+    subAgent,
   });
   const name = toolActivityName(call.tool);
   const options = toolOptions(call, attemptSummary(state, call, attempt));

@@ -3,9 +3,10 @@ import type { CallPlan } from '../contract/plans.ts';
 import { say } from '../contract/sentences.ts';
 import { awaitApproval } from './approval.ts';
 import { attemptRead } from './read.ts';
-import { recallWrites } from './reset.ts';
+import { checkForReset, recallWrites } from './reset.ts';
 import { mayStart, obstacle } from './rules/admission.ts';
 import { needsApproval } from './rules/approvals.ts';
+import { finishCall } from './rules/completion.ts';
 import type { Answer, Call } from './rules/state.ts';
 import type { Conversation } from './steps.ts';
 import { delegate } from './sub-agent.ts';
@@ -27,7 +28,7 @@ function adoptPlan(call: Call, plan: CallPlan): void {
   }
 }
 
-async function takeResult(conversation: Conversation, call: Call, result: AttemptResult): Promise<Answer | undefined> {
+function takeResult(call: Call, result: Exclude<AttemptResult, { kind: 'reset' }>): Answer | undefined {
   switch (result.kind) {
     case 'ok':
       call.attempts = result.attempt;
@@ -38,18 +39,16 @@ async function takeResult(conversation: Conversation, call: Call, result: Attemp
       call.refusal = { outcome: result.kind, content: result.text };
       return undefined;
     case 'delegate':
-      return call.stopped ? undefined : delegate(conversation, call, result.task);
+      call.task = result.task;
+      return undefined;
     case 'replan':
       adoptPlan(call, result.plan);
-      return undefined;
-    case 'reset':
-      await conversation.steps.run(() => recallWrites(conversation.state));
       return undefined;
   }
 }
 
 /** Takes one call from its state to its answer: past doubts and obstacles, through approval, into a slot, to the tool. */
-export async function runCall(conversation: Conversation, call: Call): Promise<Answer> {
+async function runCall(conversation: Conversation, call: Call): Promise<Answer> {
   const { state } = conversation;
   for (;;) {
     const stop = call.waiting ? undefined : obstacle(state, call);
@@ -57,18 +56,35 @@ export async function runCall(conversation: Conversation, call: Call): Promise<A
     // Only an idempotent write may be tried again while an earlier attempt is in doubt.
     if (call.doubt && !call.waiting && (stop || call.plan.effect !== 'idempotent-write')) {
       answer = await resolveDoubt(conversation, call, call.doubt);
+    } else if (stop && call.stopped && call.plan.effect !== 'read' && !call.resetChecked) {
+      await checkForReset(conversation);
+      call.resetChecked = true;
     } else if (stop) {
       answer = stop;
     } else if (needsApproval(state, call)) {
       await awaitApproval(conversation, call);
+    } else if (call.task !== undefined) {
+      answer = await delegate(conversation, call, call.task);
     } else if (call.runningSince !== undefined) {
       const result = await (call.plan.effect === 'read' ? attemptRead : attemptWrite)(conversation, call);
-      answer = result && (await takeResult(conversation, call, result));
+      if (result?.kind === 'reset') await conversation.steps.run(() => recallWrites(state));
+      else answer = result && takeResult(call, result);
     } else if (mayStart(state, call)) {
       call.runningSince = state.log.length;
     } else {
       await until(() => call.stopped === true || mayStart(state, call));
     }
     if (answer) return answer;
+  }
+}
+
+/** Starts, side by side, the open calls that this run has not started yet. */
+export function startCalls(conversation: Conversation): void {
+  const { state, started, fail } = conversation;
+  for (const call of state.calls.filter((one) => !started.has(one))) {
+    started.add(call);
+    runCall(conversation, call)
+      .then((answer) => finishCall(state, call, answer))
+      .catch(fail);
   }
 }

@@ -1,13 +1,12 @@
-import { CancellationScope, CancelledFailure, continueAsNew, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, CancelledFailure, continueAsNew, Trigger, workflowInfo } from '@temporalio/workflow';
 import type { ConversationInput, ConversationOutput } from '../contract/conversations.ts';
-import { runCall } from './call.ts';
+import { startCalls } from './call.ts';
 import { receiveMessage, setHandlers } from './handlers.ts';
 import { Logbook, traceTurn } from './logging.ts';
 import { readyForNextRun } from './next-run.ts';
 import { deliverNotices } from './notifier.ts';
 import { open } from './opening.ts';
-import { finishCall } from './rules/completion.ts';
-import { type Call, initialState, STATE_VERSION, type State } from './rules/state.ts';
+import { initialState, STATE_VERSION, type State } from './rules/state.ts';
 import { isWorking } from './rules/status.ts';
 import { close, finishTurn } from './rules/turns.ts';
 import { runIsFull } from './run-size.ts';
@@ -30,25 +29,6 @@ function stateFrom(input: ConversationInput | { carried: State }): State {
   if (!('carried' in input) && input.question) receiveMessage(state, input.question);
   if (state.oneQuestion && state.turnCount === 0) close(state, 'finished');
   return state;
-}
-
-/** Starts every open call that this run has not started yet, carried ones included. */
-async function runCalls(conversation: Conversation): Promise<never> {
-  const { state } = conversation;
-  const started = new WeakSet<Call>();
-  let fault: { error: unknown } | undefined;
-  for (;;) {
-    await until(() => fault !== undefined || state.calls.some((call) => !started.has(call)));
-    if (fault) throw fault.error;
-    for (const call of state.calls.filter((one) => !started.has(one))) {
-      started.add(call);
-      runCall(conversation, call)
-        .then((answer) => finishCall(state, call, answer))
-        .catch((error: unknown) => {
-          fault = { error };
-        });
-    }
-  }
 }
 
 /** Answers turns until the conversation closes and everything in flight has ended. */
@@ -94,17 +74,20 @@ export async function steadyhandConversation(
   input: ConversationInput | { carried: State },
 ): Promise<ConversationOutput> {
   const state = stateFrom(input);
-  const conversation = { state, steps: new Steps(() => runIsFull(state)) };
   const logbook = new Logbook(state);
   setHandlers(state);
   // Cancellation is an orderly close: a write in flight still finishes, and every call still gets its result.
   CancellationScope.current().cancelRequested.catch(() => close(state, 'cancelled'));
 
   return CancellationScope.nonCancellable(async () => {
+    const fault = new Trigger<never>();
+    const steps = new Steps(() => runIsFull(state));
+    const conversation: Conversation = { state, steps, started: new WeakSet(), fail: (error) => fault.reject(error) };
+    startCalls(conversation);
     const next = await Promise.race([
       serve(conversation).then(() => 'end' as const),
       readyForNextRun(conversation).then(() => 'continue' as const),
-      runCalls(conversation),
+      fault,
       deliverNotices(conversation),
       handOverWrites(state),
       keepPublishing(state),

@@ -8,7 +8,7 @@ import { find, page, record } from './rules/journal.ts';
 import type { State } from './rules/state.ts';
 import { describeState } from './rules/status.ts';
 import { acceptMessage, close, interrupt } from './rules/turns.ts';
-import { readMessage, readSealedToken } from './rules/typed-input.ts';
+import { readMessage, readSealedToken, unlessTooDeep } from './rules/typed-input.ts';
 import { receiveSettlement } from './rules/unknown-writes.ts';
 
 export function receiveMessage(state: State, payload: unknown): void {
@@ -39,7 +39,7 @@ const HANDLERS: Record<keyof typeof SIGNALS, [description: string, (state: State
 export function setHandlers(state: State): void {
   const dispatch = (name: string, payload?: unknown) => {
     const key = name.trim().toLowerCase();
-    if (Object.hasOwn(HANDLERS, key)) HANDLERS[key as keyof typeof HANDLERS][1](state, payload);
+    if (Object.hasOwn(HANDLERS, key)) HANDLERS[key as keyof typeof HANDLERS][1](state, unlessTooDeep(payload));
     else log.warn('An unknown signal was ignored', { conversationId: state.id, signal: name });
   };
   // This goes first, because it takes the signals that are already waiting in the order in which they were sent.

@@ -25,7 +25,10 @@ function modelOptions({ policy }: State, summary: string) {
 /** Runs a step that asks the model. It gives nothing if it was cancelled, and a problem once its retries are spent. */
 async function modelStep<T>({ state, steps }: Conversation, turn: Turn, start: () => Promise<T>) {
   try {
-    return await steps.run(start, () => turn.interrupted !== undefined || runIsCritical(state));
+    return await steps.run(
+      start,
+      () => turn.interrupted !== undefined || (steps.inFlight === 1 && runIsCritical(state)),
+    );
   } catch (error) {
     if (isCancellation(error)) return undefined;
     if (!(error instanceof ActivityFailure)) throw error;
@@ -76,8 +79,7 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
   return result;
 }
 
-/** Makes room in the context. `certain` means that the API has already turned the request down. */
-export async function compact(conversation: Conversation, turn: Turn, certain: boolean): Promise<Ending | undefined> {
+async function makeRoom(conversation: Conversation, turn: Turn, certain: boolean): Promise<Ending | undefined> {
   const { state } = conversation;
   const { setbacks } = turn;
   const contextFull = (why: string): Ending => ({
@@ -109,4 +111,11 @@ export async function compact(conversation: Conversation, turn: Turn, certain: b
   state.context = { ...state.context, from: contextFrom, base: undefined };
   setbacks.compactions++;
   return undefined;
+}
+
+/** Makes room in the context, or ends the turn if there is none to be had. */
+export async function compact(conversation: Conversation, turn: Turn): Promise<Ending | undefined> {
+  const ending = await makeRoom(conversation, turn, turn.contextFull?.certain === true);
+  turn.contextFull = undefined;
+  return ending;
 }

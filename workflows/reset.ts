@@ -2,7 +2,7 @@ import { say } from '../contract/sentences.ts';
 import { record } from './rules/journal.ts';
 import type { State } from './rules/state.ts';
 import { addUnknownWrite } from './rules/unknown-writes.ts';
-import { activity, HEARTBEATING } from './steps.ts';
+import { activity, type Conversation, HEARTBEATING, localActivity } from './steps.ts';
 
 /** Turns the writes that a reset forgot into doubts and unknown writes, so that none silently runs again. */
 export async function recallWrites(state: State): Promise<void> {
@@ -36,4 +36,12 @@ export async function recallWrites(state: State): Promise<void> {
     });
     state.remarks.push(say.forgottenWrite(tool, callId, input));
   }
+}
+
+/** A reset applies an interrupt or a close again. No activity might follow to notice it, so this one is asked. */
+export function checkForReset({ state, steps }: Conversation): Promise<void> {
+  return steps.run(async () => {
+    if ((await localActivity('steadyhand.runId', undefined, 'Check for a reset')) !== state.run.id)
+      await recallWrites(state);
+  });
 }

@@ -7,13 +7,16 @@ import {
 } from '@temporalio/workflow';
 import type { Activities } from '../contract/activities.ts';
 import { HEARTBEAT_TIMEOUT_MS } from '../contract/plans.ts';
-import type { State } from './rules/state.ts';
+import type { Call, State } from './rules/state.ts';
 import { until } from './waiting.ts';
 
 /** What the workflow's parts share. */
 export interface Conversation {
   state: State;
   steps: Steps;
+  started: WeakSet<Call>;
+  /** Fails the workflow task for a bug in work that nobody awaits. */
+  fail(error: unknown): void;
 }
 
 type Name = keyof Activities;
@@ -30,7 +33,10 @@ export function activity<N extends Name>(name: N, input: Parameters<Activities[N
 export const HEARTBEATING = { startToCloseTimeout: 60 * 60_000, heartbeatTimeout: HEARTBEAT_TIMEOUT_MS } as const;
 
 export function localActivity<N extends Name>(name: N, input: Parameters<Activities[N]>[0], summary: string) {
-  return scheduleLocalActivity<Result<N>>(name, [input], { startToCloseTimeout: 15_000, summary });
+  return scheduleLocalActivity<Result<N>>(name, input === undefined ? [] : [input], {
+    startToCloseTimeout: 15_000,
+    summary,
+  });
 }
 
 /**

@@ -1,6 +1,8 @@
 import type { Ending } from '../contract/turns.ts';
+import { startCalls } from './call.ts';
 import { askModel, compact } from './model-step.ts';
 import { open } from './opening.ts';
+import { checkForReset } from './reset.ts';
 import { capReached } from './rules/caps.ts';
 import { limitReached, takeReply, takeSetback } from './rules/replies.ts';
 import type { Turn } from './rules/state.ts';
@@ -18,19 +20,25 @@ export async function runTurn(conversation: Conversation, turn: Turn): Promise<E
   }
 
   for (;;) {
-    // The last reply's calls run side by side, each in `runCall`.
+    startCalls(conversation);
     await until(() => foregroundCalls(state).length === 0);
-    if (turn.interrupted) return { status: 'interrupted', reason: turn.interrupted };
+    if (turn.interrupted) {
+      await checkForReset(conversation);
+      return { status: 'interrupted', reason: turn.interrupted };
+    }
 
     // A turn that has done some work gets a last request, to sum it up. One that has done none costs nothing more.
     turn.cap ??= capReached(state, turn, ['tokens', 'dollars']);
     if (turn.cap && turn.spend.tokens === 0 && turn.spend.rounds === 0) return limitReached(turn.cap);
 
-    const outcome = await askModel(conversation, turn);
     let ending: Ending | undefined;
-    if (outcome?.kind === 'reply') ending = takeReply(state, turn, outcome);
-    else if (outcome?.kind === 'context_full') ending = await compact(conversation, turn, outcome.certain);
-    else if (outcome) ending = takeSetback(state, turn, outcome);
+    if (turn.contextFull) {
+      ending = await compact(conversation, turn);
+    } else {
+      const outcome = await askModel(conversation, turn);
+      if (outcome)
+        ending = outcome.kind === 'reply' ? takeReply(state, turn, outcome) : takeSetback(state, turn, outcome);
+    }
     if (ending) return ending;
   }
 }

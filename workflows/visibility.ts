@@ -25,12 +25,13 @@ export async function keepPublishing(state: State): Promise<never> {
   }
 }
 
-/** The details are answered by a query, so keeping them current adds nothing to the history. */
-export async function keepTellingStory(state: State): Promise<never> {
-  for (;;) {
+/** The details are answered by a query, so they add nothing to the history. Like the logbook, this costs no promises. */
+export function keepTellingStory(state: State): Promise<never> {
+  let told: { length: number; problem: unknown } | undefined;
+  return until(() => {
     const { problem, log } = state;
-    const { length } = log;
-    setCurrentDetails(currentDetails(state));
-    await until(() => state.log.length !== length || state.problem !== problem);
-  }
+    if (told?.length !== log.length || told.problem !== problem) setCurrentDetails(currentDetails(state));
+    told = { length: log.length, problem };
+    return false;
+  }) as Promise<never>;
 }

@@ -10,6 +10,8 @@ import { isBlocked } from './unknown-writes.ts';
 
 const runsOnce = (plan: RunPlan): boolean => plan.effect !== 'read' && !plan.repeatable;
 
+const fingerprints = ({ fingerprint, asked }: RunPlan): string[] => (asked ? [fingerprint, asked] : [fingerprint]);
+
 const notRun = (content: string): Answer => ({ outcome: 'not_run', content });
 
 /** Opens a call, or gives its answer at once. A twin of an open call gets neither: it shares that call's answer. */
@@ -23,7 +25,9 @@ function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall,
     return { outcome: 'rejected', content: plan.text, note: note || undefined };
   }
   const same = runsOnce(plan)
-    ? state.calls.find((open) => [open.askedAs, open.plan.fingerprint].includes(plan.fingerprint))
+    ? state.calls.find((open) =>
+        [...open.askedAs, open.plan.fingerprint].some((one) => fingerprints(plan).includes(one)),
+      )
     : undefined;
   if (same?.background) return notRun(say.alreadyWaiting(tool));
   if (same) {
@@ -38,7 +42,7 @@ function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall,
     traceparent: turn.traceparent,
     input,
     plan,
-    askedAs: plan.fingerprint,
+    askedAs: fingerprints(plan),
     twins: [],
     approvers: [],
     attempts: 0,
@@ -71,7 +75,7 @@ export function obstacle(state: State, call: Call): Answer | undefined {
   if (call.refusal) return call.refusal;
   if (call.stopped) return notRun(say.interrupted(tool));
   if (isBlocked(state, call)) return notRun(say.blockedByUnknown(tool));
-  const earlier = runsOnce(plan) && state.turn?.written.find((write) => write.fingerprint === plan.fingerprint);
+  const earlier = runsOnce(plan) && state.turn?.written.find((write) => fingerprints(plan).includes(write.fingerprint));
   if (!earlier) return undefined;
   return {
     outcome: 'repeat',

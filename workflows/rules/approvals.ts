@@ -13,7 +13,9 @@ export const ofCall = ({ turnId, id, tool }: Pick<Call, 'turnId' | 'id' | 'tool'
 /** The arguments that will run: as parsed, with defaults. */
 export const argumentsOf = (call: Call): unknown => call.plan.parsed ?? call.input;
 
-export const maskedArguments = (call: Call): unknown => mask(argumentsOf(call), call.plan.secret);
+/** Secret paths name arguments as given, and a transform may move or copy them. So such a tool shows those. */
+export const maskedArguments = (call: Call): unknown =>
+  call.plan.secret ? mask(call.input, call.plan.secret) : argumentsOf(call);
 
 export const needsApproval = (state: State, { plan, approvers }: Call): boolean =>
   plan.gate !== undefined && unmetNeeds(plan.gate.needs, approvers, state.user).length > 0;
@@ -28,15 +30,15 @@ const withInput = ({ approval }: OpenApproval, input: unknown): Approval => ({
 export const openApprovals = (state: State): Approval[] =>
   state.calls.flatMap((call) => (call.waiting ? [withInput(call.waiting, argumentsOf(call))] : []));
 
-/** The id holds a hash of the arguments, so that a decision which a reset applies again cannot release other ones. */
-export const approvalId = (state: State, call: Call): string =>
-  scopedId(state.id, `${state.log.length}.${call.plan.fingerprint.slice(0, 12)}`);
+/** The random part changes at a reset, so that a decision which is applied again cannot release another call. */
+export const approvalId = (state: State): string =>
+  scopedId(state.id, `${state.log.length}.${Math.floor(Math.random() * 2 ** 32).toString(36)}`);
 
 export function requestApproval(state: State, call: Call, gate: Gate, preview: string | undefined): void {
   const now = Date.now();
   const background = call.background || (gate.background === true && !state.oneQuestion);
   const approval: Approval = {
-    id: call.nextApprovalId ?? approvalId(state, call),
+    id: call.nextApprovalId ?? approvalId(state),
     conversationId: state.id,
     rootConversationId: state.parent?.rootId ?? state.id,
     agent: state.agent,

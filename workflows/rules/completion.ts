@@ -14,14 +14,16 @@ const KEPT_RESULT_BYTES = 2048;
 const joined = (...notes: (string | false | undefined)[]): string | undefined =>
   notes.filter(Boolean).join('\n') || undefined;
 
+const asGiven = ({ plan }: Call): string => plan.asked ?? plan.fingerprint;
+
 /** After a write, the writes that had finished before it began may be asked for again, and reads may repeat. */
 function noteWrite(state: State, turn: Turn, call: Call, { outcome, content }: Answer): void {
   const { fingerprint } = call.plan;
   turn.written = turn.written.filter((earlier) => earlier.at >= (call.runningSince ?? 0));
-  turn.repeats = turn.repeats.filter((repeat) => repeat.fingerprint === fingerprint);
+  turn.repeats = turn.repeats.filter((repeat) => repeat.fingerprint === asGiven(call));
   if (outcome !== 'ok') return;
   const kept = jsonBytes(content) <= KEPT_RESULT_BYTES ? content : undefined;
-  for (const asked of new Set([fingerprint, call.askedAs])) {
+  for (const asked of new Set([fingerprint, ...call.askedAs])) {
     turn.written.push({ fingerprint: asked, callId: call.id, at: state.log.length, content: kept });
   }
 }
@@ -54,7 +56,7 @@ export function finishCall(state: State, call: Call, proposed: Answer): void {
   }
   if (turn && plan.effect !== 'read' && (outcome === 'ok' || outcome === 'unknown'))
     noteWrite(state, turn, call, answer);
-  const repeated = turn && !report && countRepeat(turn, state.policy?.repeats ?? 0, plan.fingerprint, answer.content);
+  const repeated = turn && !report && countRepeat(turn, state.policy?.repeats ?? 0, asGiven(call), answer.content);
   const note = joined(answer.note, call.edited && say.edited(argumentsOf(call)), repeated);
   record(state, { type: 'call_finished', ...ofCall(call), ...answer, note, attempts, reportTurnId: report });
 

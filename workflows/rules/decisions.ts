@@ -148,7 +148,7 @@ function applyEdit(
   // Earlier votes were for other arguments. Only the editor's own counts, and only if it is enough by itself.
   const edited: Call = { ...call, input: decision.input, plan, edited: true, approvers: [decision.approver] };
   if (needsApproval(state, edited)) {
-    const replacedBy = approvalId(state, edited);
+    const replacedBy = approvalId(state);
     conclude(state, decision, { status: 'recorded', outcome: 'replaced', replacedBy }, call);
     settleApproval(state, call, 'replaced');
     Object.assign(call, edited, {

@@ -68,8 +68,12 @@ export function takeReply(state: State, turn: Turn, reply: Reply): Ending | unde
 export function takeSetback(
   state: State,
   turn: Turn,
-  setback: Exclude<ModelOutcome, { kind: 'reply' | 'context_full' }>,
+  setback: Exclude<ModelOutcome, { kind: 'reply' }>,
 ): Ending | undefined {
+  if (setback.kind === 'context_full') {
+    turn.contextFull = { certain: setback.certain };
+    return undefined;
+  }
   if (setback.kind !== 'dropped') {
     // If the next request fails too, what this one carried is left out, or it would fail every turn from here on.
     if (setback.kind === 'refused' || setback.blameContent) state.context.suspectBefore = state.log.length;

@@ -42,8 +42,8 @@ export interface Call {
   traceparent?: string;
   input: unknown;
   plan: RunPlan;
-  /** The fingerprint of what the model asked for. Asking again after an edit is still a repeat. */
-  askedAs: string;
+  /** The fingerprints of what the model asked for. Asking again after an edit is still a repeat. */
+  askedAs: string[];
   /** Identical writes of the same reply, which share this call's answer. */
   twins: string[];
   waiting?: OpenApproval;
@@ -58,6 +58,10 @@ export interface Call {
   stopped?: boolean;
   /** Set while it holds one of the concurrency slots: the log's length when it took it. */
   runningSince?: number;
+  /** The checks have passed, and the sub-agent is to be started with this. */
+  task?: string;
+  /** It was stopped, and a reset has been ruled out. */
+  resetChecked?: boolean;
   attempts: number;
   replans: number;
   retryAt?: number;
@@ -91,6 +95,8 @@ export interface Turn extends QueuedTurn {
   /** The answer so far, which paused replies add to. */
   text: string;
   outputRepairs: number;
+  /** Room must be made before the next request. `certain` means that the API has already turned one down. */
+  contextFull?: { certain: boolean };
   compactionFailed?: boolean;
   /** Setbacks since the last reply that was kept. */
   setbacks: { dropped: number; cutOffs: number; compactions: number; nothingToCompact?: boolean; lastResort?: boolean };

@@ -1,9 +1,8 @@
 import { type Approval, type Need, unmetNeeds } from '../../contract/approvals.ts';
-import { mask } from '../../contract/paths.ts';
 import { cut } from '../../contract/sizes.ts';
 import { totalTokens } from '../../contract/usage.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
-import { argumentsOf } from './approvals.ts';
+import { maskedArguments } from './approvals.ts';
 import type { Call, State } from './state.ts';
 
 // The Temporal UI renders this as Markdown. Whatever a user, a model or a tool had a hand in goes through `json`.
@@ -45,7 +44,7 @@ function aboutApproval(call: Call, { id, needs, votes, requester, preview, expir
     `**Waiting for ${unmet.map(whom).join(' and ')} to approve \`${call.tool}\`**, until ${time(expiresAt)}.`,
     [
       ...(preview === undefined ? [] : [`- Preview: ${code(preview)}`]),
-      `- Arguments: ${code(mask(argumentsOf(call), call.plan.secret))}`,
+      `- Arguments: ${code(maskedArguments(call))}`,
       ...(votes.length === 0 ? [] : [`- Approved by: ${code(votes.map((vote) => vote.approver.id))}`]),
     ].join('\n'),
     'To decide, send the signal `decision` with this, under your own id. The verdict can also be `"deny"`.',

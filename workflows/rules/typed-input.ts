@@ -24,12 +24,24 @@ const OUTCOMES = new Map<string | undefined, Settlement['outcome']>([
 const word = (value: unknown): string | undefined =>
   typeof value === 'string' ? value.toLowerCase().replace(/[\s_-]/g, '') : undefined;
 
+const DEEPEST = 100;
+
+/** JSON can be nested too deep to be written again, which would fail every workflow task from then on. */
+export function unlessTooDeep(payload: unknown): unknown {
+  let level = [payload];
+  for (let depth = 0; level.length > 0; depth++) {
+    if (depth > DEEPEST) return undefined;
+    level = level.flatMap((value) => (typeof value === 'object' && value !== null ? Object.values(value) : []));
+  }
+  return payload;
+}
+
 /** The fields of an object by their plain spelling: `approvalId`, `approval_id` and `ApprovalID` are one. */
 function fieldsOf(payload: unknown): Map<string | undefined, unknown> | undefined {
   let value = payload;
   try {
     // JSON that was pasted within quotes arrives as a string.
-    if (typeof value === 'string') value = JSON.parse(value.trim());
+    if (typeof value === 'string') value = unlessTooDeep(JSON.parse(value.trim()));
   } catch {
     return undefined;
   }
