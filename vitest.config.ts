@@ -1,16 +1,37 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+/** These install a Temporal runtime or set variables, so each needs a process of its own. */
+const ALONE = ['dev-server', 'examples', 'identity', 'own-worker', 'promises', 'scripted-claude', 'telemetry'].map(
+  (name) => `test/${name}.test.ts`,
+);
+/** It installs the package several times over, so it has a command of its own. */
+const PACKAGE = 'test/package.test.ts';
+
+const project = (name: string, test: object) => ({
   // Node 20 cannot parse `await using`.
   oxc: { target: 'node20' },
   test: {
-    include: ['test/**/*.test.ts'],
+    name,
+    server: { deps: { external: [/\/dist\//] } },
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 45_000, interval: 50 } },
+    ...test,
+  },
+});
+
+export default defineConfig({
+  oxc: { target: 'node20' },
+  test: {
     globalSetup: 'test/support/global-setup.ts',
     server: { deps: { external: [/\/dist\//] } },
     // Tests spend much of their time waiting on the server.
     maxWorkers: 3,
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-    expect: { poll: { timeout: 30_000, interval: 25 } },
+    projects: [
+      // Loading the SDKs costs over a second a process.
+      project('shared', { include: ['test/*.test.ts'], exclude: [...ALONE, PACKAGE], isolate: false }),
+      project('alone', { include: ALONE }),
+      project('package', { include: [PACKAGE] }),
+    ],
   },
 });

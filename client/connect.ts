@@ -4,7 +4,7 @@ import { explain, noServer, noWorker } from '../connection/failures.ts';
 import { type ConnectionOptions, resolveSettings } from '../connection/settings.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Config } from '../definitions/config.ts';
-import { request } from '../store/queries.ts';
+import { lastPolledAt } from '../store/queries.ts';
 import { Approvals } from './approvals.ts';
 import { Conversations } from './conversations.ts';
 import { UnknownWrites } from './unknown-writes.ts';
@@ -23,21 +23,11 @@ export interface Client<C extends Config = Config> {
 }
 
 const CONNECT_TIMEOUT_MS = 4_000;
-const WORKFLOW_QUEUE = 1;
 /** A worker's poll lasts a minute, and the server lists a dead worker for five. */
 const POLLED_WITHIN_MS = 75_000;
 
 async function checkHealth(link: ClientLink): Promise<void> {
-  const { namespace, taskQueue } = link.settings;
-  const { pollers } = await request(link, undefined, () =>
-    link.client.workflowService.describeTaskQueue({
-      namespace,
-      taskQueue: { name: taskQueue },
-      taskQueueType: WORKFLOW_QUEUE,
-    }),
-  );
-  const polledAt = pollers.map((poller) => Number(poller.lastAccessTime?.seconds ?? 0) * 1000);
-  if (!polledAt.some((at) => Date.now() - at < POLLED_WITHIN_MS)) throw noWorker(link.settings);
+  if (Date.now() - (await lastPolledAt(link)) > POLLED_WITHIN_MS) throw noWorker(link.settings);
 }
 
 /** Connects to Temporal. `connect<typeof config>()` types the agents' names and outputs. */

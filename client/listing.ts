@@ -19,6 +19,8 @@ export interface ConversationSummary {
 }
 
 const QUERIES_AT_ONCE = 20;
+/** Longer than a workflow task's timeout, which is what a lost task costs. */
+const PATIENCE_MS = 15_000;
 
 export function summarize(info: Omit<WorkflowExecutionInfo, 'raw'>): ConversationSummary | undefined {
   const memo = info.memo?.steadyhand as ConversationMemo | undefined;
@@ -60,7 +62,7 @@ export async function* statesOf(
   const ask = async () => {
     const ids = batch;
     batch = [];
-    const answers = await Promise.allSettled(ids.map((id) => stateOf(link, id)));
+    const answers = await Promise.allSettled(ids.map((id) => stateOf(link, id, PATIENCE_MS)));
     const states = answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
     anyAnswered ||= states.length > 0;
     for (const [index, answer] of answers.entries()) {

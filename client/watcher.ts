@@ -116,11 +116,10 @@ export class Watcher {
     }
     const last = events.at(-1);
     const next = last?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
-    if (next || last?.workflowExecutionCompletedEventAttributes) {
-      this.position = { runId: next ?? undefined };
-      this.ended = !next;
+    if (next) {
+      this.position = { runId: next };
     } else {
-      // A reset terminates a run and starts another.
+      // A reset starts another run, even after this one has completed.
       const { status, runId } = await link.client.workflow.getHandle(id).describe();
       this.position = { runId };
       this.ended = status.name !== 'RUNNING';

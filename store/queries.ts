@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { explain, GRPC, grpcFailure, noWorker } from '../connection/failures.ts';
+import { explain, GRPC, grpcFailure, hasCode, noWorker } from '../connection/failures.ts';
 import type { Settings } from '../connection/settings.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 
@@ -18,6 +18,9 @@ export interface Target {
 
 const CALL_TIMEOUT_MS = 10_000;
 const RETRY_MS = 200;
+const MOST_TRIES = 3;
+const JUST_STARTED_MS = 2_000;
+const WORKFLOW_QUEUE = 1;
 
 /** Makes one request of the server, with a deadline and with errors that name their fix. */
 export async function request<T>(link: Link, conversationId: string | undefined, send: () => Promise<T>): Promise<T> {
@@ -28,10 +31,39 @@ export async function request<T>(link: Link, conversationId: string | undefined,
   }
 }
 
-export async function query<T>(
+/** When a worker last began to poll for this task queue's workflows, in epoch milliseconds. */
+export async function lastPolledAt(link: Link): Promise<number> {
+  const { namespace, taskQueue: name } = link.settings;
+  const { pollers } = await request(link, undefined, () =>
+    link.client.workflowService.describeTaskQueue({ namespace, taskQueue: { name }, taskQueueType: WORKFLOW_QUEUE }),
+  );
+  return Math.max(0, ...pollers.map((poller) => Number(poller.lastAccessTime?.seconds ?? 0) * 1000));
+}
+
+interface Query {
+  name: string;
+  input?: unknown;
+  /** Default: 10 seconds, and as long again, twice over, while a worker is about. */
+  timeoutMs?: number;
+}
+
+/** A query is lost if its worker stops, and slow if that is busy. Neither means that there is none. */
+export async function query<T>(link: Link, target: Target, asked: Query): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    const startedAt = Date.now();
+    try {
+      return await queryOnce(link, target, asked);
+    } catch (error) {
+      const mayWait = hasCode(error, 'no_worker') && asked.timeoutMs === undefined && tries < MOST_TRIES;
+      if (!mayWait || (await lastPolledAt(link)) < startedAt - JUST_STARTED_MS) throw error;
+    }
+  }
+}
+
+async function queryOnce<T>(
   { client, settings }: Link,
   { id, runId }: Target,
-  { name, input, timeoutMs = CALL_TIMEOUT_MS }: { name: string; input?: unknown; timeoutMs?: number },
+  { name, input, timeoutMs = CALL_TIMEOUT_MS }: Query,
 ): Promise<T> {
   const handle = client.workflow.getHandle(id, runId);
   const deadline = Date.now() + timeoutMs;

@@ -37,7 +37,9 @@ const visit = async ({ customerId }, { user, conversationId, credentials, token,
   if (user.id.endsWith('1')) throw new ToolError(`Refused ${own.token} ${signIn}`);
   return { owner: own.userId, echoed: [own.token, signIn] };
 };
-scenario(
+// On a worker of its own, so that the others do not queue behind it.
+const crowd = stage({ credentials }, { tokenKeys: newKey });
+crowd(
   '100 users at once, and a model that names other people: the backend sees each own user, and no token leaks',
   {
     tools: [tool('statement', { inputSchema: z.object({}), run: visit })],
