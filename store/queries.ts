@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '@temporalio/client';
+import { type Client, QueryNotRegisteredError } from '@temporalio/client';
 import { explain, GRPC, grpcFailure, hasCode, noWorker } from '../connection/failures.ts';
 import type { Settings } from '../connection/settings.ts';
 import { SteadyhandError } from '../contract/errors.ts';
@@ -18,6 +18,7 @@ export interface Target {
 
 const CALL_TIMEOUT_MS = 10_000;
 const RETRY_MS = 200;
+const MOST_REFUSALS = 5;
 const MOST_TRIES = 3;
 const JUST_STARTED_MS = 2_000;
 const WORKFLOW_QUEUE = 1;
@@ -67,10 +68,18 @@ async function queryOnce<T>(
 ): Promise<T> {
   const handle = client.workflow.getHandle(id, runId);
   const deadline = Date.now() + timeoutMs;
+  let args = [input];
+  let refusals = 0;
   for (;;) {
     try {
-      return await client.withDeadline(deadline, () => handle.query<T, [unknown]>(name, input));
+      return await client.withDeadline(deadline, () => handle.query<T, unknown[]>(name, ...args));
     } catch (error) {
+      // The SDK's name for any query that a worker failed, as workflows/late-query.ts does. Encryption hides the reason.
+      if (error instanceof QueryNotRegisteredError && ++refusals <= MOST_REFUSALS) {
+        const { status } = await request({ client, settings }, id, () => handle.describe());
+        if (status.name !== 'RUNNING') args = [input, 'ended'];
+        continue;
+      }
       const { code, details = '' } = grpcFailure(error) ?? {};
       // A run that has only just begun, or whose worker is starting, is not ready for a moment.
       const notReady = code === GRPC.failedPrecondition;

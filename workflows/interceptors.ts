@@ -1,6 +1,7 @@
 import { type WorkflowInterceptorsFactory, workflowInfo } from '@temporalio/workflow';
 import { getActivator } from '@temporalio/workflow/lib/global-attributes';
 import { WORKFLOWS } from '../contract/names.ts';
+import { refuseLateQueries } from './late-query.ts';
 
 /**
  * The SDK decodes a signal's payloads before any handler runs, and a failure there fails every workflow task from
@@ -8,6 +9,7 @@ import { WORKFLOWS } from '../contract/names.ts';
  */
 export const interceptors: WorkflowInterceptorsFactory = () => ({
   internals: [
+    refuseLateQueries(),
     {
       activate(input, next) {
         const { workflowType, namespace, workflowId } = workflowInfo();
