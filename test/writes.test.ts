@@ -4,7 +4,7 @@ import { call } from 'steadyhand/testing';
 import { z } from 'zod';
 import { collect, finance, tool } from './support/agents.ts';
 import { reset, scheduling } from './support/reset.ts';
-import { stage } from './support/stage.ts';
+import { latch, stage } from './support/stage.ts';
 
 const scenario = stage();
 const contents = (results) => results.map(({ content }) => content);
@@ -140,6 +140,33 @@ scenario(
     expect(await listed()).toEqual([]);
   },
 );
+
+for (const [outcome, runs, told] of [
+  ['applied', 1, /had already succeeded/],
+  ['not_applied', 2, /Receipt 2/],
+]) {
+  const charge = backend('write', ['drop']);
+  const [asked, settled] = [latch(), latch()];
+  const askAgain = async () => {
+    asked.open();
+    await settled.opened;
+    return call('charge');
+  };
+  scenario(
+    `a write that is settled as ${outcome} while the model asks for it again is tried ${runs} time(s)`,
+    { tools: [charge.tool], script: [call('charge'), askAgain, 'Done'] },
+    async ({ expect, env, chat, results }) => {
+      const turn = await chat.send('Go');
+      await asked.opened;
+      const [{ id }] = (await chat.state()).unknownWrites;
+      await env.client.unknownWrites.settle(id, { outcome, operator: { id: 'ops' } });
+      settled.open();
+      await turn.result();
+      expect(charge.keys).toHaveLength(runs);
+      expect((await results())[1].content).toMatch(told);
+    },
+  );
+}
 
 const closing = backend('write', ['drop']);
 scenario(

@@ -21,8 +21,10 @@ function noteWrite(state: State, turn: Turn, call: Call, { outcome, content }: A
   const { fingerprint } = call.plan;
   turn.written = turn.written.filter((earlier) => earlier.at >= (call.runningSince ?? 0));
   turn.repeats = turn.repeats.filter((repeat) => repeat.fingerprint === asGiven(call));
-  if (outcome !== 'ok') return;
-  const kept = jsonBytes(content) <= KEPT_RESULT_BYTES ? content : undefined;
+  // An unknown write is blocked until it is settled, and then counts as written unless it was not applied.
+  // A sub-agent never learns how its parent's operator settled one.
+  if (outcome !== 'ok' && state.parent) return;
+  const kept = outcome === 'ok' && jsonBytes(content) <= KEPT_RESULT_BYTES ? content : undefined;
   for (const asked of new Set([fingerprint, ...call.askedAs])) {
     turn.written.push({ fingerprint: asked, callId: call.id, at: state.log.length, content: kept });
   }

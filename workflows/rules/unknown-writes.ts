@@ -37,6 +37,9 @@ function settle(state: State, payload: ReturnType<typeof readSettlement>): Omit<
       : { status: 'not_found', detail: 'This conversation has no such unknown write.' };
   }
   state.unknownWrites = state.unknownWrites.filter((other) => other !== write);
+  if (state.turn && outcome === 'not_applied') {
+    state.turn.written = state.turn.written.filter(({ callId }) => callId !== write.callId);
+  }
   state.remarks.push(say.settled(write.tool, write.callId, outcome === 'applied', note));
   state.activeAt = Date.now();
   remember(state.settled, { id: writeId, outcome });
