@@ -19,8 +19,8 @@ export interface WorkerSettings {
 
 const JITI = join(dirname(createRequire(import.meta.url).resolve('jiti/package.json')), 'lib/jiti-cli.mjs');
 const WORKER = fileURLToPath(new URL('worker.ts', import.meta.url));
-const CONVERSATIONS_PER_OUTAGE = 20;
-const OUTAGES = ['worker', 'server', 'both workers', 'worker', 'worker', 'worker'] as const;
+const CONVERSATIONS_PER_OUTAGE = 30;
+const OUTAGES = ['both workers', 'server', 'worker', 'worker', 'worker', 'worker'] as const;
 
 async function kill(child: ChildProcess): Promise<void> {
   if (child.exitCode === null && child.signalCode === null && child.kill('SIGKILL')) await once(child, 'exit');

@@ -13,7 +13,7 @@ import type { ConversationRecord, SoakRecord } from './record.ts';
 import { noteCrash, type Run, until } from './run.ts';
 import { decide, settle } from './staff.ts';
 
-const AT_ONCE = 40;
+const AT_ONCE = 36;
 
 async function listWorkflows(client: Client): Promise<SoakRecord['workflows']> {
   const workflows: SoakRecord['workflows'] = [];

@@ -22,8 +22,6 @@ export interface ConversationPlan {
   id: string;
   user: Person;
   turns: TurnPlan[];
-  /** The model asks for writes again in its next reply, whatever it was told. */
-  insists: boolean;
   closesEarly: boolean;
 }
 
@@ -39,6 +37,7 @@ const OFFICE_TOOLS = { send_letter: 1, pay_bill: 1, refund: 1 };
 function planConversation(seed: string, number: number, scripts: Plan['scripts']): ConversationPlan {
   const dice = new Dice(seed, 'plan', number);
   const id = `c${number}`;
+  // Its model asks for each write again in the next reply, whatever it was told.
   const insists = dice.percent(35);
   const account = () => `account-u${dice.percent(15) ? number + 1 : number}`;
 
@@ -75,7 +74,7 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
     };
   });
   const user = { id: `u${number}`, tenant: `bank-${number % 3}` };
-  return { id, user, turns, insists, closesEarly: dice.percent(10) };
+  return { id, user, turns, closesEarly: dice.percent(10) };
 }
 
 export function makePlan(seed: string, count: number): Plan {

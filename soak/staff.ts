@@ -58,12 +58,8 @@ export async function decide(run: Run, client: Client, approval: Approval): Prom
 
 /** Looks an unknown write up in the ledger, once the backend can no longer commit it, and records what is there. */
 export async function settle(run: Run, client: Client, write: UnknownWrite): Promise<void> {
-  const { id, conversationId, callId, idempotencyKey } = write;
+  const { id, callId, idempotencyKey } = write;
   await pause(run, SETTLE_MS);
-  // Settling lifts the block on the tool, and a model that insists would then be making a new, lawful request.
-  if (run.plan.conversations.find((one) => one.id === conversationId)?.insists) {
-    await until(run, async () => (await client.conversations.get(conversationId).state()).turnId !== write.turnId);
-  }
   const outcome = run.record.ledger.some(({ key }) => key === idempotencyKey) ? 'applied' : 'not_applied';
   const settlement = { outcome, operator: { id: 'operator' }, settlementId: id } as const;
   for (;;) {
