@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
-import { Connection, Client as TemporalClient } from '@temporalio/client';
-import { explain, noServer, noWorker } from '../connection/failures.ts';
+import { Client as TemporalClient } from '@temporalio/client';
+import { noWorker } from '../connection/failures.ts';
 import { type ConnectionOptions, resolveSettings } from '../connection/settings.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Config } from '../definitions/config.ts';
 import { lastPolledAt } from '../store/queries.ts';
 import { Approvals } from './approvals.ts';
 import { Conversations } from './conversations.ts';
+import { openConnection } from './grpc-connection.ts';
 import { UnknownWrites } from './unknown-writes.ts';
 import { type ClientLink, Watchers } from './watcher.ts';
 
@@ -22,7 +23,6 @@ export interface Client<C extends Config = Config> {
   close(): Promise<void>;
 }
 
-const CONNECT_TIMEOUT_MS = 4_000;
 /** A worker's poll lasts a minute, and the server lists a dead worker for five. */
 const POLLED_WITHIN_MS = 75_000;
 
@@ -34,12 +34,7 @@ async function checkHealth(link: ClientLink): Promise<void> {
 export async function connect<C extends Config = Config>(options: ConnectionOptions = {}): Promise<Client<C>> {
   const settings = resolveSettings(options);
   const { namespace, dataConverter, taskQueue } = settings;
-  const connection = Connection.lazy({ ...settings.connection, connectTimeout: CONNECT_TIMEOUT_MS });
-  await connection.ensureConnected().catch(async (cause: unknown) => {
-    await connection.close();
-    const explained = explain(cause, settings);
-    throw explained instanceof SteadyhandError ? explained : noServer(settings, cause);
-  });
+  const { connection, close } = await openConnection(settings);
   const client = new TemporalClient({ connection, namespace, dataConverter });
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
@@ -54,7 +49,7 @@ export async function connect<C extends Config = Config>(options: ConnectionOpti
     async close() {
       closing.abort(new SteadyhandError('closed', 'The client was closed while this call waited.'));
       link.watchers.close();
-      await connection.close();
+      await close();
     },
   };
 }

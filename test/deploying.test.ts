@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'steadyhand/client';
-import { call, scriptedClaude } from 'steadyhand/testing';
+import { call, scriptedClaude, startDevServer } from 'steadyhand/testing';
 import { createWorker } from 'steadyhand/worker';
 import { test } from 'vitest';
 import { agent, resultsOf, tool } from './support/agents.ts';
@@ -71,4 +72,16 @@ test.concurrent('where search attributes cannot be registered, the worker stops 
     code: 'no_search_attributes',
   });
   await client.close();
+});
+
+test.concurrent('closing a client while it retries a server that is down ends the call, and crashes nothing', async ({
+  expect,
+}) => {
+  const server = await startDevServer();
+  const client = await connect({ temporal: { address: server.address } });
+  await server.stop();
+  const failure = client.conversations.find('any').catch((error) => error);
+  await sleep(400);
+  await client.close();
+  expect(await failure).toMatchObject({ code: 'no_server' });
 });
