@@ -1,9 +1,11 @@
 import { z } from 'zod';
-import type { DecisionResult } from '../../contract/approvals.ts';
+import type { Approval, DecisionResult } from '../../contract/approvals.ts';
+import { sameUser } from '../../contract/user.ts';
 import { toCursor, toPlace } from '../cursors.ts';
 import { decide, openApproval } from '../deciding.ts';
+import { approvalForRequester } from '../front-end-view.ts';
 import { notFound, Problem } from '../problem.ts';
-import { IDEMPOTENCY, idempotentId, route } from '../route.ts';
+import { type Caller, IDEMPOTENCY, idempotentId, route } from '../route.ts';
 import { approval, approvalOutcome, nextCursor, note, oneOf, pageQuery } from '../schemas.ts';
 
 const decisionResult = z.object({
@@ -19,6 +21,10 @@ const REFUSED = { already_settled: 409, not_allowed: 403, invalid: 422, not_foun
 const tooLate = (outcome: DecisionResult['outcome']): string =>
   outcome === 'pending' ? 'You have already approved. Someone else must.' : `The approval is already ${outcome}.`;
 
+/** Staff see one another's votes. A customer who must confirm the same call does not. */
+const shownTo = ({ user }: Caller, one: Approval): Approval =>
+  sameUser(user, one.requester) ? approvalForRequester(one) : one;
+
 export const approvalRoutes = [
   route({
     method: 'get',
@@ -27,9 +33,10 @@ export const approvalRoutes = [
     summary: "What waits for the caller's decision",
     query: pageQuery,
     responses: { 200: z.object({ approvals: z.array(approval), nextCursor }) },
-    async handle({ client, user, context }, { query: { limit, cursor } }) {
+    async handle(caller, { query: { limit, cursor } }) {
+      const { client, user, context } = caller;
       const { items, next } = await client.approvals.page({ approver: user }, { limit, after: toPlace(cursor) });
-      return context.json({ approvals: items, nextCursor: toCursor(next) });
+      return context.json({ approvals: items.map((one) => shownTo(caller, one)), nextCursor: toCursor(next) });
     },
   }),
   route({
@@ -41,7 +48,7 @@ export const approvalRoutes = [
     async handle(caller, { id }) {
       const found = await openApproval(caller, id);
       if (!found) throw notFound('approval');
-      return caller.context.json(found);
+      return caller.context.json(shownTo(caller, found));
     },
   }),
   route({
