@@ -20,7 +20,7 @@ export function useTimeline(id: string | undefined) {
     let cursor = '0';
     let pause = 250;
 
-    /** True once the conversation has closed. */
+    /** True once nothing is left. The end of a turn under way still follows the `closed` event. */
     async function read(conversationId: string): Promise<boolean> {
       const { body, status } = await request(route`v1/conversations/${conversationId}/events`, {
         signal: stop.signal,
@@ -37,7 +37,6 @@ export function useTimeline(id: string | undefined) {
         pause = 250;
         cursor = value.id ?? cursor;
         apply(event);
-        if (value.event === 'closed') return true;
       }
     }
 
