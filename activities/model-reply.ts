@@ -1,6 +1,6 @@
 import type { ModelOutcome, Reply } from '../contract/activities.ts';
 import { type Line, trackServerCalls } from '../contract/amendments.ts';
-import { type Block, blocksOf, isBlankText, isThinking, textOf } from '../contract/content.ts';
+import { type Blank, type Block, blocksOf, isBlankText, isThinking, textOf } from '../contract/content.ts';
 import type { Response } from './model-stream.ts';
 
 export interface KeptReply {
@@ -35,10 +35,19 @@ function withDistinctIds(content: Block[], earlier: Line[]): Block[] {
 }
 
 /** A blank block cannot go back to the API, but between two cited passages it is the space that parts them. */
-export function spokenText(message: Response['message']): string {
-  const blocks = message.content as unknown as Block[];
-  const hasWords = (block: Block) => block.type === 'text' && !isBlankText(block);
-  return textOf(blocks.slice(Math.max(blocks.findIndex(hasWords), 0), blocks.findLastIndex(hasWords) + 1));
+export function blanksIn(message: Response['message']): Blank[] | undefined {
+  const blanks: Blank[] = [];
+  let [offset, gap] = [0, ''];
+  for (const block of message.content) {
+    if (block.type !== 'text') continue;
+    if (block.text.trim() === '') {
+      gap += block.text;
+      continue;
+    }
+    if (gap && offset > 0) blanks.push([offset, gap]);
+    [offset, gap] = [offset + block.text.length, ''];
+  }
+  return blanks.length > 0 ? blanks : undefined;
 }
 
 /** Decides by the stop reason what is kept of a response. Calls survive only a complete `tool_use`. */

@@ -37,6 +37,20 @@ function isJson(text: string): boolean {
   }
 }
 
+/** Holds a blank block back until words follow it. One at either end is not stored, and would force a reset. */
+function withoutOuterBlanks(): (index: number, delta: string) => string {
+  let [current, lastWithWords, gap, own] = [-1, -1, '', ''];
+  return (index, delta) => {
+    if (index === lastWithWords) return delta;
+    if (index !== current) [current, gap, own] = [index, lastWithWords < 0 ? '' : gap + own, ''];
+    own += delta;
+    if (delta.trim() === '') return '';
+    const text = gap + own;
+    [lastWithWords, gap, own] = [index, '', ''];
+    return text;
+  };
+}
+
 async function stream({ client, agent, request, onDraft }: Exchange, model: string): Promise<Response> {
   const events = client.beta.messages.stream(request(model), {
     signal: cancellationSignal(),
@@ -47,15 +61,16 @@ async function stream({ client, agent, request, onDraft }: Exchange, model: stri
   });
   let draft: Draft = { id: randomUUID(), text: '', thinking: '' };
   const grow = (part: 'text' | 'thinking', more: string) => {
-    if (draft[part].length >= DRAFT_CHARACTERS) return;
+    if (!more || draft[part].length >= DRAFT_CHARACTERS) return;
     draft = { ...draft, [part]: draft[part] + more };
     onDraft?.(draft);
   };
+  const spoken = withoutOuterBlanks();
   const callJson = new Map<number, string>();
   events.on('streamEvent', (event) => {
     if (event.type !== 'content_block_delta') return;
     const { delta, index } = event;
-    if (delta.type === 'text_delta') grow('text', delta.text);
+    if (delta.type === 'text_delta') grow('text', spoken(index, delta.text));
     if (delta.type === 'thinking_delta') grow('thinking', delta.thinking);
     if (delta.type === 'input_json_delta') callJson.set(index, (callJson.get(index) ?? '') + delta.partial_json);
   });

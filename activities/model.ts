@@ -1,7 +1,7 @@
 import { activityInfo } from '@temporalio/activity';
 import type { Activities, Draft, DraftHeartbeat, ModelInput, ModelOutcome, Reply } from '../contract/activities.ts';
 import { amend } from '../contract/amendments.ts';
-import { isAttachment, textOf } from '../contract/content.ts';
+import { isAttachment, textOf, withBlanks } from '../contract/content.ts';
 import type { Amendment } from '../contract/log.ts';
 import { cut, SIZES } from '../contract/sizes.ts';
 import { addUsage, NO_USAGE } from '../contract/usage.ts';
@@ -13,7 +13,7 @@ import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host, linkOf, unknownAgent } from './host.ts';
 import type { Rejection } from './model-errors.ts';
 import { type Objection, repairsFor } from './model-repairs.ts';
-import { isCall, type KeptReply, readReply, spokenText } from './model-reply.ts';
+import { blanksIn, isCall, type KeptReply, readReply } from './model-reply.ts';
 import { buildRequest, maxTokensFor } from './model-request.ts';
 import { type Response, send } from './model-stream.ts';
 import { contextTokensOf } from './model-usage.ts';
@@ -69,13 +69,15 @@ async function toReply(round: Round, { message }: Response, { stop, content }: K
   const held = await holdContent(link, currentRun().id, content);
   const results = resultsIn(link, currentRun(), { known: context.entries, before: input.cursor.from });
   const { container } = message;
-  const text = spokenText(message);
+  const blanks = blanksIn(message);
+  const text = withBlanks(textOf(content), blanks);
   const readable = !isAttachment(held) && text === textOf(content);
   return {
     kind: 'reply',
     stop,
     content: held,
     text: readable || stop === 'calls' ? undefined : cut(text, SIZES.answerCharacters),
+    blanks,
     model: message.model,
     contextTokens: contextTokensOf(message, agent),
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,

@@ -1,4 +1,4 @@
-import type { HeldContent } from './content.ts';
+import type { Blank, HeldContent } from './content.ts';
 import type { Problem } from './conversations.ts';
 import type { Amendment, Container, EntryOf, LogEntry, SegmentRef, Setup } from './log.ts';
 import type { Notice } from './notices.ts';
@@ -47,6 +47,7 @@ export interface Reply {
   content: HeldContent;
   /** The reply's text, where `content` is an attachment or lacks the blanks between its parts. */
   text?: string;
+  blanks?: Blank[];
   model: string;
   contextTokens: number;
   container?: Container;
@@ -145,4 +146,12 @@ export interface Activities {
   'steadyhand.runId'(): Promise<string>;
   'steadyhand.release'(): Promise<void>;
   'steadyhand.isOpen'(conversationId: string): Promise<boolean>;
+}
+
+/** The heartbeat of a read that Temporal is trying again, which the workflow does not see. */
+export interface RetryHeartbeat {
+  turnId: string;
+  callId: string;
+  tool: string;
+  attempt: number;
 }

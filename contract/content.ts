@@ -39,6 +39,14 @@ export const isThinking = (block: Block): boolean => block.type === 'thinking' |
 
 export const isBlankText = (block: Block): boolean => block.type === 'text' && String(block.text).trim() === '';
 
+/** Where in a reply's text a blank block stood. The API takes no such block back, so it is kept beside the content. */
+export type Blank = [offset: number, text: string];
+
+export function withBlanks(text: string, blanks: Blank[] = []): string {
+  const parts = blanks.map(([offset, blank], n) => text.slice(blanks[n - 1]?.[0] ?? 0, offset) + blank);
+  return parts.join('') + text.slice(blanks.at(-1)?.[0] ?? 0);
+}
+
 /** Whether a person or a tool may supply this block: text, an image or a document, and never a call or a result. */
 export function isSuppliable(value: unknown): value is Block {
   if (!isRecord(value)) return false;

@@ -1,5 +1,5 @@
 import type { Approval, ApprovalOutcome, Decision, DecisionResult } from './approvals.ts';
-import type { HeldContent } from './content.ts';
+import type { Blank, HeldContent } from './content.ts';
 import type { MessageRefusal, TurnResult } from './turns.ts';
 import type { Effect, Settlement, SettlementResult, UnknownWrite } from './writes.ts';
 
@@ -50,7 +50,15 @@ export type Entry<C = HeldContent> =
   | { type: 'turn_finished'; turnId: string; result: TurnResult }
   /** Something that the runtime tells the model. */
   | { type: 'remark'; text: string }
-  | { type: 'reply'; turnId: string; content: C; model: string; contextTokens: number; container?: Container }
+  | {
+      type: 'reply';
+      turnId: string;
+      content: C;
+      blanks?: Blank[];
+      model: string;
+      contextTokens: number;
+      container?: Container;
+    }
   | { type: 'amended'; amendment: Amendment }
   | { type: 'compacted'; setup: Setup; summary: string; keepFrom: number }
   | (OfCall & { type: 'call_requested'; input: unknown })

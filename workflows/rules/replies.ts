@@ -40,9 +40,9 @@ function takeAnswer(state: State, turn: Turn, { output }: Reply): Ending | undef
 }
 
 export function takeReply(state: State, turn: Turn, reply: Reply): Ending | undefined {
-  const { stop, content, model, contextTokens, container } = reply;
+  const { stop, content, blanks, model, contextTokens, container } = reply;
   if (isAttachment(content) || content.length > 0) {
-    record(state, { type: 'reply', turnId: turn.id, content, model, contextTokens, container });
+    record(state, { type: 'reply', turnId: turn.id, content, blanks, model, contextTokens, container });
   }
   state.context.suspectBefore = undefined;
   turn.setbacks = noSetbacks();
