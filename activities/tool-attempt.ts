@@ -1,5 +1,10 @@
-import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
-import { ATTEMPT_FAILURES, type AttemptInput, type AttemptResult } from '../contract/activities.ts';
+import { ApplicationFailure, activityInfo, CancelledFailure } from '@temporalio/activity';
+import {
+  ATTEMPT_FAILURES,
+  type AttemptInput,
+  type AttemptResult,
+  type RetryHeartbeat,
+} from '../contract/activities.ts';
 import { say } from '../contract/sentences.ts';
 import { cut } from '../contract/sizes.ts';
 import { ToolError } from '../definitions/tool-error.ts';
@@ -42,6 +47,13 @@ async function run(host: Host, call: AttemptInput, { tool, value }: Prepared): P
   return { kind: 'ok', content: await session.keep(returned), attempt: session.attempt };
 }
 
+/** Tells viewers which call this is. A first attempt says nothing, so that it costs no request. */
+function retryDetails({ turnId, callId, tool }: AttemptInput): (() => RetryHeartbeat) | undefined {
+  const { attempt } = activityInfo();
+  const details = { turnId, callId, tool, attempt };
+  return attempt > 1 ? () => details : undefined;
+}
+
 /** One attempt at one call. Nothing runs unless the arguments, the effect and the approvals pass as defined now. */
 export const attemptActivity =
   (host: Host) =>
@@ -54,4 +66,4 @@ export const attemptActivity =
         throw failure(ATTEMPT_FAILURES.notApplied, say.uncheckable(call.tool));
       });
       return { kind: 'replan', plan };
-    });
+    }, retryDetails(call));

@@ -1,6 +1,6 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DraftHeartbeat } from '../contract/activities.ts';
+import type { DraftHeartbeat, RetryHeartbeat } from '../contract/activities.ts';
 import type { ConversationState } from '../contract/conversations.ts';
 import { QUERIES } from '../contract/names.ts';
 import { jsonBytes } from '../contract/sizes.ts';
@@ -8,13 +8,16 @@ import { resolveEntry } from '../store/attachments.ts';
 import { readLog } from '../store/log-reader.ts';
 import { query } from '../store/queries.ts';
 import { type DurableEvent, toEvent } from './events.ts';
-import { pendingModelCall } from './events-draft.ts';
+import type { CallsNow } from './events-calls.ts';
+import { pendingCalls, pendingModelCall } from './events-pending.ts';
 import type { Words } from './events-preview.ts';
+import { SubAgents } from './events-sub-agents.ts';
 import { patiently } from './patience.ts';
 import type { ClientLink, Watcher } from './watcher.ts';
 
 const RECENT_BYTES = 512 * 1024;
 const DRAFT_POLL_MS = { least: 50, most: 500 };
+const CALL_POLL_MS = 500;
 
 export const readState = (link: ClientLink, id: string, signal: AbortSignal): Promise<ConversationState> =>
   patiently(() => query<ConversationState>(link, { id }, { name: QUERIES.state }), signal);
@@ -40,7 +43,9 @@ export class Feed {
   /** The position of the latest reply or turn's end. Drafts from before it are out of date. */
   #settledAt = 0;
   #heartbeat: DraftHeartbeat | undefined;
+  #retries: RetryHeartbeat[] = [];
   #logReads = 0;
+  readonly #subAgents: SubAgents;
   readonly #link: ClientLink;
   readonly #id: string;
   readonly #changes = new EventEmitter().setMaxListeners(0);
@@ -52,7 +57,9 @@ export class Feed {
     setMaxListeners(0, this.#stop.signal);
     const { watcher, release } = link.watchers.acquire(id);
     this.#stop.signal.addEventListener('abort', release);
-    Promise.all([this.#followLog(watcher), this.#followDrafts()]).catch((error: unknown) => this.stop(error));
+    const fail = (error: unknown) => this.stop(error);
+    this.#subAgents = new SubAgents(link, { signal: this.#stop.signal, announce: () => this.#announce(), fail });
+    Promise.all([this.#followLog(watcher), this.#followDrafts(), this.#followCalls()]).catch(fail);
   }
 
   get stopped(): boolean {
@@ -64,6 +71,10 @@ export class Feed {
     const [heartbeat, turnId] = [this.#heartbeat, this.#turnId];
     if (!heartbeat || turnId === undefined || this.ended) return undefined;
     return heartbeat.seq >= this.#settledAt && heartbeat.seq <= this.end ? { ...heartbeat, turnId } : undefined;
+  }
+
+  get calls(): CallsNow {
+    return { turnId: this.#turnId, retries: this.#retries, asked: [...this.#subAgents.waiting.values()] };
   }
 
   stop(reason: unknown): void {
@@ -106,12 +117,14 @@ export class Feed {
     this.#recentBytes = this.#settledAt = 0;
     this.#turnId = turnId;
     this.#heartbeat = undefined;
+    this.#retries = [];
     this.#openCalls.clear();
   }
 
   async #readNew(): Promise<void> {
     for await (const entry of readLog(this.#link, { id: this.#id }, { from: this.end })) {
       const event = toEvent(await resolveEntry(this.#link, entry));
+      if (entry.type === 'call_finished') await this.#subAgents.catchUp();
       this.end = entry.seq + 1;
       if (event) this.#add(event);
     }
@@ -123,6 +136,7 @@ export class Feed {
     if (event.type === 'reply' || event.type === 'turn_finished') this.#settledAt = event.cursor;
     if (event.type === 'call_requested') this.#openCalls.add(event.callId);
     if (event.type === 'call_finished' || event.type === 'call_deferred') this.#openCalls.delete(event.callId);
+    if (event.type === 'call_finished') this.#retries = this.#retries.filter(({ callId }) => callId !== event.callId);
     this.recent.push(event);
     this.#recentBytes += jsonBytes(event);
     while (this.#recentBytes > RECENT_BYTES && this.recent.length > 1) {
@@ -147,6 +161,23 @@ export class Feed {
         while (this.#logReads === logReads) await this.passed(this.version, signal);
         quietSince = Date.now();
       }
+    }
+  }
+
+  /** Looks a moment after the workflow has run, and goes on looking only while a tool does. */
+  async #followCalls(): Promise<void> {
+    const { signal } = this.#stop;
+    while (!this.ended) {
+      await sleep(CALL_POLL_MS, undefined, { signal });
+      const [logReads, end] = [this.#logReads, this.end];
+      const { running, retries, subAgents } = await patiently(() => pendingCalls(this.#link, this.#id), signal);
+      this.#subAgents.follow(subAgents);
+      // If the log has moved on meanwhile, one of these calls may have finished.
+      if (retries.length > 0 && end === this.end) {
+        this.#retries = retries;
+        this.#announce();
+      }
+      while (!running && this.#logReads === logReads) await this.passed(this.version, signal);
     }
   }
 

@@ -3,6 +3,7 @@ import type { LogEntry } from '../contract/log.ts';
 import { resolveEntry } from '../store/attachments.ts';
 import { readLog } from '../store/log-reader.ts';
 import { type ConversationEvent, type DurableEvent, toEvent } from './events.ts';
+import { CallProgress } from './events-calls.ts';
 import { joinFeed, readState } from './events-feed.ts';
 import { Preview } from './events-preview.ts';
 import { patiently } from './patience.ts';
@@ -48,7 +49,8 @@ async function lastSharedPosition(link: ClientLink, id: string, seen: { cursor: 
   return position;
 }
 
-function* show(event: DurableEvent, preview: Preview): Generator<ConversationEvent> {
+function* show(event: DurableEvent, preview: Preview, progress: CallProgress): Generator<ConversationEvent> {
+  yield* progress.before(event);
   if (event.type === 'reply') yield* preview.finish(event);
   if (event.type === 'turn_finished') yield* preview.moveTo(undefined);
   yield event;
@@ -66,9 +68,10 @@ export async function* view(link: ClientLink, id: string, options: EventOptions)
   }
   const signal = options.signal ? AbortSignal.any([options.signal, link.closed]) : link.closed;
   signal.throwIfAborted();
-  const preview = new Preview();
+  const [preview, progress] = [new Preview(), new CallProgress()];
   if (until !== undefined) {
-    for await (const event of readEvents(link, id, { from: cursor, to: until }, signal)) yield* show(event, preview);
+    for await (const event of readEvents(link, id, { from: cursor, to: until }, signal))
+      yield* show(event, preview, progress);
     return;
   }
   const { feed, leave } = joinFeed(link, id, signal);
@@ -83,7 +86,7 @@ export async function* view(link: ClientLink, id: string, options: EventOptions)
         branch = feed.branch;
         cursor = await patiently(() => lastSharedPosition(link, id, { ...seen, cursor }), signal);
       }
-      const { version, start, end, ended, draft } = feed;
+      const { version, start, end, ended, draft, calls } = feed;
       const events =
         cursor < start
           ? readEvents(link, id, { from: cursor, to: end }, signal)
@@ -91,10 +94,11 @@ export async function* view(link: ClientLink, id: string, options: EventOptions)
       for await (const event of events) {
         signal.throwIfAborted();
         seen.at = event.at;
-        yield* show(event, preview);
+        yield* show(event, preview, progress);
       }
       cursor = Math.max(cursor, end);
       if (cursor === end) yield* preview.moveTo(draft);
+      if (cursor === end) yield* progress.moveTo(calls);
       if (ended) return;
       await feed.passed(version, signal);
     }

@@ -1,5 +1,5 @@
 import type { Approval, ApprovalOutcome, Decision } from '../contract/approvals.ts';
-import { blocksOf, type Content, isMedia, textOf } from '../contract/content.ts';
+import { blocksOf, type Content, isMedia, textOf, withBlanks } from '../contract/content.ts';
 import type { CallOutcome, CloseReason, LogEntry } from '../contract/log.ts';
 import type { MessageRefusal, TurnResult } from '../contract/turns.ts';
 import type { Settlement, UnknownWrite } from '../contract/writes.ts';
@@ -42,7 +42,16 @@ export type LossyEvent = { turnId: string; cursor?: undefined } & (
   | { type: 'reset' }
 );
 
-export type ConversationEvent = DurableEvent | LossyEvent;
+/** What goes on inside a call, which the conversation's own log does not hold. */
+export type CallNews = {
+  cursor?: undefined;
+} /** A read's retry. Temporal makes those, so unlike a write's it has no cursor. */ & (
+  | (OfCall & { type: 'call_retried'; attempt: number })
+  /** Sent while it waits, and again with its outcome. `turnId` is this conversation's turn under way, if any. */
+  | { type: 'sub_agent_approval'; turnId?: string; approval: Approval; outcome: ApprovalOutcome | 'pending' }
+);
+
+export type ConversationEvent = DurableEvent | LossyEvent | CallNews;
 
 const ofCall = ({ turnId, callId, tool }: OfCall): OfCall => ({ turnId, callId, tool });
 
@@ -51,21 +60,29 @@ const thinkingOf = (content: Content): string =>
     .map((block) => (block.type === 'thinking' ? String(block.thinking) : ''))
     .join('');
 
+/** A reply's blocks are pieces of one text. Those of a message or a result are separate texts. */
+const linesOf = (content: Content): string =>
+  blocksOf(content)
+    .flatMap((block) => (block.type === 'text' ? [String(block.text)] : []))
+    .join('\n');
+
 function happeningIn(entry: LogEntry<Content>): Happening | undefined {
   switch (entry.type) {
     case 'message_accepted': {
       const { turnId, content } = entry;
-      return { type: 'message', turnId, text: textOf(content), files: blocksOf(content).filter(isMedia).length };
+      return { type: 'message', turnId, text: linesOf(content), files: blocksOf(content).filter(isMedia).length };
     }
-    case 'reply':
-      return { type: 'reply', turnId: entry.turnId, text: textOf(entry.content), thinking: thinkingOf(entry.content) };
+    case 'reply': {
+      const { turnId, content, blanks } = entry;
+      return { type: 'reply', turnId, text: withBlanks(textOf(content), blanks), thinking: thinkingOf(content) };
+    }
     case 'attempt_started':
       return entry.attempt > 1
         ? { type: 'call_retried', ...ofCall(entry), attempt: entry.attempt }
         : { type: 'call_started', ...ofCall(entry), input: entry.input };
     case 'call_finished': {
       const { outcome, attempts, content } = entry;
-      return { type: 'call_finished', ...ofCall(entry), outcome, attempts, result: textOf(content) };
+      return { type: 'call_finished', ...ofCall(entry), outcome, attempts, result: linesOf(content) };
     }
     case 'decision': {
       if (entry.result.status !== 'recorded') return undefined;

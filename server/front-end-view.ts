@@ -31,6 +31,7 @@ function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undef
     case 'call_finished':
       return reveals(reveal.results, event.tool) ? event : { ...event, result: undefined };
     case 'approval_requested':
+    case 'sub_agent_approval':
       return { ...event, approval: approvalForRequester(event.approval) };
     default:
       return event;
@@ -39,7 +40,7 @@ function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undef
 
 /** The log masks secret fields, but nobody can confirm what they cannot see. */
 async function withExactInput({ client }: Caller, event: ConversationEvent): Promise<ConversationEvent> {
-  if (event.type !== 'approval_requested') return event;
+  if (event.type !== 'approval_requested' && event.type !== 'sub_agent_approval') return event;
   const { id, needs, input } = event.approval;
   const open = needs.includes('user') && JSON.stringify(input).includes(MASK) && (await client.approvals.get(id));
   return open ? { ...event, approval: { ...event.approval, input: open.input } } : event;

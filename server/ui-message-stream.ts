@@ -71,6 +71,10 @@ export class UiMessage {
         this.#questions.delete(id);
         return yield { type: 'data-approval', id, data: { ...this.#approvals.get(id), outcome } };
       }
+      case 'sub_agent_approval': {
+        const { approval, outcome } = event;
+        return yield { type: 'data-approval', id: approval.id, data: { ...approval, outcome } };
+      }
       case 'turn_finished': {
         const { status, reason, signInRequired } = event.result;
         yield* this.finish(FINISH_REASONS[status], { status, reason, signInRequired });

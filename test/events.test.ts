@@ -1,4 +1,5 @@
-import { ToolError } from 'steadyhand';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { agentTool, ToolError } from 'steadyhand';
 import { connect } from 'steadyhand/client';
 import { call, fault, reply, testAgent, thinking } from 'steadyhand/testing';
 import { afterAll, describe, expect, test, vi } from 'vitest';
@@ -39,9 +40,24 @@ async function upTo(events, type) {
 }
 
 let attempts = 0;
+let endRetry;
+const retryEnded = new Promise((resolve) => (endRetry = resolve));
+const tries = new Map();
+const shaky = tool('shaky', {
+  async run({ id, failures, hold }) {
+    tries.set(id, (tries.get(id) ?? 0) + 1);
+    if (tries.get(id) <= failures) throw new ToolError('Busy.', { outcome: 'not_applied', retry: true });
+    if (hold) await retryEnded;
+    return 'found';
+  },
+});
+const delegating = (name, tools) => agentTool({ agent: agent(tools, { name }), description: 'Use for anything.' });
+const clerk = delegating('clerk', [tool('cancel', { effect: 'write', approval: { by: 'user' } })]);
 const helper = agent(
   [
     tool('look'),
+    shaky,
+    delegating('desk', [clerk]),
     tool('big', { run: ({ n }) => String(n).repeat(90_000) }),
     tool('pay', { effect: 'write', approval: { by: { role: 'finance' } } }),
     tool('flaky', {
@@ -56,7 +72,7 @@ const helper = agent(
 );
 
 const { script, messageFor } = scriptsByFirstMessage();
-const env = await testAgent({ agents: [helper, agent([], { name: 'impatient', stallTimeout: '700ms' })] }, { script });
+const env = await testAgent(helper, { script });
 afterAll(() => env.close());
 
 async function begin(steps, where = env) {
@@ -87,16 +103,35 @@ describe.concurrent('events', () => {
     expect(durable(await collect(chat.turn(turn.id).events()))).toEqual(durable(events));
   });
 
-  test('the stream drops in mid-call and the retry says something else: a reset, then the stored message', async () => {
-    const chat = await env.start({ agent: 'impatient' });
-    let step = fault.stall('The balance is 5');
-    const events = (await chat.send(messageFor(...Array(60).fill(() => step)))).events();
-    const seen = await until(events, 'text');
-    step = 'It is 7.';
-    seen.push(...(await collect(events)));
-    expect(types(seen)).toContain('reset');
-    expect(applied(seen).replies).toEqual([{ text: 'It is 7.', thinking: '' }]);
-    expect((await chat.transcript()).at(-1).content).toMatchObject([{ text: 'It is 7.' }]);
+  test("a read's retries show while it runs, and those too quick for that show before its end", async () => {
+    const calls = [
+      call('shaky', { id: 1, failures: 2 }, 'quick'),
+      call('shaky', { id: 2, failures: 1, hold: true }, 'slow'),
+    ];
+    const { turn } = await begin([calls, 'Done.']);
+    const seen = [];
+    for await (const event of turn.events()) {
+      seen.push(event);
+      if (event.type === 'call_retried' && event.callId === 'slow') endRetry();
+    }
+    for (const events of [seen, await collect(turn.events())]) {
+      const story = (id) => events.filter(({ callId }) => callId === id).map(({ type, attempt }) => attempt ?? type);
+      expect(story('quick')).toEqual(['call_requested', 'call_started', 2, 3, 'call_finished']);
+      expect(story('slow')).toEqual(['call_requested', 'call_started', 2, 'call_finished']);
+    }
+  });
+
+  test('what a sub-agent two levels down asks is shown, also to a late viewer, and then its outcome', async () => {
+    const task = messageFor(call('clerk', { task: messageFor(call('cancel', { order: 'A' }), 'Cancelled.') }), 'Done.');
+    const { chat, turn } = await begin([call('desk', { task }), 'All done.']);
+    const events = turn.events();
+    const asked = (await until(events, 'sub_agent_approval')).at(-1);
+    const { id, requester } = asked.approval;
+    expect(asked).toMatchObject({ turnId: turn.id, outcome: 'pending', approval: { input: { order: 'A' } } });
+    expect(await upTo(chat.events({ after: (await chat.state()).cursor }), 'sub_agent_approval')).toEqual([asked]);
+    await env.client.approvals.decide(id, { verdict: 'approve', approver: requester });
+    expect((await upTo(events, 'call_finished')).map(({ outcome }) => outcome)).toEqual(['approved', 'ok']);
+    expect(types(await collect(turn.events()))).not.toContain('sub_agent_approval');
   });
 
   test('a late viewer gets a snapshot, and an interrupt takes the unstored text back', async () => {
@@ -211,4 +246,20 @@ describe.concurrent('events', () => {
       name: 'TimeoutError',
     });
   });
+});
+
+// Alone, so that the only request to the scripted Claude is this one.
+test('the socket is cut in mid-call and the retry says something else: a reset, then the stored message', async () => {
+  let socket;
+  const note = (request) => (socket = request.socket);
+  subscribe('http.server.request.start', note);
+  const { chat, turn } = await begin([fault.stall('The balance is 5'), 'It is 7.']);
+  const events = turn.events();
+  const seen = await until(events, 'text');
+  unsubscribe('http.server.request.start', note);
+  socket.destroy();
+  seen.push(...(await collect(events)));
+  expect(types(seen)).toContain('reset');
+  expect(applied(seen).replies).toEqual([{ text: 'It is 7.', thinking: '' }]);
+  expect((await chat.transcript()).at(-1).content).toMatchObject([{ text: 'It is 7.' }]);
 });

@@ -3,6 +3,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { ToolError } from 'steadyhand';
 import { connect } from 'steadyhand/client';
 import { call, scriptedClaude, startDevServer, testAgent } from 'steadyhand/testing';
 import { steadyhandPlugin } from 'steadyhand/worker';
@@ -32,8 +33,14 @@ const pay = tool('pay', {
   approval: { by: { role: 'finance' } },
   run: (_, { conversationId }) => seen.paid.push(conversationId),
 });
+const wire = tool('wire', {
+  effect: 'write',
+  run() {
+    throw new ToolError('No answer.', { outcome: 'unknown' });
+  },
+});
 const config = {
-  agents: [agent([toolset, pay], { output: z.object({ said: z.string() }) })],
+  agents: [agent([toolset, pay, wire], { output: z.object({ said: z.string() }) })],
   modelCallsPerSecond: 100,
 };
 
@@ -123,6 +130,18 @@ describe.concurrent('on a worker of their own, with a prebuilt bundle', () => {
     expect(seen.paid).toContain(id);
     const again = run('ask', { agent: 'helper', user, message: 'pay', id });
     await expect(again).rejects.toMatchObject({ cause: { type: 'id_taken' } });
+  });
+
+  test('runAgent waits until an unknown write is settled, and its result still lists the write', async () => {
+    const id = randomUUID();
+    const handle = await start('ask', { agent: 'helper', user, message: 'wire', id });
+    const chat = client.conversations.get(id);
+    await poll(() => chat.state(), { interval: 100 }).toMatchObject({ unknownWrites: [{ tool: 'wire' }] });
+    const [write] = (await chat.turn('question').result()).unknownWrites;
+    expect((await handle.describe()).status.name).toBe('RUNNING');
+    const settled = await client.unknownWrites.settle(write.id, { outcome: 'applied', operator: { id: 'o-1' } });
+    expect(settled.status).toBe('recorded');
+    expect(await handle.result()).toMatchObject({ status: 'answered', unknownWrites: [{ id: write.id }] });
   });
 
   test.each(['cancel', 'terminate'])('%s on their workflow ends the conversation in order', async (how) => {

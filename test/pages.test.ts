@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
-import { ToolError } from 'steadyhand';
+import { agentTool, ToolError } from 'steadyhand';
 import { createServer, oidcSignIn } from 'steadyhand/server';
 import { call, fault, testAgent } from 'steadyhand/testing';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -39,7 +39,8 @@ const tools = [
   }),
 ];
 
-const helper = agent(tools, { reveal: { arguments: true, results: true } });
+const clerk = agentTool({ agent: agent(tools, { name: 'clerk' }), description: 'Use for payments.' });
+const helper = agent([...tools, clerk], { reveal: { arguments: true, results: true } });
 
 const scripts = new Map();
 /** The model's replies to the conversations that open with this message. */
@@ -317,6 +318,25 @@ describe.skipIf(noBrowser).concurrent('in a browser, behind a proxy and under a 
     await sees(page, 'Stopped.');
     expect(await page.locator('.user').count()).toBe(2);
     expect(await page.getByText('Paid.').count()).toBe(1);
+  });
+
+  test("a customer confirms a sub-agent's call across a lost connection, and sees a closed turn's end", async () => {
+    await using at = scene();
+    const page = await at.open(at.person('customer'), 'chat');
+    const task = scripted([call('pay_own', { cents: 9 }), 'Paid.']);
+    await say(page, scripted([call('clerk', { task }), fault.stall('The clerk has paid')]));
+    const card = page.getByRole('region', { name: 'Confirmation' });
+    await sees(card, 'Pay 9');
+    const resumed = page.waitForResponse(/events$/);
+    await page.evaluate(() => window.stop());
+    await resumed;
+    await button(page, 'Confirm').click();
+    await sees(card, 'Approved');
+    await sees(page, 'The clerk has paid');
+    expect([at.ran(), await card.count()]).toEqual([[{ cents: 9 }], 1]);
+    await env.client.conversations.get(new URL(page.url()).searchParams.get('conversation')).close();
+    await sees(page, 'This conversation is closed.');
+    await sees(page, 'Stopped.');
   });
 
   test('a page says when it cannot load, recovers, and does not show a conversation that is someone else’s', async () => {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { AbstractChat, DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from 'ai';
+import { agentTool } from 'steadyhand';
 import { createServer } from 'steadyhand/server';
 import { call, fault, testAgent } from 'steadyhand/testing';
 import { afterAll, describe, expect, test, vi } from 'vitest';
@@ -7,9 +8,12 @@ import { agent, finance, tool } from './support/agents.ts';
 import { listen, scriptsByFirstMessage } from './support/http-api.ts';
 
 const ran = [];
+const refund = tool('refund', { effect: 'write', approval: [{ by: 'user' }, { by: { role: 'finance' } }] });
+const clerk = agentTool({ agent: agent([refund], { name: 'clerk' }), description: 'Use for refunds.' });
 const helper = agent(
   [
     tool('look'),
+    clerk,
     tool('cancel', { effect: 'write', approval: { by: 'user' }, run: ({ order }) => ran.push(order) }),
     tool('pay', { effect: 'write', approval: { by: { role: 'finance' } } }),
   ],
@@ -108,6 +112,31 @@ describe.concurrent("the AI SDK's chat client", () => {
     await env.client.approvals.decide(id, { verdict: 'approve', approver: finance() });
     await resuming;
     expect(partsOf(reloaded)).toMatchObject([{ text: 'Asking.' }, { state: 'output-available' }, { text: 'Paid.' }]);
+  });
+
+  test("shows a sub-agent's confirmation, which the user gives without learning who else has voted", async () => {
+    const page = chatPage();
+    const task = messageFor(call('refund', { order: 'R' }), 'Refunded.');
+    const answer = ['\n', 'It is back.', ' ', 'Goodbye.'];
+    const sending = page.sendMessage({ text: messageFor([...answer, call('clerk', { task })], answer) });
+    const card = () => page.lastMessage.parts.find(({ type }) => type === 'data-approval').data;
+    const { id, ...shown } = await eventually(card);
+    expect(shown).toMatchObject({ tool: 'refund', input: { order: 'R' }, outcome: 'pending' });
+    await env.client.approvals.decide(id, { verdict: 'approve', approver: finance() });
+    const api = async (path, init) =>
+      (await fetch(`${site.url}/v1/${path}`, { headers: { 'x-user': 'c-1' }, ...init })).json();
+    const path = `approvals/${encodeURIComponent(id)}`;
+    expect(await api(path)).toMatchObject({ id, votes: [] });
+    expect((await api('approvals')).approvals.find((one) => one.id === id).votes).toEqual([]);
+    await api(`${path}/decision`, { method: 'POST', body: '{"verdict":"approve"}' });
+    await sending;
+    const text = 'It is back. Goodbye.';
+    expect(card().outcome).toBe('approved');
+    expect(partsOf(page)).toMatchObject([{ text }, { type: 'tool-clerk', state: 'output-available' }, { text }]);
+    expect((await api(`conversations/${conversationOf(page).id}`)).messages.slice(1)).toMatchObject([
+      { text },
+      { text },
+    ]);
   });
 
   test("made-up history never reaches the model, and a chat's id is each user's own", async () => {

@@ -7,7 +7,7 @@ import { hasVoted } from './standing.ts';
 import { Action, Reported, useSubmission } from './submission.tsx';
 import { Arguments, Prose, titleOf } from './text.tsx';
 import { TimeLeft } from './time.tsx';
-import type { ApprovalItem, CallItem, Item } from './timeline.ts';
+import { type ApprovalItem, type CallItem, type Item, isSubAgents } from './timeline.ts';
 
 const CALL_STATES: Record<CallItem['state'], [label: string, tone?: string]> = {
   requested: ['Checking'],
@@ -63,11 +63,12 @@ function ApprovalCard({ approval, outcome, votes }: ApprovalItem) {
   const mine = approval.needs.includes('user');
   const roles = approval.needs.flatMap((need) => (need === 'user' ? [] : [need.role]));
   const asking = mine && !answered && !outcome;
-  // Any of the votes may be the user's own, from before a reload or from the inbox.
+  // Any of the votes may be the user's own, from before a reload or from the inbox. A sub-agent's are not streamed.
   usePolling({
     key: votes,
     everyMs: 60_000,
-    load: async () => (asking && votes > 0 ? get<Approval>(route`v1/approvals/${approval.id}`) : undefined),
+    load: async () =>
+      asking && (votes > 0 || isSubAgents(approval)) ? get<Approval>(route`v1/approvals/${approval.id}`) : undefined,
     use: (found) => found && hasVoted(found, found.requester) && setAnswered(true),
   });
 

@@ -1,6 +1,5 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Approval } from '../../contract/approvals.ts';
-import { get, hasStatus, list, type Me, post, route } from './api.ts';
+import { get, hasStatus, type Me, post, route } from './api.ts';
 import { ChatItem, Reply } from './chat-items.tsx';
 import { WorkflowLink } from './detail-head.tsx';
 import { useTimeline } from './event-stream.ts';
@@ -8,24 +7,9 @@ import { navigate, useQuery } from './location.tsx';
 import { usePolling } from './polling.ts';
 import { Empty, Loading, Stale } from './states.tsx';
 import { Action, Reported, useSubmission } from './submission.tsx';
-import type { ApprovalItem, Timeline } from './timeline.ts';
+import type { Timeline } from './timeline.ts';
 
-/** A sub-agent's approvals are not among this conversation's events, so those for the user are asked for. */
-function useSubAgentApprovals(id: string, running: boolean): ApprovalItem[] {
-  const [approvals, setApprovals] = useState<Approval[]>([]);
-  usePolling({
-    key: running,
-    everyMs: 3000,
-    load: async () => (running ? (await list<Approval>('v1/approvals', 'approvals', 4)).items : []),
-    use: (all) => setApprovals(all.filter((one) => one.rootConversationId === id && one.conversationId !== id)),
-  });
-  return approvals.map((approval) => ({ kind: 'approval', key: approval.id, approval, votes: 0 }));
-}
-
-function Log({ id, timeline }: { id: string; timeline: Timeline }) {
-  const { partial, turns } = timeline;
-  const running = timeline.items.some((item) => item.kind === 'call' && item.state === 'running');
-  const items = [...timeline.items, ...useSubAgentApprovals(id, running)];
+function Log({ timeline: { items, partial, turns } }: { timeline: Timeline }) {
   const pane = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
   useLayoutEffect(() => {
@@ -134,7 +118,7 @@ function Conversation({ me, id, onStarted }: { me: Me; id: string | undefined; o
         </Empty>
       );
     }
-    if (id && timeline.items.length > 0) return <Log id={id} timeline={timeline} />;
+    if (id && timeline.items.length > 0) return <Log timeline={timeline} />;
     if (id && !connected) return <Loading />;
     return (
       <Empty title="Start the conversation">

@@ -60,6 +60,11 @@ function endingOf({ status, reason, signInRequired }: TurnResult): string | unde
   return `${ENDINGS[status]}${reason && status !== 'interrupted' ? ` (${reason})` : ''}.`;
 }
 
+export const isSubAgents = ({ conversationId, rootConversationId }: ApprovalItem['approval']): boolean =>
+  conversationId !== rootConversationId;
+
+const isResent = (item: Item): boolean => item.kind === 'approval' && !item.outcome && isSubAgents(item.approval);
+
 export function advance(timeline: Timeline, event: ConversationEvent): Timeline {
   const { items, partial, turns } = timeline;
   const key = String(event.cursor);
@@ -77,7 +82,13 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
     case 'thinking':
       return { ...timeline, partial: { ...partial, [event.type]: partial[event.type] + event.delta } };
     case 'reset':
-      return { ...timeline, partial: BLANK };
+      // One with no turn opens a resumed stream, which also tells again what sub-agents still wait for.
+      return { ...timeline, partial: BLANK, items: event.turnId ? items : items.filter((one) => !isResent(one)) };
+    case 'sub_agent_approval': {
+      const { approval, outcome } = event;
+      if (outcome === 'pending') return add({ kind: 'approval', key: approval.id, approval, votes: 0 });
+      return change<ApprovalItem>(approval.id, () => ({ outcome }));
+    }
     case 'message':
       return {
         ...add({ kind: 'user', key, text: event.text || `${event.files} file(s)` }),
