@@ -1,7 +1,7 @@
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { usageError } from '../failure.ts';
-import { loadConfig } from '../load-config.ts';
+import { findConfig, type LoadedConfig, loadConfig } from '../load-config.ts';
 import { type GlobalOptions, type LogOptions, logLevelOption, port, temporalOptions, word } from '../options.ts';
 import { print, printJsonLine, table } from '../output.ts';
 import { stopRequested } from '../stop-signal.ts';
@@ -16,14 +16,19 @@ interface Options extends GlobalOptions, LogOptions {
   db?: string;
 }
 
-interface Ready {
+interface Server {
   address: string;
   namespace: string;
   taskQueue: string;
   uiUrl?: string;
-  url: string;
   dbFile: string;
-  agents: string[];
+}
+
+interface Running {
+  server: Server;
+  /** Whether other commands and programs find the server without being told its address. */
+  isUsualAddress: boolean;
+  stop: Promise<void>;
 }
 
 const DEFAULT_PORT = 7233;
@@ -31,7 +36,7 @@ const DEFAULT_PORT = 7233;
 export function addDev(program: Command): void {
   program
     .command('dev')
-    .description('run a Temporal server with its UI, a worker and the HTTP API, on this machine')
+    .description('run a local Temporal server and its UI; with a config, also a worker, the HTTP API and the pages')
     .option('--port <port>', "Temporal's port; 0 takes any free one", port, DEFAULT_PORT)
     .option('--ui-port <port>', "the Temporal UI's port", port, 8233)
     .option('--user <id>', "the customer among the pages' development sign-ins (default: dev-customer)", word)
@@ -46,65 +51,90 @@ async function dev(options: Options): Promise<void> {
     throw usageError('`dev` starts a server of its own. Choose its --port, or use `steadyhand worker --address`.');
   }
   const stop = stopRequested();
-  const loaded = await loadConfig(options);
-  const { config, directory, anthropic } = loaded;
-  const [{ resolveSettings }, { startDevServer }, { prepareWorker, runUntil }, { startDevApi }] = await Promise.all([
+  const loaded = findConfig(options) ? await loadConfig(options) : undefined;
+  const [{ resolveSettings }, { startDevServer }] = await Promise.all([
     import('../../connection/settings.ts'),
     import('../../workers/dev-server.ts'),
-    import('../run-worker.ts'),
-    import('../dev-api.ts'),
   ]);
   const { namespace, taskQueue, connection } = resolveSettings({ temporal: temporalOptions(options) });
-  const dbFile = resolve(options.db ?? join(directory, '.steadyhand', 'temporal.db'));
-  const server = await startDevServer({
+  const dbFile = resolve(options.db ?? join(loaded?.directory ?? '.', '.steadyhand', 'temporal.db'));
+  const started = await startDevServer({
     port: options.port,
     uiPort: options.uiPort,
     dbFile,
     namespace,
     detached: true,
   });
+  const server = { address: started.address, namespace, taskQueue, uiUrl: started.uiUrl, dbFile };
+  const running = {
+    server,
+    stop,
+    isUsualAddress: connection.address.replace('localhost', '127.0.0.1') === server.address,
+  };
   try {
-    const { address, uiUrl } = server;
-    const temporal = { address, namespace, taskQueue, tls: false };
-    const httpPort = options.httpPort ?? (options.port === 0 ? 0 : HTTP_PORT);
-    const api = await startDevApi(loaded, { port: httpPort, temporal, uiUrl, user: options.user });
-    const worker = await prepareWorker({ ...config, directory, anthropic, temporal }, options);
-    const ready = {
-      address,
-      namespace,
-      taskQueue,
-      uiUrl,
-      url: api.url,
-      dbFile,
-      agents: config.agents.map(({ name }) => name),
-    };
-    announce(ready, options, connection.address);
-    await runUntil(worker, stop, options);
-    await api.close();
+    await (loaded ? runAgents(loaded, running, options) : runServerAlone(running, options));
   } finally {
-    await server.stop();
+    await started.stop();
   }
 }
 
-function announce(ready: Ready, options: Options, usualAddress: string): void {
+const serverFacts = ({ address, namespace, taskQueue, uiUrl, dbFile }: Server) => [
+  ['Temporal', `${address}, namespace ${namespace}, task queue ${taskQueue}`],
+  ['Temporal UI', uiUrl],
+  ['Database', dbFile],
+];
+
+function runServerAlone({ server, stop, isUsualAddress }: Running, { json }: Options): Promise<void> {
+  const lines = [
+    table(serverFacts(server)),
+    '',
+    `There is no steadyhand.config.ts in ${process.cwd()}, so only Temporal runs.`,
+    'For a worker and the pages too, run `npx steadyhand init` or give --config, and start again.',
+    '',
+    `Ready. Run your own worker in another terminal${isUsualAddress ? '' : `, with TEMPORAL_ADDRESS=${server.address}`}.`,
+  ];
+  if (json) printJsonLine({ status: 'ready', ...server, agents: [] });
+  else print(lines.join('\n'));
+  return stop;
+}
+
+async function runAgents(loaded: LoadedConfig, running: Running, options: Options): Promise<void> {
+  const [{ prepareWorker, runUntil }, { startDevApi }] = await Promise.all([
+    import('../run-worker.ts'),
+    import('../dev-api.ts'),
+  ]);
+  const { config, directory, anthropic } = loaded;
+  const { address, namespace, taskQueue, uiUrl } = running.server;
+  const temporal = { address, namespace, taskQueue, tls: false };
+  const httpPort = options.httpPort ?? (options.port === 0 ? 0 : HTTP_PORT);
+  const api = await startDevApi(loaded, { port: httpPort, temporal, uiUrl, user: options.user });
+  const worker = await prepareWorker({ ...config, directory, anthropic, temporal }, options);
+  announce(running, { url: api.url, agents: config.agents.map(({ name }) => name) }, options);
+  await runUntil(worker, running.stop, options);
+  await api.close();
+}
+
+function announce(
+  { server, isUsualAddress }: Running,
+  { url, agents }: { url: string; agents: string[] },
+  options: Options,
+): void {
   if (options.json) {
-    printJsonLine({ status: 'ready', ...ready });
+    printJsonLine({ status: 'ready', ...server, url, agents });
     return;
   }
   const chat = [
-    `steadyhand chat ${ready.agents[0]}`,
-    usualAddress.replace('localhost', '127.0.0.1') !== ready.address && `--address ${ready.address}`,
+    `npx steadyhand chat ${agents[0]}`,
+    !isUsualAddress && `--address ${server.address}`,
     options.namespace && `--namespace ${shellWord(options.namespace)}`,
     options.taskQueue && `--task-queue ${shellWord(options.taskQueue)}`,
   ];
   const facts = table([
-    ['Temporal', `${ready.address}, namespace ${ready.namespace}, task queue ${ready.taskQueue}`],
-    ['Temporal UI', ready.uiUrl],
-    ['HTTP API', ready.url],
-    ['Chat', `${ready.url}/chat (development sign-ins)`],
-    ['Inbox', `${ready.url}/inbox (development sign-ins)`],
-    ['Database', ready.dbFile],
-    ['Agents', ready.agents.join(', ')],
+    ...serverFacts(server),
+    ['HTTP API', url],
+    ['Chat', `${url}/chat (development sign-ins)`],
+    ['Inbox', `${url}/inbox (development sign-ins)`],
+    ['Agents', agents.join(', ')],
   ]);
   print(`${facts}\n\nReady. In another terminal, run: ${chat.filter(Boolean).join(' ')}`);
 }
