@@ -11,7 +11,7 @@ import { ChatScreen, type Keyboard } from './chat-screen.ts';
 import { approveCommand, describeApproval, stillNeeded } from './descriptions.ts';
 import { CommandError, EXIT } from './failure.ts';
 
-export interface ChatOptions {
+interface ChatOptions {
   client: Client;
   conversation: Conversation;
   /** Prints each event as a line of JSON. */

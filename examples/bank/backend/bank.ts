@@ -11,14 +11,14 @@ import { z } from 'zod';
 import { dollars, type Scope, type Transfer } from '../records.ts';
 import { type Customer, daysAgo, sampleCustomers } from './customers.ts';
 
-export interface LedgerEntry {
+interface LedgerEntry {
   customerId: string;
   /** Chosen by the sender, to look the transfer up by. */
   reference: string;
   transfer: Transfer;
 }
 
-export interface BankOptions {
+interface BankOptions {
   /** Awaited once a transfer is in the ledger and before the bank replies: the worst moment for a crash. */
   afterCommit?(): unknown;
 }

@@ -11,7 +11,7 @@ import { z } from 'zod';
 import type { Appointment } from '../records.ts';
 import { Diary } from './diary.ts';
 
-export interface ClinicOptions {
+interface ClinicOptions {
   /** Awaited once a change is made and before the clinic replies. If it throws, the reply is a 500. */
   afterCommit?(): unknown;
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { HTTPException } from 'hono/http-exception';
 import type { Appointment, Slot } from '../records.ts';
 
-export interface Booking {
+interface Booking {
   patientId: string;
   reason: string;
   appointment: Appointment;
