@@ -1,15 +1,4 @@
-import { execFile } from 'node:child_process';
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { agentTool, defineAgent, defineTool } from 'steadyhand';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -17,6 +6,7 @@ import { z } from 'zod';
 import { CODES } from '../dist/definitions/review/finding.js';
 import { inspect } from '../dist/definitions/review/inspect.js';
 import { review } from '../dist/definitions/review/review.js';
+import { cliProject } from './support/cli.ts';
 
 const text = z.string().describe('As the user gave it.');
 const described = (schema) => schema.describe('A value.');
@@ -303,18 +293,11 @@ test('the docs explain every code', () => {
   expect(Object.keys(CODES).filter((code) => !page.includes(`| \`${code}\` `))).toEqual([]);
 });
 
-describe.concurrent('the commands', () => {
-  const folder = mkdtempSync(join(tmpdir(), 'steadyhand-check-'));
-  afterAll(() => rmSync(folder, { recursive: true }));
-  mkdirSync(join(folder, 'node_modules'));
-  symlinkSync(resolve('.'), join(folder, 'node_modules/steadyhand'), 'junction');
+describe.concurrent('the commands', async () => {
+  const { folder, run, close } = await cliProject();
+  afterAll(close);
 
-  const cli = (...args) =>
-    new Promise((done) =>
-      execFile(process.execPath, ['dist/cli/main.js', ...args], (error, stdout) =>
-        done({ code: error?.code ?? 0, stdout }),
-      ),
-    );
+  const cli = (...args) => run(args);
   function config(name, options) {
     const file = join(folder, `${name}.mjs`);
     const source = `import { defineAgent, defineTool } from 'steadyhand';
@@ -381,7 +364,7 @@ describe.concurrent('the commands', () => {
   });
 
   test.each(examples)('%s has no findings and waives none', async (file) => {
-    expect(await cli('check', '--config', file)).toEqual({
+    expect(await cli('check', '--config', resolve(file))).toMatchObject({
       code: 0,
       stdout: expect.stringMatching(/^Checked \d+ tools? of \d+ agents?: 0 errors, 0 warnings\.\n$/),
     });

@@ -7,7 +7,8 @@ import { join } from 'node:path';
 import { connect } from 'steadyhand/client';
 import { call, scriptedClaude } from 'steadyhand/testing';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { cliProject, soon, temporalVariables } from './support/cli.ts';
+import { cliProject, temporalVariables } from './support/cli.ts';
+import { poll } from './support/poll.ts';
 
 /** Its write goes on until the test creates the file `release`. */
 const CONFIG = `
@@ -54,7 +55,7 @@ test.concurrent('dev lets a write finish on Ctrl-C, keeps it across a restart, a
   const conversation = await first.client.conversations.start({ agent: 'payer', user: { id: 'ann' } });
   const turn = await conversation.send('Pay');
   await first.client.close();
-  await soon(async () => expect(existsSync(join(cli.folder, 'started'))).toBe(true));
+  await poll(() => existsSync(join(cli.folder, 'started'))).toBe(true);
   // A terminal sends Ctrl-C to the whole process group.
   process.kill(-first.dev.child.pid, 'SIGINT');
   await first.dev.prints('Stopping');
@@ -69,7 +70,19 @@ test.concurrent('dev lets a write finish on Ctrl-C, keeps it across a restart, a
   expect(JSON.stringify(await again.transcript())).toContain('paid in full');
   await second.client.close();
   second.dev.child.kill('SIGKILL');
-  await soon(async () => expect(await fetch(second.ready.uiUrl).catch(() => 'gone')).toBe('gone'));
+  await poll(() => fetch(second.ready.uiUrl).catch(() => 'gone'), { interval: 50 }).toBe('gone');
+});
+
+test.concurrent('dev without a config needs no key, runs only Temporal and says so', async () => {
+  await using cli = await cliProject({}, { ANTHROPIC_API_KEY: '' });
+  const dev = cli.start(['dev', '--port', '0', '--ui-port', '0']);
+  await dev.prints('Ready.');
+  expect(dev.stdout).toContain('so only Temporal runs');
+  const client = await connect({ temporal: { address: dev.stdout.match(/TEMPORAL_ADDRESS=(\S+:\d+)/)[1] } });
+  await expect(client.checkHealth()).rejects.toMatchObject({ code: 'no_worker' });
+  await client.close();
+  dev.child.kill('SIGINT');
+  expect((await dev.ended).code).toBe(0);
 });
 
 /** Stands for Temporal Cloud: it demands a client certificate, and notes who calls with which key. */
@@ -129,7 +142,7 @@ test.concurrent('worker and chat connect by mTLS with an API key, and SIGTERM dr
   const chat = cli.start(['chat'], { env });
   chat.child.stdin.end('Pay\n');
   await chat.prints('→ pay');
-  await soon(async () => expect(existsSync(join(cli.folder, 'started'))).toBe(true));
+  await poll(() => existsSync(join(cli.folder, 'started'))).toBe(true);
   worker.child.kill('SIGTERM');
   await worker.prints('Stopping');
   writeFileSync(join(cli.folder, 'release'), '');

@@ -5,7 +5,8 @@ import { agentTool, defineConfig } from 'steadyhand';
 import { call, fault, reply, testAgent } from 'steadyhand/testing';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { agent, collect, tool } from './support/agents.ts';
-import { cliProject, soon, temporalVariables } from './support/cli.ts';
+import { cliProject, temporalVariables } from './support/cli.ts';
+import { poll } from './support/poll.ts';
 
 const HOSTILE = 'a\u001b[2J\u009b\u202eb\rc';
 const SHOWN = 'a\\u001b[2J\\u009b\\u202eb\\u000dc';
@@ -156,7 +157,7 @@ describe.concurrent('operators', () => {
     const chat = cli.start(['chat', 'helper', '--id', id, '--tenant', 'acme']);
     chat.child.stdin.end('use pay {"ref":"pay","cents":900}\n');
     await chat.prints('--as NAME --role finance --tenant acme');
-    await soon(async () => expect(await collect(env.client.approvals.list({ tenant: 'acme' }))).toHaveLength(1));
+    await poll(() => collect(env.client.approvals.list({ tenant: 'acme' })), { interval: 50 }).toHaveLength(1);
     const [approval] = await env.waitForApprovals({ id });
     const approve = (...flags) => cli.run(['approvals', 'approve', approval.id, '--as', 'e-4', ...flags]);
 
@@ -188,7 +189,7 @@ describe.concurrent('operators', () => {
     const conversation = await env.start({ user: { tenant: 'doubt' } });
     const { id } = conversation;
     await (await conversation.send('use lose {}')).result();
-    await soon(async () => expect(await collect(env.client.unknownWrites.list({ tenant: 'doubt' }))).toHaveLength(1));
+    await poll(() => collect(env.client.unknownWrites.list({ tenant: 'doubt' })), { interval: 50 }).toHaveLength(1);
     const [[write], refreshed, unasked] = await Promise.all([
       json('writes', 'list', '--tenant', 'doubt'),
       cli.run(['refresh', id]),

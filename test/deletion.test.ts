@@ -4,7 +4,7 @@ import { call, testAgent } from 'steadyhand/testing';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { tag } from '../contract/tags.ts';
 import { agent, collect, tool } from './support/agents.ts';
-import { soon } from './support/cli.ts';
+import { poll } from './support/poll.ts';
 
 const write = { started: false, release: () => undefined };
 const slow = async () => {
@@ -55,10 +55,10 @@ test.concurrent('every run, segment and sub-agent goes, and those of a conversat
   expect(erased.segments).toBeGreaterThan(0);
 
   expect(await env.client.conversations.find(doomed.id)).toBeUndefined();
-  await soon(async () => expect(await runsWhere(`WorkflowId STARTS_WITH '${doomed.id}'`)).toEqual([]));
+  await poll(() => runsWhere(`WorkflowId STARTS_WITH '${doomed.id}'`), { interval: 50 }).toEqual([]);
   const owners = async () =>
     (await runsWhere(`SteadyhandOwner = '${tag(twin.id)}'`)).map(({ memo }) => memo.steadyhand.parentId);
-  await soon(async () => expect(new Set(await owners())).toEqual(new Set([twin.id])));
+  await poll(async () => new Set(await owners()), { interval: 50 }).toEqual(new Set([twin.id]));
   expect(await runsWhere(`WorkflowId STARTS_WITH '${twin.id}/'`)).not.toEqual([]);
   expect(JSON.stringify(await twin.transcript())).toContain(long);
   await expect(env.client.conversations.delete(doomed.id)).rejects.toMatchObject({ code: 'not_found' });
@@ -67,9 +67,11 @@ test.concurrent('every run, segment and sub-agent goes, and those of a conversat
 test.concurrent('a write in flight finishes before its conversation is erased', async () => {
   const conversation = await env.start();
   await conversation.send('use slow');
-  await soon(async () => expect(write.started).toBe(true));
+  await poll(() => write.started).toBe(true);
   const deleting = env.client.conversations.delete(conversation.id);
-  await soon(async () => expect((await collect(conversation.audit())).map(({ type }) => type)).toContain('closed'));
+  await poll(async () => (await collect(conversation.audit())).map(({ type }) => type), { interval: 50 }).toContain(
+    'closed',
+  );
   expect((await conversation.state()).status).toBe('working');
   write.release();
   await deleting;

@@ -1,23 +1,16 @@
-import { exec, execFile } from 'node:child_process';
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
+import { exec } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, describe, expect, test } from 'vitest';
+import { cliProject } from './support/cli.ts';
 
-const root = mkdtempSync(join(tmpdir(), 'steadyhand-init-'));
-afterAll(() => rmSync(root, { recursive: true }));
+const { folder: root, run, close } = await cliProject();
+afterAll(close);
+// New projects must find only the packages that they declare.
+rmSync(join(root, 'node_modules'), { recursive: true });
 
-const cli = (cwd, ...args) => promisify(execFile)(process.execPath, [resolve('dist/cli/main.js'), ...args], { cwd });
+const cli = (cwd, ...args) => run(args, { cwd });
 const read = (folder, name) => readFileSync(join(folder, name), 'utf8');
 const manifestOf = (folder) => JSON.parse(read(folder, 'package.json'));
 
@@ -75,7 +68,7 @@ describe.concurrent('init', () => {
   test('the dependency that npm install wrote is kept, and a second run changes nothing', async () => {
     const steadyhand = 'git+https://git.example/steadyhand.git#v1';
     const folder = folderWith('installed', { 'package.json': JSON.stringify({ dependencies: { steadyhand } }) });
-    await cli(folder, 'init');
+    expect(await cli(folder, 'init')).toMatchObject({ code: 0 });
     expect(manifestOf(folder)).toMatchObject({ type: 'module', dependencies: { steadyhand, zod: expect.any(String) } });
     const { files } = JSON.parse((await cli(folder, 'init', '--json')).stdout);
     expect(Object.values(files)).toEqual(Array(8).fill('kept'));
@@ -85,7 +78,7 @@ describe.concurrent('init', () => {
     const app = { name: 'app', scripts: { test: 'jest' }, devDependencies: { zod: '4.2.1' } };
     const files = { 'README.md': 'Mine.', '.gitignore': 'out', 'steadyhand.config.mjs': '// Mine.' };
     const folder = folderWith('app', { ...files, 'package.json': JSON.stringify(app, null, '\t') });
-    await cli(folder, 'init');
+    expect(await cli(folder, 'init')).toMatchObject({ code: 0 });
     for (const [name, text] of Object.entries(files)) expect(read(folder, name)).toBe(text);
     expect(existsSync(join(folder, 'steadyhand.config.ts'))).toBe(false);
     expect(manifestOf(folder)).toMatchObject(app);
@@ -95,7 +88,10 @@ describe.concurrent('init', () => {
 
   test('a broken package.json stops it before anything is written', async () => {
     const folder = folderWith('broken', { 'package.json': '{' });
-    await expect(cli(folder, 'init')).rejects.toThrow(/package\.json cannot be used.*Repair it/);
+    expect(await cli(folder, 'init')).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/package\.json cannot be used.*Repair it/),
+    });
     expect(readdirSync(folder)).toEqual(['package.json']);
   });
 });

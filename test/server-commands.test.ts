@@ -1,67 +1,42 @@
-import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { get } from 'node:http';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { afterAll, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { cliProject } from './support/cli.ts';
 import { JWT, tokenFor } from './support/http-api.ts';
 
-const CONFIG = `import { defineAgent, defineConfig } from ${JSON.stringify(resolve('dist/index.js'))};
+const CONFIG = `import { defineAgent, defineConfig } from 'steadyhand';
 export default defineConfig({ agents: ['a', 'b'].map((name) => defineAgent({ name, model: 'claude-sonnet-5-6' })) });`;
 const OWN = `${CONFIG}\nexport const authenticate = ({ headers }) => (headers.has('x-user') ? { id: 'ann' } : null);`;
 const SERVE = ['serve', '--port', '0', '--json', '--address', process.env.STEADYHAND_TEST_ADDRESS];
 
-const started = [];
-afterAll(async () => {
-  for (const { child, ended, cwd } of started) {
-    child.kill();
-    await ended;
-    rmSync(cwd, { recursive: true });
-  }
-});
-
-function start(config, args, variables = {}) {
-  const cwd = mkdtempSync(join(tmpdir(), 'steadyhand-serve-'));
-  writeFileSync(join(cwd, 'steadyhand.config.mjs'), config);
-  const env = { ...process.env, ...variables };
-  const child = execFile(process.execPath, [resolve('dist/cli/main.js'), ...args], { cwd, env });
-  const command = { child, cwd, stdout: '', stderr: '', ended: new Promise((done) => child.on('close', done)) };
-  for (const name of ['stdout', 'stderr']) child[name].on('data', (text) => (command[name] += text));
-  started.push(command);
-  return command;
-}
-
-async function ready(command, expect) {
-  await expect.poll(() => command.stdout + command.stderr).toContain('"ready"');
+async function ready(command) {
+  await command.prints('"ready"');
   return JSON.parse(command.stdout);
 }
 
-test.concurrent('serve refuses to start without authentication, and verifies tokens once it has it', async ({
-  expect,
-}) => {
-  const serve = start(CONFIG, [...SERVE, '--agent', 'b', '--jwt-issuer', JWT.issuer], {
-    STEADYHAND_JWT_AUDIENCE: JWT.audience,
-    STEADYHAND_JWT_SECRET: JWT.secret,
+test.concurrent('serve refuses to start without authentication, and verifies tokens once it has it', async () => {
+  await using cli = await cliProject({ 'steadyhand.config.mjs': CONFIG });
+  const serve = cli.start([...SERVE, '--agent', 'b', '--jwt-issuer', JWT.issuer], {
+    env: {
+      STEADYHAND_JWT_AUDIENCE: JWT.audience,
+      STEADYHAND_JWT_SECRET: JWT.secret,
+    },
   });
-  const refused = start(CONFIG, SERVE);
-  expect([await refused.ended, refused.stdout + refused.stderr]).toEqual([
-    2,
-    expect.stringContaining('needs authentication'),
-  ]);
+  expect(await cli.run(SERVE)).toMatchObject({ code: 2, stderr: expect.stringContaining('needs authentication') });
 
-  const { url } = await ready(serve, expect);
+  const { url } = await ready(serve);
   const headers = { authorization: `Bearer ${await tokenFor({ id: 'ann' })}` };
   expect((await fetch(`${url}/v1/me`)).status).toBe(401);
   expect(await (await fetch(`${url}/v1/me`, { headers })).json()).toMatchObject({ user: { id: 'ann' }, agents: ['b'] });
   serve.child.kill('SIGTERM');
-  expect(await serve.ended).toBe(0);
+  expect((await serve.ended).code).toBe(0);
 });
 
-test.concurrent("dev serves the API with the config's authenticate, to localhost only", async ({ expect }) => {
+test.concurrent("dev serves the API with the config's authenticate, to localhost only", async () => {
   // No message is sent, so the model is never asked.
   const env = { ANTHROPIC_API_KEY: 'dummy', ANTHROPIC_BASE_URL: 'http://127.0.0.1:0' };
-  const dev = start(OWN, ['dev', '--port', '0', '--ui-port', '0', '--json'], env);
-  const { url } = await ready(dev, expect);
+  await using cli = await cliProject({ 'steadyhand.config.mjs': OWN }, env);
+  const dev = cli.start(['dev', '--port', '0', '--ui-port', '0', '--json']);
+  const { url } = await ready(dev);
   const statusWith = (headers) =>
     new Promise((done, reject) => {
       get(`${url}/v1/me`, { headers }, (response) => done(response.resume().statusCode)).on('error', reject);
@@ -72,5 +47,5 @@ test.concurrent("dev serves the API with the config's authenticate, to localhost
   expect(await statusWith({ 'x-user': '1', origin: 'https://other.example' })).toBe(403);
   expect(await statusWith({ 'x-user': '1', host: 'other.example' })).toBe(403);
   dev.child.kill('SIGTERM');
-  expect(await dev.ended).toBe(0);
+  expect((await dev.ended).code).toBe(0);
 });

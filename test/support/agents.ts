@@ -43,3 +43,5 @@ export const decoded = (value) =>
     : typeof value === 'object' && value
       ? Object.values(value).map(decoded).join(' ')
       : String(value);
+
+export const textOf = (content) => (typeof content === 'string' ? content : content.map(({ text }) => text).join(''));

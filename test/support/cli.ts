@@ -3,12 +3,9 @@ import { mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, vi } from 'vitest';
+import { poll } from './poll.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
-
-/** Waits for an assertion to hold. Unlike the global `expect.poll`, it works in concurrent tests. */
-export const soon = (assertion) => vi.waitFor(assertion, { timeout: 30_000, interval: 50 });
 
 /** A user's folder with the package installed, in which the built CLI is run. */
 export async function cliProject(files = {}, defaults = {}) {
@@ -19,9 +16,9 @@ export async function cliProject(files = {}, defaults = {}) {
   for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text);
   const started = [];
 
-  function start(args, { env = {}, detached = false } = {}) {
+  function start(args, { env = {}, detached = false, cwd = folder } = {}) {
     const child = spawn(process.execPath, [join(root, 'dist/cli/main.js'), ...args], {
-      cwd: folder,
+      cwd,
       detached,
       // Without a home of its own, it would find the developer's Temporal and Anthropic profiles.
       env: { ...process.env, HOME: folder, XDG_CONFIG_HOME: folder, ...cache, ...defaults, ...env },
@@ -31,7 +28,7 @@ export async function cliProject(files = {}, defaults = {}) {
       stdout: '',
       stderr: '',
       ended: new Promise((done) => child.on('close', (code) => done({ code, stdout: cli.stdout, stderr: cli.stderr }))),
-      prints: (text) => soon(() => expect(cli.stdout + cli.stderr).toContain(text)),
+      prints: (text) => poll(() => cli.stdout + cli.stderr).toContain(text),
     };
     for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (cli[name] += text));
     child.stdin.on('error', () => undefined);
