@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { agentTool, defineAgent, defineTool } from 'steadyhand';
 import { afterAll, describe, expect, test } from 'vitest';
