@@ -13,9 +13,8 @@ export interface Catalog {
 }
 
 /** A toolset's tool whose name is not the only one of its kind gets the toolset's name in front. */
-async function loadTools({ tools, serverTools = [] }: Agent, directory: string): Promise<Tool[]> {
-  const groups = await Promise.all(tools.map((tool) => (tool.kind === 'tool' ? [tool] : tool.load({ directory }))));
-  const names = [...groups.flat(), ...serverTools].flatMap((tool) => ('name' in tool ? [tool.name] : []));
+export function mergeTools({ tools, serverTools = [] }: Agent, groups: (Tool[] | undefined)[]): Tool[] {
+  const names = [...groups.flat(), ...serverTools].flatMap((tool) => (tool && 'name' in tool ? [tool.name] : []));
   const clashes = ({ name }: Tool) => names.indexOf(name) !== names.lastIndexOf(name);
   return tools.flatMap((source, index) =>
     (groups[index] ?? []).map((tool) =>
@@ -28,7 +27,8 @@ export async function loadCatalog(configured: readonly Agent[], directory: strin
   const all = allAgents(configured);
   const agents = new Map<string, LoadedAgent>();
   for (const agent of all) {
-    const loaded = { ...agent, tools: await loadTools(agent, directory) };
+    const groups = agent.tools.map((tool) => (tool.kind === 'tool' ? [tool] : tool.load({ directory })));
+    const loaded = { ...agent, tools: mergeTools(agent, await Promise.all(groups)) };
     checkToolNames(loaded);
     agents.set(agent.name, loaded);
   }

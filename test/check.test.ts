@@ -282,9 +282,11 @@ describe('toolsets', () => {
     ]);
   });
 
-  test('a name that clashes once it has loaded is an error', async () => {
-    const crm = toolset({ load: async () => [tool('get_contact')] });
-    expect(await codes(crm, tool('get_contact'))).toEqual(['invalid-definition']);
+  test('a clashing name is reviewed as a worker renames it, and is an error only if it still clashes', async () => {
+    const crm = toolset({ load: async () => [tool('get_contact', { userId: text })] });
+    const errors = async (...own) => (await findings(crm, ...own)).filter(({ severity }) => severity === 'error');
+    expect(await errors(tool('get_contact'))).toMatchObject([{ code: 'identity-argument', tool: 'crm_get_contact' }]);
+    expect((await errors(tool('get_contact'), tool('crm_get_contact')))[0].code).toBe('invalid-definition');
   });
 });
 

@@ -80,7 +80,7 @@ export function identityRules(tool: Tool, found: readonly Argument[], tools: rea
     objections.push({
       code: 'identity-argument',
       reason: `The model chooses whose data this is, through ${quoteAll(pathsOf(owners.filter(unsourced)))}. Anyone who can talk to it can name someone else.`,
-      fix: "Remove the argument and read context.user in run. To choose among the user's own accounts, name the tool that lists them in sources.",
+      fix: "Remove the argument and read context.user in run, or for an MCP tool use bind. To choose among the user's own accounts, name the tool that lists them in sources.",
     });
   }
   for (const argument of owners) {

@@ -1,5 +1,5 @@
 import { type Agent, checkToolNames } from '../agent.ts';
-import type { LoadedAgent } from '../catalog.ts';
+import { type LoadedAgent, mergeTools } from '../catalog.ts';
 import { allAgents } from '../config.ts';
 import type { Tool, Toolset } from '../tool.ts';
 import type { Finding } from './finding.ts';
@@ -55,7 +55,7 @@ export async function inspect(configured: readonly Agent[], directory: string) {
   const findings = [...loaded.values()].flatMap((result) => result.findings);
   const agents = all.map((agent): InspectedAgent => {
     const groups = agent.tools.map((tool) => (tool.kind === 'tool' ? [tool] : loaded.get(tool)?.tools));
-    return { ...agent, tools: groups.flatMap((tools) => tools ?? []), complete: !groups.includes(undefined) };
+    return { ...agent, tools: mergeTools(agent, groups), complete: !groups.includes(undefined) };
   });
   for (const agent of agents.filter(({ complete }) => complete)) {
     try {
