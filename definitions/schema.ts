@@ -49,18 +49,47 @@ function ajvProblem({ instancePath, message = 'is invalid', params }: ErrorObjec
   };
 }
 
-const dialects = new Map<typeof Ajv | typeof Ajv2020, Ajv | Ajv2020>();
+/** Patterns from other languages escape characters that a Unicode pattern must not, as in `\_`. */
+function regExp(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+regExp.code = 'regExp';
 
-function fromJsonSchema({ $schema, ...json }: JsonSchema): Schema {
+const compilers = new Map<string, Ajv | Ajv2020>();
+
+function compile({ $schema, ...json }: JsonSchema, { useDefaults }: { useDefaults: boolean }) {
   const Dialect = /draft-0[467]/.test(String($schema)) ? Ajv : Ajv2020;
-  const options = { strict: false, allErrors: true, useDefaults: true, addUsedSchema: false, logger: false } as const;
-  const ajv = dialects.get(Dialect) ?? formats.default(new Dialect(options));
-  dialects.set(Dialect, ajv);
-  const validate = ajv.compile(json);
+  const options = { strict: false, allErrors: true, addUsedSchema: false, logger: false, code: { regExp } } as const;
+  const key = `${Dialect.name} ${useDefaults}`;
+  const ajv = compilers.get(key) ?? formats.default(new Dialect({ ...options, useDefaults }));
+  compilers.set(key, ajv);
+  return ajv.compile(json);
+}
+
+/** Removes what is at the path from `filled`, if it came from a default and not from `given`. */
+function dropDefault(filled: unknown, given: unknown, [escaped, ...rest]: string[]): void {
+  if (escaped === undefined || typeof filled !== 'object' || typeof given !== 'object' || !filled || !given) return;
+  const step = escaped.replaceAll('~1', '/').replaceAll('~0', '~');
+  if (Object.hasOwn(given, step)) dropDefault(Reflect.get(filled, step), Reflect.get(given, step), rest);
+  else Reflect.deleteProperty(filled, step);
+}
+
+function fromJsonSchema(source: JsonSchema): Schema {
+  const { $schema: _dialect, ...json } = source;
+  const fill = compile(source, { useDefaults: true });
+  let validate: typeof fill | undefined;
   return {
     json,
     async parse(input) {
       const value = structuredClone(input);
+      if (fill(value)) return { value };
+      // A default need not fit its own schema: Python's `note: str = None` gives a string whose default is null.
+      for (const { instancePath } of fill.errors ?? []) dropDefault(value, input, instancePath.split('/').slice(1));
+      validate ??= compile(source, { useDefaults: false });
       return validate(value) ? { value } : { problem: sentence((validate.errors ?? []).map(ajvProblem)) };
     },
   };
@@ -105,3 +134,16 @@ function reaches(node: unknown, steps: string[]): boolean {
 
 export const hasPath = (schema: JsonSchema, path: string): boolean =>
   pathSteps(path).length > 0 && reaches(schema, pathSteps(path));
+
+/** The path of an object that takes any keys and declares none, such as a `z.record`. */
+export function findRecord(node: unknown, path: string[] = []): string[] | undefined {
+  if (!isRecord(node)) return undefined;
+  const fields = [node.properties, node.$defs].filter(isRecord).flatMap((group) => Object.entries(group));
+  const isBare = path.length > 0 && node.properties === undefined && node.additionalProperties !== false;
+  const isOpen = isBare || isRecord(node.additionalProperties) || isRecord(node.patternProperties);
+  if ([node.type].flat().includes('object') && fields.length === 0 && isOpen) return path;
+  return [
+    ...fields.map(([name, field]) => findRecord(field, [...path, name])),
+    ...[node.items, node.anyOf, node.oneOf, node.allOf].flat().map((inner) => findRecord(inner, path)),
+  ].find(Boolean);
+}

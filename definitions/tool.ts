@@ -8,7 +8,7 @@ import type { Effect } from '../contract/writes.ts';
 import type { Agent } from './agent.ts';
 import { type ApprovalRule, type Rule, toRules } from './approval-rule.ts';
 import { Checks, type RetryOptions } from './checks.ts';
-import { hasPath, type JsonSchema, objectSchema, type Schema } from './schema.ts';
+import { findRecord, hasPath, type JsonSchema, objectSchema, type Schema } from './schema.ts';
 import type { ToolContext } from './tool-context.ts';
 
 export type Reconciliation = { status: 'applied'; result?: unknown } | { status: 'not_applied' | 'unknown' };
@@ -94,6 +94,13 @@ const OPTIONS = [
 
 /** The schema in the subset that the API can enforce. What it cannot is still validated before the tool runs. */
 export function strictSchema(schema: Schema, checks: Checks): JsonSchema {
+  const record = findRecord(schema.json);
+  if (record) {
+    const where = record.length > 0 ? `"${record.join('.')}"` : 'its top level';
+    checks.fail(
+      `has a schema that the API cannot enforce: ${where} names no fields, so it would always be empty. Name them, or use a list of { key, value }.`,
+    );
+  }
   try {
     return transformJSONSchema(schema.json);
   } catch (error) {

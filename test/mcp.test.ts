@@ -293,6 +293,25 @@ describe.concurrent('the lock file', () => {
     await expect(load(text, misspelt)).rejects.toThrow(/no argument "customerID" to bind/);
   });
 
+  test("a schema as Python's servers write it is usable: a null default on a string, a loose pattern", async () => {
+    using place = shop();
+    const properties = {
+      order: { type: 'string', pattern: '^[\\w\\_\\:]+$' },
+      note: { type: 'string', default: null },
+      lines: { type: 'array', items: { type: 'object', properties: { size: { enum: ['S'], default: '' } } } },
+      limit: { type: 'integer', default: 10 },
+    };
+    const send = { description: 'Sends.', inputSchema: { type: 'object', properties, required: ['limit'] } };
+    const lock = { version: 1, servers: { shop: { tools: { send } } } };
+    writeFileSync(place.path('steadyhand.lock.json'), JSON.stringify(lock));
+    const [{ schema }] = await mcpServer({ ...server, tools: { send: read } }).load(place);
+    expect(await schema.parse({ order: 'a:1', lines: [{}] })).toEqual({
+      value: { order: 'a:1', lines: [{}], limit: 10 },
+    });
+    expect((await schema.parse({ order: 'a 1' })).problem).toMatch(/^order: must match pattern[^;]*$/);
+    expect(await schema.parse({ note: null })).toEqual({ problem: 'note: must be string' });
+  });
+
   test('a server that never answers makes a write fail as not applied, before its timeout', async () => {
     using place = shop();
     const lock = { version: 1, servers: { shop: { tools: { send: TOOLS[4] } } } };
