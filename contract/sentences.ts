@@ -68,6 +68,10 @@ export const say = {
 
   subAgentStopped: (tool: string, why: string, text: string) =>
     `${tool} stopped before it finished (${why}). Steps that it had completed still stand.${text ? ` It last said: ${text}` : ''}`,
+  subAgentMayHaveWritten: (tool: string) =>
+    `[${tool} may have made changes before it stopped, and it will not remember them. Find out what was done before you ask for any of it again.]`,
+  subAgentTaskRepeated: (tool: string, callId: string) =>
+    `${tool} was not run: it stopped partway through this same task in call ${callId}, and starting over could make a change twice. Find out what was done, and ask only for the rest.`,
   subAgentUnknownWrites: (tools: string[]) =>
     `[The outcome of its ${tools.join(', ')} call is unknown: it may or may not have taken effect. An operator will check.]`,
 

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { agentTool, defineConfig } from 'steadyhand';
-import { call, reply, testAgent } from 'steadyhand/testing';
+import { call, fault, reply, testAgent } from 'steadyhand/testing';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { agent, collect, finance, resultsOf, tool } from './support/agents.ts';
 import { poll } from './support/poll.ts';
@@ -140,6 +140,7 @@ describe.concurrent('a sub-agent', () => {
     });
     const approval = await approvalOf('stop');
     expect(approval).toMatchObject({ agent: 'junior', rootConversationId: chat.id });
+    expect(await env.waitForApprovals(chat)).toEqual([approval]);
     await chat.interrupt();
     expect((await turn.result()).status).toBe('interrupted');
     expect((await approve(approval, 'stop')).status).toBe('already_settled');
@@ -161,6 +162,17 @@ describe.concurrent('a sub-agent', () => {
     await expect(handle.result()).rejects.toMatchObject({ cause: { name: 'CancelledFailure' } });
     expect(resultsOf(await env.client.conversations.get(child).transcript())[0].content).toBe('written');
     expect(runs('cancel', 'wire')).toEqual([]);
+  });
+
+  test('that failed after a write is not given the same task again, unless it had made no call', async () => {
+    const [wire, idle] = [[call('wire'), fault.status(401)], [fault.status(401)]];
+    const { turn } = await begin('again', { top: [ask('wire'), ask('wire'), ask('idle'), ask('idle')], wire, idle });
+    await turn.result();
+    expect([runs('again', 'wire').length, requests.get('again/idle').length]).toEqual([1, 2]);
+    expect(results('again/top').slice(0, 2)).toEqual([
+      expect.stringContaining('may have made changes'),
+      expect.stringContaining('was not run'),
+    ]);
   });
 
   test("is blocked by the parent's unknown write", async () => {

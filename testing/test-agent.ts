@@ -6,6 +6,7 @@ import type { Conversation } from '../client/conversation.ts';
 import type { MessageContent } from '../client/input.ts';
 import type { TemporalOptions } from '../connection/settings.ts';
 import type { Approval } from '../contract/approvals.ts';
+import { WORKFLOWS } from '../contract/names.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import type { User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
@@ -30,7 +31,7 @@ export interface TestEnvironment extends AsyncDisposable {
   start(options?: { agent?: string; user?: Partial<User>; id?: string }): Promise<Conversation>;
   /** Sends one message in a new conversation, and waits for the turn's result. */
   ask(message: MessageContent): Promise<TurnResult & { conversation: Conversation }>;
-  /** Waits until the conversation has this many approvals open (default 1), and returns them. */
+  /** Waits until the conversation and its sub-agents have this many approvals open (default 1), and returns them. */
   waitForApprovals(conversation: { id: string }, count?: number): Promise<[Approval, ...Approval[]]>;
   stopWorker(): Promise<void>;
   /** Replaces the worker, as a deploy would. Default: the same agents again. */
@@ -54,10 +55,22 @@ function quietTemporal(): void {
   }
 }
 
+async function subAgentApprovals(client: Client, id: string): Promise<Approval[]> {
+  const { raw } = await client.temporal.workflow.getHandle(id).describe();
+  const found: Approval[] = [];
+  for (const { workflowId, runId, workflowTypeName } of raw.pendingChildren ?? []) {
+    if (!workflowId || !runId || workflowTypeName !== WORKFLOWS.conversation) continue;
+    const { approvals } = await client.conversations.get(workflowId).state();
+    found.push(...approvals, ...(await subAgentApprovals(client, workflowId)));
+  }
+  return found;
+}
+
 async function waitForApprovals(client: Client, id: string, count: number): Promise<[Approval, ...Approval[]]> {
   const deadline = Date.now() + APPROVAL_WAIT_MS;
   for (;;) {
-    const { approvals, status } = await client.conversations.get(id).state();
+    const { approvals: own, status } = await client.conversations.get(id).state();
+    const approvals = [...own, ...(await subAgentApprovals(client, id))];
     const [first, ...rest] = approvals;
     if (first && approvals.length >= count) return [first, ...rest];
     if (status === 'idle' || status === 'closed' || Date.now() > deadline) {

@@ -65,6 +65,9 @@ async function followChild(state: State, call: Call, child: ChildWorkflowHandle<
   return result;
 }
 
+/** Among the turn's writes, a task that was left partly done. Its own fingerprint would count a repeat as a success. */
+const partlyDone = ({ plan }: Call): string => `partly:${plan.fingerprint}`;
+
 function takeOutput(state: State, call: Call, { result, spend }: ConversationOutput): Answer {
   const turn = call.background ? undefined : state.turn;
   charge(state, turn, result?.usage, { ...spend, rounds: 0 });
@@ -78,13 +81,18 @@ function takeOutput(state: State, call: Call, { result, spend }: ConversationOut
       ? `${cut(whole, ANSWER_CHARACTERS)}\n\n${say.resultCut(ANSWER_CHARACTERS, whole.length)}`
       : whole;
   if (result?.status === 'answered') return { outcome: 'ok', content: text, note };
-  return { outcome: 'error', content: say.subAgentStopped(call.tool, result?.reason ?? 'closed', text), note };
+  const content = say.subAgentStopped(call.tool, result?.reason ?? 'closed', text);
+  if (call.plan.effect === 'read' || spend.calls === 0) return { outcome: 'error', content, note };
+  turn?.written.push({ fingerprint: partlyDone(call), callId: call.id, at: state.log.length });
+  return { outcome: 'error', content: `${content}\n\n${say.subAgentMayHaveWritten(call.tool)}`, note };
 }
 
 /** Has another agent answer a call, in a child workflow for the same user. */
 export async function delegate({ state, steps }: Conversation, call: Call, task: string): Promise<Answer> {
   const depth = Math.min(state.policy?.depth ?? 0, state.parent?.depth ?? Number.POSITIVE_INFINITY);
   if (depth < 1) return { outcome: 'rejected', content: say.tooDeep(call.tool) };
+  const earlier = state.turn?.written.find(({ fingerprint }) => fingerprint === partlyDone(call));
+  if (earlier) return { outcome: 'not_run', content: say.subAgentTaskRepeated(call.tool, earlier.callId) };
   try {
     const output = await steps.run(async () => {
       const given = inheritance(state, call);
