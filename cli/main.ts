@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { config as loadEnvFile } from 'dotenv';
+import { loadEnvFile } from './env-file.ts';
 import { reportFailure } from './failure.ts';
 import { createProgram } from './program.ts';
 
@@ -9,12 +9,12 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
-loadEnvFile({ quiet: true });
 const program = createProgram();
 try {
+  loadEnvFile();
   await program.parseAsync();
 } catch (error) {
-  process.exitCode = reportFailure(error, { json: program.opts().json === true });
+  process.exitCode = reportFailure(error, { json: program.opts().json ?? process.argv.includes('--json') });
 }
 
 // A config may hold sockets or timers open, so a command that has finished ends the process.

@@ -75,6 +75,12 @@ describe.concurrent('the frame', () => {
     expect(stderr).toContain('No worker answers on the task queue "empty". Start one with `steadyhand worker`');
   });
 
+  test('a .env in UTF-16 is refused, not skipped', async () => {
+    await using project = await cliProject({ '.env': Buffer.from('\ufeffTEMPORAL_NAMESPACE=live\r\n', 'utf16le') });
+    const { code, stderr } = await project.run(['--json', 'tools']);
+    expect([code, JSON.parse(stderr).error.message]).toEqual([1, expect.stringContaining('Save it as UTF-8')]);
+  });
+
   test('a missing server is reported with the fix', async () => {
     const server = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
     await once(server, 'listening');
