@@ -177,11 +177,13 @@ describe.concurrent('events', () => {
       expect(durable([...seen, ...after[n]])).toEqual(whole);
       expect(applied(after[n]).replies.at(-1).text).toBe('Paid in full.');
     }
-    // Workflow tasks are left out, as their number depends on what arrives together.
-    const history = async ({ id }) =>
-      (await client.temporal.workflow.getHandle(id).fetchHistory()).events.filter(
-        (event) => !Object.keys(event).some((key) => key.startsWith('workflowTask')),
-      ).length;
+    // Workflow tasks, and all before the first request, are left out: they depend on what arrives together.
+    const history = async ({ id }) => {
+      const { events } = await client.temporal.workflow.getHandle(id).fetchHistory();
+      return events
+        .slice(events.findIndex((event) => event.activityTaskScheduledEventAttributes))
+        .filter((event) => !Object.keys(event).some((key) => key.startsWith('workflowTask'))).length;
+    };
     expect(await history(chat)).toBe(await history(unwatched.chat));
     await client.close();
   });
