@@ -7,6 +7,9 @@ const ALONE = ['dev-server', 'examples', 'identity', 'own-worker', 'promises', '
 /** It installs the package several times over, so it has a command of its own. */
 const PACKAGE = 'test/package.test.ts';
 
+/** These need Chromium, which `npm test` does not install. */
+const BROWSER = ['test/pages.test.ts', 'test/temporal-ui.test.ts'];
+
 const project = (name: string, test: object) => ({
   // Node 20 cannot parse `await using`.
   oxc: { target: 'node20' },
@@ -29,8 +32,9 @@ export default defineConfig({
     maxWorkers: 3,
     projects: [
       // Loading the SDKs costs over a second a process.
-      project('shared', { include: ['test/*.test.ts'], exclude: [...ALONE, PACKAGE], isolate: false }),
+      project('shared', { include: ['test/*.test.ts'], exclude: [...ALONE, ...BROWSER, PACKAGE], isolate: false }),
       project('alone', { include: ALONE }),
+      project('browser', { include: BROWSER }),
       project('package', { include: [PACKAGE] }),
     ],
   },

@@ -10,7 +10,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { developmentSignIn } from '../dist/server/sign-in-development.js';
 import { agent, resultsOf, tool } from './support/agents.ts';
-import { launch, noBrowser, visitor } from './support/browser.ts';
+import { launch, visitor } from './support/browser.ts';
 import { identityProvider } from './support/identity-provider.ts';
 
 const markup = (field) => `<img src="/${field}" onerror="alert(1)"><script>alert(2)</script><b>${field}</b>`;
@@ -65,7 +65,7 @@ await once(listener, 'listening');
 const origin = `http://127.0.0.1:${listener.address().port}`;
 const [env, browser, provider] = await Promise.all([
   testAgent(helper, { script }),
-  noBrowser ? undefined : launch(),
+  launch(),
   identityProvider({ accounts, redirectUris: [`${origin}/sso/signed-in`] }),
 ]);
 const common = { client: env.client, agents: [helper], pages: true };
@@ -87,7 +87,7 @@ app.mount('/tools/agents', behindProxy.fetch);
 app.mount('/sso', createServer({ ...common, signIn }).fetch);
 
 afterAll(async () => {
-  await browser?.close();
+  await browser.close();
   listener.closeAllConnections();
   listener.close();
   provider.close();
@@ -183,7 +183,7 @@ test.each([{ sessionSecret: 'short' }, { publicUrl: 'http://bank.example' }, { u
   },
 );
 
-describe.skipIf(noBrowser).concurrent('in a browser, behind a proxy and under a path prefix', () => {
+describe.concurrent('in a browser, behind a proxy and under a path prefix', () => {
   test('a customer chats, an approver approves and the answer arrives, with markup in every field', async ({
     expect,
   }) => {

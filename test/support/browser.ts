@@ -7,15 +7,10 @@ const onPath = ['chromium', 'chromium-browser', 'google-chrome']
   .find(existsSync);
 const executablePath = process.env.STEADYHAND_TEST_CHROMIUM?.trim() || onPath;
 
-/** Why browser tests are skipped. In CI they never are. */
-export const noBrowser = executablePath
-  ? undefined
-  : 'No Chromium was found. Put chromium on PATH, or set STEADYHAND_TEST_CHROMIUM to its executable.';
-
-if (noBrowser && process.env.CI) throw new Error(noBrowser);
-if (noBrowser) console.warn(`Skipping the browser tests. ${noBrowser}`);
-
-export const launch = () => chromium.launch({ executablePath });
+export function launch() {
+  if (executablePath) return chromium.launch({ executablePath });
+  throw new Error('No Chromium was found. Put chromium on PATH, or set STEADYHAND_TEST_CHROMIUM to its executable.');
+}
 
 /** A browser profile of its own. `problems` collects policy violations, script errors, dialogs and outside requests. */
 export async function visitor(browser, { origins, ...options }) {

@@ -10,6 +10,8 @@ export default async function setup() {
   for (const name of Object.keys(process.env)) {
     if (/^(ANTHROPIC|TEMPORAL)_|^STEADYHAND_(?!TEMPORAL_CLI)/.test(name)) delete process.env[name];
   }
+  // The Temporal server then spends less of the two cores on collecting garbage.
+  process.env.GOGC ??= '400';
   const folder = await mkdtemp(join(tmpdir(), 'steadyhand-test-'));
   const [server, bundle] = await Promise.all([startDevServer(), buildWorkflowBundle()]);
   process.env.STEADYHAND_TEST_ADDRESS = server.address;
