@@ -1,10 +1,10 @@
 import { connect } from '../client/connect.ts';
 import type { TemporalOptions } from '../connection/settings.ts';
-import { allAgents } from '../definitions/config.ts';
+import type { Tool } from '../definitions/tool.ts';
 import { createServer } from '../server/app.ts';
 import { developmentSignIn } from '../server/sign-in-development.ts';
 import { type Listening, listen, localOnly } from './listen.ts';
-import type { LoadedConfig } from './load-config.ts';
+import { type LoadedConfig, loadTools } from './load-config.ts';
 
 interface DevApiOptions {
   port: number;
@@ -15,10 +15,9 @@ interface DevApiOptions {
 }
 
 /** Each role that a rule names, with the most approvers that any rule needs of it. */
-function approverRoles({ config }: LoadedConfig): Map<string, number> {
+function approverRoles(tools: Tool[]): Map<string, number> {
   const roles = new Map<string, number>();
-  const tools = allAgents(config.agents).flatMap((agent) => agent.tools);
-  for (const { need } of tools.flatMap((tool) => (tool.kind === 'tool' ? tool.rules : []))) {
+  for (const { need } of tools.flatMap((tool) => tool.rules)) {
     if (need !== 'user') roles.set(need.role, Math.max(need.count, roles.get(need.role) ?? 0));
   }
   return roles;
@@ -35,7 +34,7 @@ export async function startDevApi(
       client,
       agents: loaded.config.agents,
       authenticate: loaded.authenticate,
-      signIn: developmentSignIn(approverRoles(loaded), user),
+      signIn: developmentSignIn(approverRoles(await loadTools(loaded)), user),
       // `localOnly` has by then refused every page that is not on localhost.
       cors: { origins: ['*'] },
       temporalUiUrl: uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(temporal.namespace)}/workflows/`,

@@ -1,11 +1,11 @@
 import { type Client, connect } from '../client/connect.ts';
 import { resolveSettings, type Settings } from '../connection/settings.ts';
-import { allAgents, type Config } from '../definitions/config.ts';
+import type { Tool } from '../definitions/tool.ts';
 import { request } from '../store/queries.ts';
 import { defaultModelClient } from '../workers/host.ts';
 import { missingSearchAttributes, registrationCommands } from '../workers/search-attributes.ts';
 import { messageOf } from './failure.ts';
-import { findConfig, loadConfig } from './load-config.ts';
+import { findConfig, loadConfig, loadTools } from './load-config.ts';
 import { type GlobalOptions, temporalOptions } from './options.ts';
 
 const NAMES = ['config', 'keys', 'settings', 'server', 'namespace', 'attributes', 'workers'] as const;
@@ -42,10 +42,16 @@ class Findings {
   }
 }
 
-async function checkProject(findings: Findings, options: GlobalOptions): Promise<Config | undefined> {
+async function loadProject(options: GlobalOptions) {
+  if (!findConfig(options)) return null;
+  const loaded = await loadConfig(options);
+  return { ...loaded, tools: await loadTools(loaded) };
+}
+
+async function checkProject(findings: Findings, options: GlobalOptions): Promise<Tool[]> {
   const loaded = await findings.check(
     'config',
-    async () => (findConfig(options) ? loadConfig(options) : null),
+    () => loadProject(options),
     (found) => `Agents: ${found?.config.agents.map(({ name }) => name).join(', ')}.`,
   );
   if (loaded === null) findings.note('config', 'skipped', 'There is none here. Only a worker needs one.');
@@ -56,7 +62,7 @@ async function checkProject(findings: Findings, options: GlobalOptions): Promise
   );
   if (!hasKey && loaded === null)
     findings.note('keys', 'skipped', 'There is no Claude API key. Only a worker needs one.');
-  return loaded?.config;
+  return loaded?.tools ?? [];
 }
 
 async function checkAttributes(client: Client, settings: Settings): Promise<void> {
@@ -66,10 +72,9 @@ async function checkAttributes(client: Client, settings: Settings): Promise<void
   throw new Error(`Missing: ${missing.join(', ')}. ${fix}`);
 }
 
-async function checkWorkers(client: Client, settings: Settings, config?: Config): Promise<string[]> {
+async function checkWorkers(client: Client, settings: Settings, tools: Tool[]): Promise<string[]> {
   await client.checkHealth();
-  const tools = allAgents(config?.agents ?? []).flatMap((agent) => agent.tools);
-  const toolQueues = new Set(tools.flatMap((tool) => (tool.kind === 'tool' && tool.taskQueue) || []));
+  const toolQueues = new Set(tools.flatMap((tool) => tool.taskQueue || []));
   for (const name of toolQueues) {
     const queue = { namespace: settings.namespace, taskQueue: { name }, taskQueueType: ACTIVITY_QUEUE };
     const { pollers } = await request({ client: client.temporal, settings }, undefined, () =>
@@ -81,7 +86,7 @@ async function checkWorkers(client: Client, settings: Settings, config?: Config)
   return [...new Set([client.taskQueue, ...toolQueues])];
 }
 
-async function checkTemporal(findings: Findings, client: Client, settings: Settings, config?: Config): Promise<void> {
+async function checkTemporal(findings: Findings, client: Client, settings: Settings, tools: Tool[]): Promise<void> {
   const { namespace } = settings;
   const described = await findings.check(
     'namespace',
@@ -102,7 +107,7 @@ async function checkTemporal(findings: Findings, client: Client, settings: Setti
   );
   await findings.check(
     'workers',
-    () => checkWorkers(client, settings, config),
+    () => checkWorkers(client, settings, tools),
     (queues) => `Polled lately: ${queues.join(', ')}.`,
   );
 }
@@ -111,7 +116,7 @@ async function checkTemporal(findings: Findings, client: Client, settings: Setti
 export async function diagnose(options: GlobalOptions): Promise<Check[]> {
   const findings = new Findings();
   const temporal = temporalOptions(options);
-  const config = await checkProject(findings, options);
+  const tools = await checkProject(findings, options);
   const settings = await findings.check(
     'settings',
     () => resolveSettings({ temporal }),
@@ -124,6 +129,6 @@ export async function diagnose(options: GlobalOptions): Promise<Check[]> {
     () => connect({ temporal }),
     () => `Temporal answers at ${settings.connection.address}.`,
   );
-  if (client) await checkTemporal(findings, client, settings, config).finally(() => client.close());
+  if (client) await checkTemporal(findings, client, settings, tools).finally(() => client.close());
   return findings.all();
 }

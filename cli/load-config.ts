@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import type { ModelClient } from '../activities/host.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Config } from '../definitions/config.ts';
+import type { Tool } from '../definitions/tool.ts';
 import type { Authenticate } from '../server/options.ts';
 import { messageOf } from './failure.ts';
 import type { GlobalOptions } from './options.ts';
@@ -59,4 +60,12 @@ export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promis
     authenticate: module?.authenticate,
     anthropic: module?.anthropic,
   };
+}
+
+/** Every tool that a worker would have, those of sub-agents and MCP servers included. */
+export async function loadTools({ config, directory }: LoadedConfig): Promise<Tool[]> {
+  const { loadCatalog } = await import('../definitions/catalog.ts');
+  const catalog = await loadCatalog(config.agents, directory);
+  await catalog.close();
+  return [...catalog.agents.values()].flatMap((agent) => agent.tools);
 }

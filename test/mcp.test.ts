@@ -244,6 +244,8 @@ describe.concurrent('the lock file', () => {
     using place = shop();
     const lock = () => readFileSync(place.path('steadyhand.lock.json'), 'utf8');
     await expect(mcpServer(server).load(place)).rejects.toThrow(/"send" .* Run `steadyhand mcp pin`/);
+    const address = process.env.STEADYHAND_TEST_ADDRESS;
+    expect((await place.cli([server], 'doctor', '--address', address)).stdout).toMatch(/failed +config .*mcp pin/);
     await pinServers([agent([mcpServer(server)])], place.directory);
     expect(Object.keys(JSON.parse(lock()).servers.shop.tools)).toEqual(['lookup', 'send']);
 

@@ -6,6 +6,13 @@ import { JWT, tokenFor } from './support/http-api.ts';
 const CONFIG = `import { defineAgent, defineConfig } from 'steadyhand';
 export default defineConfig({ agents: ['a', 'b'].map((name) => defineAgent({ name, model: 'claude-sonnet-5-6' })) });`;
 const OWN = `${CONFIG}\nexport const authenticate = ({ headers }) => (headers.has('x-user') ? { id: 'ann' } : null);`;
+const WITH_MCP = `import { mcpServer } from 'steadyhand/mcp';
+const tools = [mcpServer({ name: 'crm', command: 'crm', tools: { send: { effect: 'write', approval: { by: { role: 'legal' } } } } })];
+${OWN.replace('{ name,', '{ name, tools,')}`;
+const LOCK = {
+  version: 1,
+  servers: { crm: { tools: { send: { description: '', inputSchema: { type: 'object' } } } } },
+};
 const SERVE = ['serve', '--port', '0', '--json', '--address', process.env.STEADYHAND_TEST_ADDRESS];
 
 async function ready(command) {
@@ -31,10 +38,13 @@ test.concurrent('serve refuses to start without authentication, and verifies tok
   expect((await serve.ended).code).toBe(0);
 });
 
-test.concurrent("dev serves the API with the config's authenticate, to localhost only", async () => {
+test.concurrent("dev serves the API with the config's authenticate and an MCP tool's approvers, to localhost only", async () => {
   // No message is sent, so the model is never asked.
   const env = { ANTHROPIC_API_KEY: 'dummy', ANTHROPIC_BASE_URL: 'http://127.0.0.1:0' };
-  await using cli = await cliProject({ 'steadyhand.config.mjs': OWN }, env);
+  await using cli = await cliProject(
+    { 'steadyhand.config.mjs': WITH_MCP, 'steadyhand.lock.json': JSON.stringify(LOCK) },
+    env,
+  );
   const dev = cli.start(['dev', '--port', '0', '--ui-port', '0', '--json']);
   const { url } = await ready(dev);
   const statusWith = (headers) =>
@@ -43,6 +53,7 @@ test.concurrent("dev serves the API with the config's authenticate, to localhost
     });
   expect(new URL(url).hostname).toBe('127.0.0.1');
   expect(await statusWith({})).toBe(401);
+  expect(await statusWith({ authorization: 'Bearer dev-legal-1' })).toBe(200);
   expect(await statusWith({ 'x-user': '1', origin: 'http://localhost:5173' })).toBe(200);
   expect(await statusWith({ 'x-user': '1', origin: 'https://other.example' })).toBe(403);
   expect(await statusWith({ 'x-user': '1', host: 'other.example' })).toBe(403);
