@@ -3,8 +3,15 @@ import { countMedia } from '../contract/amendments.ts';
 import type { Amendment } from '../contract/log.ts';
 import type { Transcript } from '../contract/transcript.ts';
 import type { Rejection } from './model-errors.ts';
+import type { Response } from './model-stream.ts';
 
 export type Objection = Rejection['kind'] | 'refusal';
+
+export function objectionTo(answer: Response | Rejection): Objection | undefined {
+  if (answer.kind !== 'response') return answer.kind;
+  const stop = answer.message.stop_reason;
+  return stop === 'refusal' ? 'refusal' : stop === 'model_context_window_exceeded' ? 'too_long' : undefined;
+}
 
 /**
  * The changes that might get a request past an objection, mildest first. None is recorded unless the API then accepts

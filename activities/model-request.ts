@@ -11,7 +11,7 @@ export interface RequestShape {
   messages: Message[];
   /** Send the tools, but allow no call. */
   noCalls?: boolean;
-  /** Leave the agent's output schema out. */
+  /** Leave the agent's output schema and stop sequences out. */
   plainText?: boolean;
   cutOffs?: number;
 }
@@ -51,6 +51,7 @@ export function buildRequest(agent: Agent, transcript: Transcript, shape: Reques
   const ownContainer = typeof request?.container === 'object' && request.container;
   return {
     ...request,
+    ...(plainText && { stop_sequences: undefined }),
     model,
     max_tokens: maxTokensFor(agent, model, cutOffs),
     ...(tools.length > 0 && { tools, ...(noCalls && { tool_choice: { type: 'none' } }) }),

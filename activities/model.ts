@@ -12,7 +12,7 @@ import { isFull } from './context-size.ts';
 import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host, linkOf, unknownAgent } from './host.ts';
 import type { Rejection } from './model-errors.ts';
-import { type Objection, repairsFor } from './model-repairs.ts';
+import { objectionTo, repairsFor } from './model-repairs.ts';
 import { blanksIn, isCall, type KeptReply, readReply } from './model-reply.ts';
 import { buildRequest, maxTokensFor } from './model-request.ts';
 import { type Response, send } from './model-stream.ts';
@@ -30,12 +30,6 @@ interface Round {
 }
 
 const MOST_CUT_OFFS = 2;
-
-function objectionTo(answer: Response | Rejection): Objection | undefined {
-  if (answer.kind !== 'response') return answer.kind;
-  const stop = answer.message.stop_reason;
-  return stop === 'refusal' ? 'refusal' : stop === 'model_context_window_exceeded' ? 'too_long' : undefined;
-}
 
 async function sendAndRepair({ host, agent, input, context: { transcript }, onDraft }: Round) {
   const { sumUp: noCalls, cutOffs } = input;

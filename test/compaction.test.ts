@@ -16,7 +16,11 @@ const tools = [
     sources: { card: ['cards'] },
   }),
 ];
-const agents = [agent(tools, { name: 'small', system, compactAt: 5_000 }), agent(tools, { name: 'large', system })];
+const agents = [
+  agent(tools, { name: 'small', system, compactAt: 5_000 }),
+  agent(tools, { name: 'large', system }),
+  agent(tools, { name: 'terse', system, maxTokens: 200, request: { stop_sequences: ['\n\n'] } }),
+];
 
 let env: Awaited<ReturnType<typeof stage>>;
 beforeAll(async () => {
@@ -84,14 +88,36 @@ describe.concurrent('compaction', () => {
     expect(await say(chat, 'Hello?')).toMatchObject({ text: 'Hello.' });
   });
 
+  const stopped = (stopReason) => reply({ content: 'The gi', stopReason });
+  const photo = { type: 'image', source: { type: 'url', url: 'https://photos.example/gone.jpg' } };
+  const hasPhoto = ({ messages }) => JSON.stringify(messages).includes('gone.jpg');
+
   test.for([
-    ['is rejected', fault.status(400)],
-    ['is cut off', reply({ content: 'The gi', stopReason: 'max_tokens' })],
-    ['is empty', reply({ content: [] })],
-  ])('changes nothing if the summary %s', async ([, summary], { expect }) => {
+    ['is longer than maxTokens', (request) => request.max_tokens < 2_000 && stopped('max_tokens')],
+    ['holds a stop sequence', (request) => request.stop_sequences && stopped('stop_sequence')],
+    ['runs out of window', ({ messages }) => messages.length > 8 && stopped('model_context_window_exceeded')],
+    ['would read a photo that has gone bad', (request) => hasPhoto(request) && fault.status(400)],
+  ])('gets a summary that %s, which no later turn could change', async ([, setback], { expect }) => {
+    const summary = (request) => setback(request) || 'The gist.';
+    const { chat } = await env.open('terse', summarizing(reading(7), summary));
+    expect(await say(chat, [photo])).toMatchObject({ status: 'answered', text: 'Done.' });
+  });
+
+  test('goes on after a first message that left no room to summarize it', async ({ expect }) => {
+    const { chat } = await env.open('large', summarizing(['Long. '.repeat(1_000), 'Hello.']));
+    expect(await say(chat, 'x'.repeat(32_000))).toMatchObject({ text: expect.stringContaining('Long.') });
+    expect(await say(chat, 'Hello?')).toMatchObject({ status: 'answered', text: 'Hello.' });
+    expect((await chat.transcript())[0].content).toHaveLength(32_000);
+  });
+
+  test.for([
+    ['is rejected', fault.status(400), 1],
+    ['is cut off at every length', stopped('max_tokens'), 3],
+    ['is empty', reply({ content: [] }), 1],
+  ])('changes nothing if the summary %s', async ([, summary, tries], { expect }) => {
     const { chat, requests } = await env.open('small', summarizing(reading(5), summary));
     expect(await say(chat, 'Read.')).toMatchObject({ status: 'answered', text: 'Done.' });
-    expect(requests.filter(asksForSummary)).toHaveLength(1);
+    expect(requests.filter(asksForSummary)).toHaveLength(tries);
     expect(await compactions(chat)).toBe(0);
     expect(requests.at(-1).messages).toEqual((await chat.transcript()).slice(0, -1));
   });
