@@ -1,5 +1,6 @@
 import { countMedia } from '../contract/amendments.ts';
 import { type Block, blocksOf, type Content, isMedia, type Message } from '../contract/content.ts';
+import { jsonBytes } from '../contract/sizes.ts';
 import type { ModelContext } from './context-cache.ts';
 
 // The API takes 32 MB, and 100 images on its smaller models.
@@ -21,5 +22,7 @@ export function isFull({ transcript: { lines, lastReply }, bytes }: ModelContext
   const counted = lastReply?.contextTokens ? lastReply : { seq: Number.NEGATIVE_INFINITY, contextTokens: 0 };
   const tokens = counted.contextTokens + estimateTokens(lines.filter((line) => line.seq > counted.seq));
   const media = lines.reduce((sum, line) => sum + countMedia(line.content), 0);
-  return tokens > compactAt || bytes > FULL_AT.bytes || media > FULL_AT.media;
+  // `bytes` is known already, but it includes queued messages and whatever was summarized or left out behind them.
+  const heavy = bytes > FULL_AT.bytes && jsonBytes(lines) > FULL_AT.bytes;
+  return tokens > compactAt || heavy || media > FULL_AT.media;
 }

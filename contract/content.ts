@@ -15,6 +15,8 @@ export interface Message {
 export interface Attachment {
   segments: string[];
   bytes: number;
+  /** Tells whether two results are the same without reading them. */
+  hash?: string;
 }
 
 export type HeldContent = Content | Attachment;

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { hasCode } from '../connection/failures.ts';
 import { type Content, type HeldContent, isAttachment } from '../contract/content.ts';
 import type { LogEntry } from '../contract/log.ts';
@@ -24,7 +25,7 @@ export async function holdContent(link: Link, conversationId: string, content: C
   const size = SIZES.segmentBytes;
   const parts = Array.from({ length: Math.ceil(json.length / size) }, (_, n) => json.slice(n * size, (n + 1) * size));
   const segments = await inBatches(parts, (text) => writeSegment(link, conversationId, { kind: 'part', text }));
-  return { segments, bytes };
+  return { segments, bytes, hash: createHash('sha256').update(json).digest('base64url').slice(0, 22) };
 }
 
 export async function fetchContent(link: Link, content: HeldContent): Promise<Content> {

@@ -1,8 +1,13 @@
 import { expect, test } from 'vitest';
 import { ContextCache } from '../activities/context-cache.ts';
+import { isFull } from '../activities/context-size.ts';
 import { sealLog } from '../activities/sealing.ts';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
+import { Transcript } from '../contract/transcript.ts';
+import { holdContent } from '../store/attachments.ts';
 import { lookUp, readLog } from '../store/log-reader.ts';
+import { readSegment, writeSegment } from '../store/segments.ts';
+import { countRepeat } from '../workflows/rules/caps.ts';
 import { cursor, find, page, record, tailStart } from '../workflows/rules/journal.ts';
 import { initialState } from '../workflows/rules/state.ts';
 import { acceptMessage, finishTurn } from '../workflows/rules/turns.ts';
@@ -28,7 +33,7 @@ function linkTo(state) {
     start: async (_type, { workflowId, args }) => segments.set(workflowId, structuredClone(args[0])),
     getHandle: (id) => ({ query: query(id) }),
   };
-  return { client: { workflow, withDeadline: (_at, send) => send() }, settings: {}, asked };
+  return { client: { workflow, withDeadline: (_at, send) => send() }, settings: {}, asked, segments };
 }
 
 test('carried state stops growing, and every turn can still be read', async () => {
@@ -81,4 +86,34 @@ test("a worker's cache fetches only the gap, and never serves another branch", a
   await read(other, fork);
   answer(fork, 'c');
   expect(await read(mine, fork)).toBe('a,x,c');
+});
+
+test('files count towards a full context only while the model reads them', () => {
+  const transcript = new Transcript('model');
+  const data = 'A'.repeat(13 * 1024 * 1024);
+  const content = [{ type: 'document', source: { type: 'base64', media_type: 'application/pdf', data } }];
+  for (const turnId of ['first', 'queued']) transcript.add({ type: 'message_accepted', turnId, content, seq: 0 });
+  const isFullIn = (turnId) => {
+    transcript.add({ type: 'turn_started', turnId, seq: 1 });
+    return isFull({ transcript, bytes: 2 * data.length }, 1_000_000);
+  };
+  expect(['first', 'queued'].map(isFullIn)).toEqual([false, true]);
+});
+
+test('large results of one size count as repeats only if they are the same', async () => {
+  const state = newState();
+  acceptMessage(state, { messageId: 'poll', content: 'Poll.' });
+  const notes = [];
+  for (const letter of 'abcc') {
+    state.turn.spend.rounds++;
+    notes.push(countRepeat(state.turn, 2, 'status', await holdContent(linkTo(state), run.id, letter.repeat(70_000))));
+  }
+  expect(notes).toEqual([undefined, undefined, undefined, expect.stringContaining('same result')]);
+});
+
+test('a segment of a newer format is refused with the fix', async () => {
+  const link = linkTo(newState());
+  const id = await writeSegment(link, run.id, { kind: 'part', text: '' });
+  link.segments.get(id).version++;
+  await expect(readSegment(link, id)).rejects.toThrow('newer Steadyhand');
 });

@@ -52,7 +52,7 @@ export const describeCap = (cap: CapName): string =>
 
 /** Counts rounds in which a call gave the result that it gave last time. Returns what to tell the model, if anything. */
 export function countRepeat(turn: Turn, limit: number, fingerprint: string, content: HeldContent): string | undefined {
-  const result = isAttachment(content) ? `${content.bytes} bytes` : tag(JSON.stringify(content));
+  const result = isAttachment(content) ? (content.hash ?? `${content.bytes} bytes`) : tag(JSON.stringify(content));
   const round = turn.spend.rounds;
   const seen = turn.repeats.find((one) => one.fingerprint === fingerprint);
   if (seen?.result !== result) {
