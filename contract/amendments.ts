@@ -1,4 +1,4 @@
-import { type Block, blocksOf, type Content, isMedia, isThinking, type Message } from './content.ts';
+import { type Block, blocksOf, type Content, isMedia, isRecord, isThinking, type Message } from './content.ts';
 import type { Amendment } from './log.ts';
 import { say } from './sentences.ts';
 
@@ -60,6 +60,19 @@ export function amend(lines: Line[], { change, from, to }: Amendment): Line[] {
     return change === 'media' ? withoutMedia(line.content) : emptied(line);
   });
   return change === 'content' ? withoutThinking(amended) : amended;
+}
+
+/** The API rejects a tool search's result that refers to a tool which the request does not have. */
+export function withoutLostReferences(lines: Line[], tools: { name?: unknown }[]): Line[] {
+  const isOffered = (reference: Block) => tools.some(({ name }) => name === reference.tool_name);
+  return rewrite(lines, ({ content }) => {
+    if (typeof content === 'string') return content;
+    return content.map((block) => {
+      const found = block.content;
+      if (!isRecord(found) || !Array.isArray(found.tool_references)) return block;
+      return { ...block, content: { ...found, tool_references: found.tool_references.filter(isOffered) } };
+    });
+  });
 }
 
 /** Updates the ids of the server-side calls that still lack a result. */

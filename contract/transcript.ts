@@ -1,4 +1,11 @@
-import { amend, type Line, trackServerCalls, withoutServerCalls, withoutThinking } from './amendments.ts';
+import {
+  amend,
+  type Line,
+  trackServerCalls,
+  withoutLostReferences,
+  withoutServerCalls,
+  withoutThinking,
+} from './amendments.ts';
 import { type Block, blocksOf, type Content, type Message } from './content.ts';
 import { type Container, type EntryOf, type LogEntry, type Setup, succeeded } from './log.ts';
 import { say } from './sentences.ts';
@@ -37,7 +44,7 @@ export class Transcript {
     switch (entry.type) {
       case 'setup':
         this.setup = entry.setup;
-        this.#dropThinking();
+        if (this.#view === 'model') this.lines = withoutLostReferences(withoutThinking(this.lines), entry.setup.tools);
         break;
       case 'message_accepted':
         this.queued.set(entry.turnId, { content: entry.content, since: entry.seq });

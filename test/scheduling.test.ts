@@ -14,10 +14,25 @@ describe.concurrent('scheduling', () => {
   test('refresh() moves a conversation to the current prompt and tools, without its old thinking', async ({
     expect,
   }) => {
-    const script = [[thinking('Hm.'), 'One.'], [thinking('Hm.'), 'Two.'], [thinking('Hm.'), call('added')], 'Three.'];
-    await using env = await testAgent(agent([tool('old')], { system: 'Old.' }), { script });
+    const references = (...names) => names.map((tool_name) => ({ type: 'tool_reference', tool_name }));
+    const search = [
+      { type: 'server_tool_use', id: 'srvtoolu_1', name: 'tool_search_tool_bm25', input: { query: 'any' } },
+      {
+        type: 'tool_search_tool_result',
+        tool_use_id: 'srvtoolu_1',
+        content: { type: 'tool_search_tool_search_result', tool_references: references('gone', 'kept') },
+      },
+    ];
+    const [gone, kept] = ['gone', 'kept'].map((name) => tool(name, { deferLoading: true }));
+    const script = [
+      [thinking('Hm.'), ...search, 'One.'],
+      [thinking('Hm.'), 'Two.'],
+      [thinking('Hm.'), call('added')],
+      'Three.',
+    ];
+    await using env = await testAgent(agent([tool('old'), gone, kept], { system: 'Old.' }), { script });
     const { conversation: chat } = await env.ask('One?');
-    await env.restartWorker(agent([tool('added')], { system: 'New.' }));
+    await env.restartWorker(agent([tool('added'), kept], { system: 'New.' }));
     await say(chat, 'Two?');
     await chat.refresh();
     expect(await say(chat, 'Three?')).toMatchObject({ text: 'Three.' });
@@ -31,6 +46,10 @@ describe.concurrent('scheduling', () => {
       ['New.', 'added', 1],
     ]);
     expect(thoughts(await chat.transcript())).toBe(3);
+    // The API rejects a reference to a tool that the request does not have.
+    const found = (messages) => messages[1].content.at(-2).content.tool_references;
+    expect(found(env.claude.requests.at(-1).messages)).toEqual(references('kept'));
+    expect(found(await chat.transcript())).toEqual(references('gone', 'kept'));
   });
 
   test('the fallback model answers from the third overload on, and only while it lasts', async ({ expect }) => {
@@ -92,5 +111,7 @@ describe.concurrent('scheduling', () => {
     expect(times.at(-1) - times[0]).toBeGreaterThan(3_000);
     const [model] = scheduledIn(await runsOf(env, results[0].conversation.id));
     expect(model.taskQueue.name).not.toBe(env.temporal.taskQueue);
+    // Without this, a turn would wait for ever on that queue after a deploy that has no limit.
+    expect(Number(model.scheduleToStartTimeout.seconds)).toBe(300);
   });
 });

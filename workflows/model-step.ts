@@ -1,7 +1,8 @@
-import { ActivityFailure, ApplicationFailure, isCancellation } from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, isCancellation, TimeoutFailure } from '@temporalio/workflow';
 import type { ModelInput, ModelOutcome } from '../contract/activities.ts';
 import type { Problem } from '../contract/conversations.ts';
 import type { Ending } from '../contract/turns.ts';
+import { open } from './opening.ts';
 import { recallWrites } from './reset.ts';
 import { charge } from './rules/caps.ts';
 import { cursor, record } from './rules/journal.ts';
@@ -11,19 +12,23 @@ import { runIsCritical } from './run-size.ts';
 import { activity, type Conversation, HEARTBEATING } from './steps.ts';
 
 const MOST_COMPACTIONS = 6;
+/** A deploy may have taken the rate limit away, and with it every worker of its task queue. */
+const LIMITED_QUEUE_WAIT_MS = 5 * 60_000;
 
 function modelOptions({ policy }: State, summary: string) {
   return {
     ...HEARTBEATING,
     retry: policy?.modelRetry,
     taskQueue: policy?.modelTaskQueue,
+    scheduleToStartTimeout: policy?.modelTaskQueue === undefined ? undefined : LIMITED_QUEUE_WAIT_MS,
     cancellationType: 'TRY_CANCEL',
     summary,
   } as const;
 }
 
-/** Runs a step that asks the model. It gives nothing if it was cancelled, and a problem once its retries are spent. */
-async function modelStep<T>({ state, steps }: Conversation, turn: Turn, start: () => Promise<T>) {
+/** Runs a step that asks the model. It gives nothing if cancelled or never started, and a problem once retries are spent. */
+async function modelStep<T>(conversation: Conversation, turn: Turn, start: () => Promise<T>) {
+  const { state, steps } = conversation;
   try {
     return await steps.run(
       start,
@@ -33,6 +38,10 @@ async function modelStep<T>({ state, steps }: Conversation, turn: Turn, start: (
     if (isCancellation(error)) return undefined;
     if (!(error instanceof ActivityFailure)) throw error;
     const { cause } = error;
+    if (cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START') {
+      await open(conversation);
+      return state.problem && ({ kind: 'failed', ...state.problem } as const);
+    }
     const reason = (cause instanceof ApplicationFailure && cause.type) || 'model_unavailable';
     const problem: Problem = { reason, detail: `The model could not be reached. The last attempt: ${cause?.message}` };
     return { kind: 'failed', ...problem } as const;

@@ -3,7 +3,8 @@ import { type Conversation, localActivity } from './steps.ts';
 
 /** Reads the agent's current policy. The prompt and tools are recorded once, and again only on `refresh`. */
 export async function open({ state, steps }: Conversation): Promise<void> {
-  const { agent, user, needsSetup, turn } = state;
+  const { agent, user, turn } = state;
+  const needsSetup = state.needsSetup && !turn?.opened;
   const input = { agent, user, needsSetup, turnId: turn?.id, traceparent: turn?.traceparent };
   const summary = needsSetup ? 'Record the prompt and tools' : 'Read the current policy';
   const opened = await steps.run(() => localActivity('steadyhand.open', input, summary));
