@@ -37,8 +37,11 @@ export const previewActivity =
       const prepared = await prepare(host, call);
       if (!prepared?.asPlanned) return undefined;
       const { tool, value } = prepared;
-      const describe = [...(await rulesFor(tool, value, call.user)), ...tool.rules].find(
-        (rule) => rule.describe,
+      const applying = await rulesFor(tool, value, call.user);
+      // A user who confirms reads the preview, and a role's may hold what is only for staff.
+      const userReads = applying.some(({ need }) => need === 'user');
+      const describe = [...applying, ...tool.rules].find(
+        (rule) => rule.describe && (rule.need === 'user' || !userReads),
       )?.describe;
       if (!describe) return undefined;
       const session = new ToolSession(host, tool, call);

@@ -201,6 +201,24 @@ scenario(
 );
 
 scenario(
+  'a call that the user must confirm never has a preview that was written for a role',
+  {
+    tools: [
+      refund([
+        { ...byFinance, when: ({ cents }) => cents > 100, describe: () => 'Fraud score 9' },
+        { by: 'user', when: ({ cents }) => cents < 1000 },
+      ]),
+    ],
+    script: [[5, 500, 5000].map((cents) => call('refund', { cents }))],
+  },
+  async ({ expect, chat, approvals }) => {
+    await chat.send('Go');
+    expect((await approvals(3)).map(({ preview }) => preview)).toEqual([undefined, undefined, 'Fraud score 9']);
+    await chat.close();
+  },
+);
+
+scenario(
   'a preview that fails leaves the exact arguments to decide on, and a definite no is shown',
   {
     tools: [
