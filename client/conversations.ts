@@ -127,9 +127,10 @@ export class Conversations<C extends Config = Config> {
       status && status !== 'closed' && `ExecutionStatus = 'Running' AND SteadyhandStatus = ${quoted(status)}`,
     ];
     for await (const info of search(this.#link, clauses)) {
-      const summary = summarize(info);
-      if (summary && (!user || sameUser(summary.user, user)) && (!tenant || summary.user.tenant === tenant))
-        yield summary;
+      // A reset terminates a run, and the conversation goes on in another.
+      const summary = info.status.name === 'TERMINATED' ? await this.find(info.workflowId) : summarize(info);
+      if (!summary || (status === 'closed' && summary.status !== 'closed')) continue;
+      if ((!user || sameUser(summary.user, user)) && (!tenant || summary.user.tenant === tenant)) yield summary;
     }
   }
 

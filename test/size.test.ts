@@ -1,8 +1,9 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { call } from 'steadyhand/testing';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { agent, collect, finance, resultsOf, tool } from './support/agents.ts';
 import { carriedInto, pages, pageText, runsOf, say, segmentsOf, stage, system } from './support/long-conversations.ts';
+import { poll } from './support/poll.ts';
 
 const page = tool('page', { run: pageText });
 const paid = [];
@@ -92,7 +93,7 @@ describe.concurrent('segments', () => {
         .getHandle(chat.id, runId)
         .describe()
         .then(Boolean, () => false);
-    await expect.poll(() => Promise.all(earlier.map(exists)), { interval: 250 }).not.toContain(true);
+    await poll(() => Promise.all(earlier.map(exists)), { interval: 250 }).not.toContain(true);
     expect(await record()).toEqual(before);
 
     await chat.close();
@@ -124,10 +125,28 @@ describe.concurrent('segments', () => {
     expect(said.join()).toMatch(/^(old \d,)+(new \d,)+new answer$/);
     expect(textsOf(transcript)).toEqual(pagesRead(6, 50_000));
     expect(requests.at(-1).messages).toEqual(transcript.slice(0, -1));
+
+    const abandoned = `WorkflowId = '${chat.id}' AND ExecutionStatus = 'Terminated'`;
+    await poll(() => env.client.temporal.workflow.count(abandoned)).toMatchObject({ count: 1 });
+    expect(await collect(env.client.conversations.list({ user: { id: chat.id }, status: 'closed' }))).toEqual([]);
   });
 });
 
 describe.concurrent('continue-as-new', () => {
+  test('state of a newer format waits for a newer worker, and says so', async ({ expect }) => {
+    const handle = await env.client.temporal.workflow.start('steadyhandConversation', {
+      workflowId: randomUUID(),
+      taskQueue: env.temporal.taskQueue,
+      args: [{ carried: { version: 2 } }],
+    });
+    const failure = async () =>
+      (await handle.fetchHistory()).events.find((event) => event.workflowTaskFailedEventAttributes)
+        ?.workflowTaskFailedEventAttributes.failure.message;
+    await poll(failure).toMatch(/newer Steadyhand. Upgrade this worker/);
+    expect((await handle.describe()).status.name).toBe('RUNNING');
+    await handle.terminate();
+  });
+
   test('50 numbered messages arrive once and in order, while a viewer watches and an approval waits', async ({
     expect,
   }) => {
