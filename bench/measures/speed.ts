@@ -5,6 +5,9 @@ import { CONTENDERS, type Contender, type WorkerProcess } from '../workers.ts';
 
 const EXCHANGE = { rounds: 1, calls: 3 };
 
+/** The default server's own pacing evens its times out. The tuned one's vary with the machine. */
+const RUNS = { tuned: 11, default: 3 };
+
 const forEachPacing = (measure: (options: Options, pacing: Pacing) => Promise<Row[]>) => async (options: Options) => {
   const rows: Row[] = [];
   for (const pacing of options.pacings) rows.push(...(await measure(options, pacing)));
@@ -15,7 +18,7 @@ const mediansOf = (samples: Partial<Record<string, number[]>>, ours = 'steadyhan
   [ours, 'floor', 'peer'].map((name) => median(samples[name] ?? [])) as [number, number, number];
 
 export const roundTime = forEachPacing(async (options, pacing) => {
-  const [rounds, runs] = options.quick ? [10, 1] : [50, 3];
+  const [rounds, runs] = options.quick ? [10, 1] : [50, RUNS[pacing]];
   await using arena = await openArena(options, pacing);
   for (const contender of CONTENDERS) {
     await arena.worker(contender);
@@ -38,12 +41,12 @@ export const roundTime = forEachPacing(async (options, pacing) => {
 });
 
 export const throughput = forEachPacing(async (options, pacing) => {
-  const [count, runs] = [50, options.quick ? 1 : 3];
+  const [count, runs] = options.quick ? [50, 1] : [100, RUNS[pacing]];
   await using arena = await openArena(options, pacing);
   const workers = new Map<Contender, WorkerProcess>();
   for (const contender of CONTENDERS) {
     workers.set(contender, await arena.worker(contender));
-    await inParallel(50, 50, () => arena.ask(contender, EXCHANGE));
+    await inParallel(count, 50, () => arena.ask(contender, EXCHANGE));
   }
   const cpu: Record<string, number[]> = {};
   const forms = pacing === 'tuned' ? [...CONTENDERS, 'chat' as const] : CONTENDERS;
@@ -103,7 +106,7 @@ export async function ready(options: Options): Promise<Row[]> {
   };
   // The first start fills the file cache and registers the search attributes.
   await interleaved(CONTENDERS, 1, sample);
-  const samples = await interleaved(CONTENDERS, options.quick ? 1 : 5, sample);
+  const samples = await interleaved(CONTENDERS, options.quick ? 1 : RUNS.tuned, sample);
   const [ours, floor, peer] = mediansOf(samples);
   return [
     {
