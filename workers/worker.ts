@@ -38,7 +38,8 @@ export const WORKER_DEFAULTS = {
   maxHeartbeatThrottleInterval: '100ms',
   // Requests to the model and reads get this long at shutdown, and are then left to another worker.
   shutdownGraceTime: '10s',
-  maxCachedWorkflows: 500,
+  // Idle conversations fill any cache. This holds those at work on 100 activity slots, and keeps a worker under 700 MB.
+  maxCachedWorkflows: 250,
 } as const satisfies Partial<TemporalWorkerOptions>;
 
 function queuesOf({ settings, catalog }: Host, options: WorkerOptions): string[] {
