@@ -16,7 +16,8 @@ const project = (name: string, test: object) => ({
   test: {
     name,
     server: { deps: { external: [/\/dist\//] } },
-    testTimeout: 120_000,
+    // This only catches a hang: the longest tests take 100 s on a slow, busy machine.
+    testTimeout: 300_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 45_000, interval: 50 } },
     ...test,

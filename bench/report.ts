@@ -30,9 +30,14 @@ export async function save(name: string, rows: Row[], order: string[]): Promise<
   };
   await writeFile(RESULTS, `${JSON.stringify(results, null, 2)}\n`);
 
-  const all = order.flatMap((one) => results[one] ?? []);
-  const where = new Set(all.map(({ date, machine }) => `Measured on ${date} with ${machine}.`));
-  const figures = `${table(all.flatMap((one) => one.rows))}\n\n${[...where].join(' ')}`;
+  const all = order.flatMap((one) => (results[one] ? { name: one, ...results[one] } : []));
+  const names = new Map<string, string[]>();
+  for (const { name, date, machine } of all) {
+    const where = `on ${date} with ${machine}`;
+    names.set(where, [...(names.get(where) ?? []), `\`${name}\``]);
+  }
+  const notes = [...names].map(([where, measures]) => `- Measured ${where}: ${measures.join(', ')}.`);
+  const figures = `${table(all.flatMap((one) => one.rows))}\n\n${notes.join('\n')}\n`;
   const page = await readFile(PAGE, 'utf8');
   await writeFile(
     PAGE,

@@ -93,7 +93,7 @@ describe.concurrent('segments', () => {
         .getHandle(chat.id, runId)
         .describe()
         .then(Boolean, () => false);
-    await poll(() => Promise.all(earlier.map(exists)), { interval: 250 }).not.toContain(true);
+    await poll(() => Promise.all(earlier.map(exists)), { interval: 250 }).toEqual(earlier.map(() => false));
     expect(await record()).toEqual(before);
 
     await chat.close();
