@@ -12,7 +12,7 @@ import { stateOf } from './conversation.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
-import { readBack, signal } from './signals.ts';
+import { CLOSED_UNCONFIRMED, readBack, signal } from './signals.ts';
 
 export interface ApprovalFilter {
   /** Those that wait for this person: their tenant, their roles or their own confirmation, and not yet their vote. */
@@ -113,6 +113,8 @@ export class Approvals {
           decisionId,
           detail: 'Temporal has the decision, and no worker has judged it yet.',
         };
+      if (found === 'unconfirmed' && decision.decisionId !== undefined)
+        return { status: 'unconfirmed', decisionId, detail: CLOSED_UNCONFIRMED };
       return found === 'unconfirmed' || (await this.#wasRequested(conversationId, approvalId))
         ? { status: 'already_settled', decisionId, detail: 'The conversation has closed.' }
         : notFound;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Anthropic from '@anthropic-ai/sdk';
 import { SpanKind } from '@opentelemetry/api';
-import { hasCode } from '../connection/failures.ts';
+import { hasCode, noWorker } from '../connection/failures.ts';
 import { sealToken, type Token } from '../connection/sealed-token.ts';
 import { inSpan, traceparentOf } from '../connection/tracing.ts';
 import type { Content } from '../contract/content.ts';
@@ -86,6 +86,8 @@ export class Conversation<Output = unknown> {
     if (typeof found === 'object' && found.type === 'message_refused') {
       throw new SteadyhandError(found.reason, REFUSALS[found.reason]);
     }
+    // It may have been taken before the conversation closed, so `closed` could make the caller send it elsewhere.
+    if (!delivered && found === 'unconfirmed' && options.messageId !== undefined) throw noWorker(this.#link.settings);
     if (!delivered && typeof found !== 'object') throw closedError(this.id);
     return new Turn(this.#link, this.id, turnId, typeof found === 'object' ? resultIn(found) : undefined);
   }

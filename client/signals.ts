@@ -11,6 +11,9 @@ export const READ_BACK_MS = 5_000;
 export const closedError = (id: string): SteadyhandError =>
   new SteadyhandError('closed', `The conversation ${JSON.stringify(id)} has closed. Start one with a new id.`);
 
+/** What is sent again may have been taken before the conversation closed, and only a worker can say. */
+export const CLOSED_UNCONFIRMED = 'The conversation has closed, and no worker has said whether it took this before.';
+
 export const describeWorkflow = (link: Link, id: string) =>
   request(link, id, () => link.client.workflow.getHandle(id).describe());
 

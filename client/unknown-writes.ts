@@ -9,7 +9,7 @@ import { waitsFor } from './approvals.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
-import { readBack, signal } from './signals.ts';
+import { CLOSED_UNCONFIRMED, readBack, signal } from './signals.ts';
 
 const writesOf = ({ user, unknownWrites }: ConversationState, tenant: string | null | undefined): UnknownWrite[] =>
   tenant === undefined || (user.tenant ?? null) === tenant ? unknownWrites : [];
@@ -68,8 +68,10 @@ export class UnknownWrites {
           detail: 'This settlementId was used for another write. Use a new one.',
         };
       }
-      return delivered
-        ? { status: 'unconfirmed', settlementId, detail: 'Temporal has it, and no worker has recorded it yet.' }
+      if (delivered)
+        return { status: 'unconfirmed', settlementId, detail: 'Temporal has it, and no worker has recorded it yet.' };
+      return found === 'unconfirmed' && settlement.settlementId !== undefined
+        ? { status: 'unconfirmed', settlementId, detail: CLOSED_UNCONFIRMED }
         : notFound;
     } catch (error) {
       if (hasCode(error, 'not_found')) return notFound;
