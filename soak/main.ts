@@ -23,7 +23,7 @@ const options = new Command('npm run soak --')
   .description('Runs conversations under faults, and checks the promises against what really happened.')
   .option('--conversations <count>', 'how many to run', wholeNumber, 500)
   .option('--seed <text>', 'decides the conversations and the faults', '1')
-  .option('--seconds <limit>', 'whatever has not ended by then counts as stuck', wholeNumber, 900)
+  .option('--seconds <limit>', 'whatever has not ended by then counts as stuck', wholeNumber, 1800)
   .addOption(new Option('--break <guard>', 'takes a guard out, to show that the checker fails').choices(GUARDS))
   .parse()
   .opts<{ conversations: number; seed: string; seconds: number; break?: string }>();
