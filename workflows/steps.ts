@@ -3,6 +3,7 @@ import {
   CancellationScope,
   scheduleActivity,
   scheduleLocalActivity,
+  sleep,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Activities } from '../contract/activities.ts';
@@ -32,11 +33,17 @@ export function activity<N extends Name>(name: N, input: Parameters<Activities[N
 /** For the runtime's own long activities, which heartbeat. */
 export const HEARTBEATING = { startToCloseTimeout: 60 * 60_000, heartbeatTimeout: HEARTBEAT_TIMEOUT_MS } as const;
 
+/**
+ * If a local activity outlasts its task, the SDK forces another. A replay merges the two unless the first sent a
+ * command, and then sees the wrong time and history length. The timer is that command: it is sent only in that case.
+ */
 export function localActivity<N extends Name>(name: N, input: Parameters<Activities[N]>[0], summary: string) {
+  const boundary = new CancellationScope();
+  boundary.run(() => sleep('1 hour', { summary })).catch(() => undefined);
   return scheduleLocalActivity<Result<N>>(name, input === undefined ? [] : [input], {
     startToCloseTimeout: 15_000,
     summary,
-  });
+  }).finally(() => boundary.cancel());
 }
 
 /**

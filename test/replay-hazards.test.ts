@@ -1,10 +1,12 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'steadyhand/client';
-import { scriptedClaude } from 'steadyhand/testing';
+import { scriptedClaude, testAgent } from 'steadyhand/testing';
 import { createWorker } from 'steadyhand/worker';
 import { test } from 'vitest';
 import { agent, collect } from './support/agents.ts';
+import { poll } from './support/poll.ts';
+import { latch } from './support/stage.ts';
 
 /** An idle conversation whose worker has gone, and the next worker, which does not poll yet. */
 async function betweenWorkers(onTestFinished) {
@@ -44,4 +46,38 @@ test.concurrent('a conversation that was terminated before a task took its last 
   await handle.terminate();
   void next.run();
   context.expect(await chat.transcript()).toHaveLength(2);
+});
+
+test.concurrent('a local activity that outlasts its workflow task replays as it ran', async ({ expect }) => {
+  const [reply, secondOpen] = [latch(), latch()];
+  const holdSecondOpen = () => ({
+    inbound: {
+      async execute(input, next) {
+        const [{ turnId, needsSetup } = {}] = input.args;
+        if (turnId === 'two' && needsSetup === false) await secondOpen.opened;
+        return next(input);
+      },
+    },
+  });
+  await using env = await testAgent(agent(), {
+    script: () => reply.opened.then(() => 'Hello'),
+    workerOptions: { interceptors: { activity: [holdSecondOpen] } },
+  });
+  const chat = await env.start();
+  // One turn follows the other at once, so the task between them has no search attribute to change.
+  await chat.send('One', { messageId: 'one' });
+  const second = await chat.send('Two', { messageId: 'two' });
+  reply.open();
+  const taskWasForced = async () => {
+    const { events } = await env.client.temporal.workflow.getHandle(chat.id).fetchHistory();
+    const replied = events.findIndex((event) => event.activityTaskCompletedEventAttributes);
+    return replied > 0 && events.slice(replied).some((event) => event.workflowTaskCompletedEventAttributes);
+  };
+  await poll(taskWasForced, { interval: 250 }).toBe(true);
+  secondOpen.open();
+  await second.result();
+
+  const asItRan = await collect(chat.entries());
+  await env.restartWorker();
+  expect(await collect(chat.entries())).toEqual(asItRan);
 });
