@@ -20,8 +20,11 @@ test('nothing disappears from the public types, commands, flags, routes and sign
 async function replayErrors(histories) {
   const errors = [];
   const options = { workflowBundle: { codePath: process.env.STEADYHAND_WORKFLOW_BUNDLE } };
-  for await (const { workflowId, error } of Worker.runReplayHistories(options, histories)) {
-    if (error) errors.push(`${histories.find((one) => one.workflowId === workflowId).name}: ${error.message}`);
+  // Results come in order. A workflow id would not tell the runs of one conversation apart.
+  const names = histories.map(({ name }) => name);
+  for await (const { error } of Worker.runReplayHistories(options, histories)) {
+    const name = names.shift();
+    if (error) errors.push(`${name}: ${error.message}`);
   }
   return errors;
 }
