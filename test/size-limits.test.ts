@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, test } from 'vitest';
 import { SIZES } from '../contract/sizes.ts';
 import { agent, resultsOf, tool } from './support/agents.ts';
 import { pages, pageText, runsOf, say, segmentsOf, stage, system } from './support/long-conversations.ts';
+import { poll } from './support/poll.ts';
 
 const file = (type, media_type, start) => ({
   type,
@@ -47,7 +48,8 @@ describe('history after 100 rounds', () => {
   });
 });
 
-describe.concurrent('limits', () => {
+// One at a time: together they keep the shared server busy enough to delay other files' queries.
+describe('limits', () => {
   test('a result of 3 MB, and twelve of 200 KB at once, are cut with a notice', async ({ expect }) => {
     const twelve = Array.from({ length: 12 }, (_, n) => call('page', { n, size: 200_000 }));
     const { chat, requests } = await env.open('helper', [call('page', { n: 12, size: 3_000_000 }), twelve, 'Done.']);
@@ -86,8 +88,9 @@ describe.concurrent('limits', () => {
     await env.waitForApprovals(chat);
     const handle = env.client.temporal.workflow.getHandle(chat.id);
     for (let n = 0; n < SIZES.queuedMessages; n++) await handle.signal('message', { content: `m${n}` });
-    const refusal = await chat.send('One more.').catch((error) => error);
-    expect(refusal).toMatchObject({ code: 'queue_full', message: expect.stringContaining('100 messages') });
+    // A busy worker may not judge it within the time that `send` waits, so it is sent until one does.
+    const refusal = () => chat.send('One more.', { messageId: 'extra' }).catch((error) => error);
+    await poll(refusal).toMatchObject({ code: 'queue_full', message: expect.stringContaining('100 messages') });
     expect(await chat.state()).toMatchObject({ queuedMessages: 100 });
   });
 
