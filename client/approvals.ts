@@ -7,12 +7,13 @@ import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
 import type { Approver } from '../contract/user.ts';
 import { readLog } from '../store/log-reader.ts';
-import { type Link, quoted } from '../store/queries.ts';
+import { quoted } from '../store/queries.ts';
 import { stateOf } from './conversation.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
-import { CLOSED_UNCONFIRMED, readBack, signal } from './signals.ts';
+import { MAYBE_TAKEN, submit } from './signals.ts';
+import type { ClientLink } from './watcher.ts';
 
 export interface ApprovalFilter {
   /** Those that wait for this person: their tenant, their roles or their own confirmation, and not yet their vote. */
@@ -42,10 +43,10 @@ function approverClause(approver: Approver): string {
 }
 
 export class Approvals {
-  readonly #link: Link;
+  readonly #link: ClientLink;
 
   /** @internal */
-  constructor(link: Link) {
+  constructor(link: ClientLink) {
     this.#link = link;
   }
 
@@ -93,29 +94,31 @@ export class Approvals {
       return { status: 'invalid', decisionId, detail: `The decision is over ${SIZES.decisionBytes / 1024} KB.` };
     }
     try {
-      const delivered = await signal(this.#link, conversationId, SIGNALS.decision, {
-        ...decision,
-        approvalId,
-        decisionId,
+      const receipt = await submit(this.#link, conversationId, {
+        name: SIGNALS.decision,
+        payload: { ...decision, approvalId, decisionId },
+        lookup: { decisionId },
+        mayBeRepeat: decision.decisionId !== undefined,
+        awaitPending: true,
       });
-      const found = await readBack(this.#link, conversationId, { decisionId }, { awaitPending: delivered });
-      if (typeof found === 'object' && found.type === 'decision') {
-        if ((found.decision.approvalId ?? approvalId) === approvalId) return found.result;
+      if (receipt.kind === 'recorded') {
+        const { entry } = receipt;
+        if (entry.type === 'decision' && (entry.decision.approvalId ?? approvalId) === approvalId) return entry.result;
         return {
           status: 'invalid',
           decisionId,
           detail: 'This decisionId was used for another approval. Use a new one.',
         };
       }
-      if (delivered)
+      if (receipt.kind === 'maybe_taken') return { status: 'unconfirmed', decisionId, detail: MAYBE_TAKEN };
+      if (receipt.kind === 'delivered') {
         return {
           status: 'unconfirmed',
           decisionId,
           detail: 'Temporal has the decision, and no worker has judged it yet.',
         };
-      if (found === 'unconfirmed' && decision.decisionId !== undefined)
-        return { status: 'unconfirmed', decisionId, detail: CLOSED_UNCONFIRMED };
-      return found === 'unconfirmed' || (await this.#wasRequested(conversationId, approvalId))
+      }
+      return !receipt.workerAnswered || (await this.#wasRequested(conversationId, approvalId))
         ? { status: 'already_settled', decisionId, detail: 'The conversation has closed.' }
         : notFound;
     } catch (error) {

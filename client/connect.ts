@@ -25,20 +25,35 @@ export interface Client<C extends Config = Config> {
 
 /** A worker's poll lasts a minute, and the server lists a dead worker for five. */
 const POLLED_WITHIN_MS = 75_000;
+export const WORKER_WAIT_MS = 5_000;
 
 async function checkHealth(link: ClientLink): Promise<void> {
   if (Date.now() - (await lastPolledAt(link)) > POLLED_WITHIN_MS) throw noWorker(link.settings);
 }
 
 /** Connects to Temporal. `connect<typeof config>()` types the agents' names and outputs. */
-export async function connect<C extends Config = Config>(options: ConnectionOptions = {}): Promise<Client<C>> {
+export function connect<C extends Config = Config>(options: ConnectionOptions = {}): Promise<Client<C>> {
+  return openClient(options, () => WORKER_WAIT_MS);
+}
+
+/** @internal */
+export async function openClient<C extends Config>(
+  options: ConnectionOptions,
+  workerWaitMs: () => number,
+): Promise<Client<C>> {
   const settings = resolveSettings(options);
   const { namespace, dataConverter, taskQueue } = settings;
   const { connection, close } = await openConnection(settings);
   const client = new TemporalClient({ connection, namespace, dataConverter });
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const link: ClientLink = { client, settings, watchers: new Watchers({ client, settings }), closed: closing.signal };
+  const link: ClientLink = {
+    client,
+    settings,
+    watchers: new Watchers({ client, settings }),
+    closed: closing.signal,
+    workerWaitMs,
+  };
   return {
     conversations: new Conversations(link),
     approvals: new Approvals(link),

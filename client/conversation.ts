@@ -18,7 +18,7 @@ import { type AuditRecord, toAuditRecord } from './audit.ts';
 import type { ConversationEvent } from './events.ts';
 import { type EventOptions, view } from './events-viewer.ts';
 import { checkContent, checkId, type MessageContent } from './input.ts';
-import { closedError, READ_BACK_MS, readBack, signal } from './signals.ts';
+import { closedError, signal, submit } from './signals.ts';
 import { REFUSALS, resultIn, Turn } from './turn.ts';
 import type { ClientLink } from './watcher.ts';
 
@@ -81,15 +81,20 @@ export class Conversation<Output = unknown> {
   async send(content: MessageContent, options: SendOptions = {}): Promise<Turn<Output>> {
     const message = await toMessage(this.#link, this.id, content, options);
     const turnId = message.messageId;
-    const delivered = await sending(this.id, message, (traced) => signal(this.#link, this.id, SIGNALS.message, traced));
-    const found = await readBack(this.#link, this.id, { turnId }, { awaitPending: false });
-    if (typeof found === 'object' && found.type === 'message_refused') {
-      throw new SteadyhandError(found.reason, REFUSALS[found.reason]);
-    }
-    // It may have been taken before the conversation closed, so `closed` could make the caller send it elsewhere.
-    if (!delivered && found === 'unconfirmed' && options.messageId !== undefined) throw noWorker(this.#link.settings);
-    if (!delivered && typeof found !== 'object') throw closedError(this.id);
-    return new Turn(this.#link, this.id, turnId, typeof found === 'object' ? resultIn(found) : undefined);
+    const receipt = await sending(this.id, message, (payload) =>
+      submit(this.#link, this.id, {
+        name: SIGNALS.message,
+        payload,
+        lookup: { turnId },
+        mayBeRepeat: options.messageId !== undefined,
+      }),
+    );
+    // `closed` could make the caller send it elsewhere too.
+    if (receipt.kind === 'maybe_taken') throw noWorker(this.#link.settings);
+    if (receipt.kind === 'too_late') throw closedError(this.id);
+    const entry = receipt.kind === 'recorded' ? receipt.entry : undefined;
+    if (entry?.type === 'message_refused') throw new SteadyhandError(entry.reason, REFUSALS[entry.reason]);
+    return new Turn(this.#link, this.id, turnId, entry && resultIn(entry));
   }
 
   turn(id: string): Turn<Output> {
@@ -148,8 +153,8 @@ export class Conversation<Output = unknown> {
     if (!(await signal(this.#link, this.id, SIGNALS.close))) return;
     const deadline = Date.now() + CLOSE_WAIT_MS;
     try {
-      while ((await stateOf(this.#link, this.id, READ_BACK_MS)).status !== 'closed' && Date.now() < deadline)
-        await sleep(100);
+      const state = () => stateOf(this.#link, this.id, this.#link.workerWaitMs());
+      while ((await state()).status !== 'closed' && Date.now() < deadline) await sleep(100);
     } catch (error) {
       // Temporal has the signal, and the next worker will act on it.
       if (!hasCode(error, 'no_worker')) throw error;

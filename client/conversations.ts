@@ -70,7 +70,9 @@ export class Conversations<C extends Config = Config> {
     const existing = await this.#start(id, input, options.priority);
     // One that waits only for an operator or a last notice is still running, but takes no more messages.
     const state =
-      existing && existing.status !== 'closed' && (await stateOf(this.#link, id, 2_000).catch(() => undefined));
+      existing &&
+      existing.status !== 'closed' &&
+      (await stateOf(this.#link, id, this.#link.workerWaitMs()).catch(() => undefined));
     if (existing?.status === 'closed' || (state && state.status === 'closed')) throw closedError(id);
     return new Conversation(this.#link, id);
   }

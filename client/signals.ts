@@ -4,15 +4,10 @@ import { SteadyhandError } from '../contract/errors.ts';
 import type { LogEntry, Lookup } from '../contract/log.ts';
 import { lookUp } from '../store/log-reader.ts';
 import { type Link, request } from '../store/queries.ts';
-
-/** How long a signal's sender waits for a worker to say what became of it. */
-export const READ_BACK_MS = 5_000;
+import type { ClientLink } from './watcher.ts';
 
 export const closedError = (id: string): SteadyhandError =>
   new SteadyhandError('closed', `The conversation ${JSON.stringify(id)} has closed. Start one with a new id.`);
-
-/** What is sent again may have been taken before the conversation closed, and only a worker can say. */
-export const CLOSED_UNCONFIRMED = 'The conversation has closed, and no worker has said whether it took this before.';
 
 export const describeWorkflow = (link: Link, id: string) =>
   request(link, id, () => link.client.workflow.getHandle(id).describe());
@@ -31,24 +26,51 @@ export async function signal(link: Link, id: string, name: string, payload?: unk
   }
 }
 
-/** A signal has no reply, so this reads what the workflow recorded. It is `unconfirmed` if no worker says. */
-export async function readBack(
-  link: Link,
-  id: string,
-  lookup: Lookup,
-  { awaitPending }: { awaitPending: boolean },
-): Promise<LogEntry | 'pending' | 'unconfirmed' | undefined> {
-  const deadline = Date.now() + READ_BACK_MS * 2;
+interface Submission {
+  name: string;
+  payload: unknown;
+  /** Finds what the workflow recorded about it. */
+  lookup: Lookup;
+  /** The caller chose its id, so it may have been sent before. */
+  mayBeRepeat: boolean;
+  /** Whether to wait while the workflow has it and has recorded no last word. */
+  awaitPending?: boolean;
+}
+
+type Receipt =
+  | { kind: 'recorded'; entry: LogEntry }
+  /** Temporal has it, and no worker has given a last word. */
+  | { kind: 'delivered' }
+  /** The conversation has closed, and only a worker could say whether it took this before. */
+  | { kind: 'maybe_taken' }
+  /** The conversation closed without it. */
+  | { kind: 'too_late'; workerAnswered: boolean };
+
+export const MAYBE_TAKEN = 'The conversation has closed, and no worker has said whether it took this before.';
+
+/** A signal has no reply, so this sends one and then reads what the workflow recorded. */
+export async function submit(link: ClientLink, id: string, submission: Submission): Promise<Receipt> {
+  const { name, payload, lookup, mayBeRepeat, awaitPending = false } = submission;
+  const delivered = await signal(link, id, name, payload);
+  const found = await readBack(link, id, lookup, delivered && awaitPending);
+  if (typeof found === 'object') return { kind: 'recorded', entry: found };
+  if (delivered) return { kind: 'delivered' };
+  const workerAnswered = found !== 'no_answer';
+  return mayBeRepeat && !workerAnswered ? { kind: 'maybe_taken' } : { kind: 'too_late', workerAnswered };
+}
+
+async function readBack(link: ClientLink, id: string, lookup: Lookup, awaitPending: boolean) {
+  const waitMs = link.workerWaitMs();
+  const deadline = Date.now() + waitMs * 2;
   try {
     for (;;) {
-      const found = await lookUp(link, id, lookup, READ_BACK_MS);
-      if (found !== 'pending' || !awaitPending) return found;
-      if (Date.now() > deadline) return 'unconfirmed';
+      const found = await lookUp(link, id, lookup, waitMs);
+      if (found !== 'pending' || !awaitPending || Date.now() > deadline) return found;
       await sleep(50);
     }
   } catch (error) {
     // The signal is in the history either way, so an error here must not make the caller think that it is not.
-    if (hasCode(error, 'no_worker', 'no_server')) return 'unconfirmed';
+    if (hasCode(error, 'no_worker', 'no_server')) return 'no_answer';
     throw error;
   }
 }

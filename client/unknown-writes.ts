@@ -4,21 +4,21 @@ import type { ConversationState } from '../contract/conversations.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
 import { tag, WAITING_FOR } from '../contract/tags.ts';
 import type { Settlement, SettlementResult, UnknownWrite } from '../contract/writes.ts';
-import type { Link } from '../store/queries.ts';
 import { waitsFor } from './approvals.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
-import { CLOSED_UNCONFIRMED, readBack, signal } from './signals.ts';
+import { MAYBE_TAKEN, submit } from './signals.ts';
+import type { ClientLink } from './watcher.ts';
 
 const writesOf = ({ user, unknownWrites }: ConversationState, tenant: string | null | undefined): UnknownWrite[] =>
   tenant === undefined || (user.tenant ?? null) === tenant ? unknownWrites : [];
 
 export class UnknownWrites {
-  readonly #link: Link;
+  readonly #link: ClientLink;
 
   /** @internal */
-  constructor(link: Link) {
+  constructor(link: ClientLink) {
     this.#link = link;
   }
 
@@ -54,25 +54,24 @@ export class UnknownWrites {
     } as const;
     if (conversationId === undefined) return notFound;
     try {
-      const delivered = await signal(this.#link, conversationId, SIGNALS.settlement, {
-        ...settlement,
-        writeId,
-        settlementId,
+      const receipt = await submit(this.#link, conversationId, {
+        name: SIGNALS.settlement,
+        payload: { ...settlement, writeId, settlementId },
+        lookup: { settlementId },
+        mayBeRepeat: settlement.settlementId !== undefined,
       });
-      const found = await readBack(this.#link, conversationId, { settlementId }, { awaitPending: false });
-      if (typeof found === 'object' && found.type === 'settlement') {
-        if ((found.settlement.writeId ?? writeId) === writeId) return found.result;
+      if (receipt.kind === 'recorded') {
+        const { entry } = receipt;
+        if (entry.type === 'settlement' && (entry.settlement.writeId ?? writeId) === writeId) return entry.result;
         return {
           status: 'invalid',
           settlementId,
           detail: 'This settlementId was used for another write. Use a new one.',
         };
       }
-      if (delivered)
-        return { status: 'unconfirmed', settlementId, detail: 'Temporal has it, and no worker has recorded it yet.' };
-      return found === 'unconfirmed' && settlement.settlementId !== undefined
-        ? { status: 'unconfirmed', settlementId, detail: CLOSED_UNCONFIRMED }
-        : notFound;
+      if (receipt.kind === 'too_late') return notFound;
+      const detail = receipt.kind === 'delivered' ? 'Temporal has it, and no worker has recorded it yet.' : MAYBE_TAKEN;
+      return { status: 'unconfirmed', settlementId, detail };
     } catch (error) {
       if (hasCode(error, 'not_found')) return notFound;
       throw error;

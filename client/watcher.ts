@@ -166,4 +166,6 @@ export interface ClientLink extends Link {
   watchers: Watchers;
   /** Aborts when the client closes. */
   closed: AbortSignal;
+  /** How long to wait for a worker's word where the call can do without it. */
+  workerWaitMs(): number;
 }

@@ -4,7 +4,6 @@ import { afterAll, beforeAll, describe, test } from 'vitest';
 import { SIZES } from '../contract/sizes.ts';
 import { agent, resultsOf, tool } from './support/agents.ts';
 import { pages, pageText, runsOf, say, segmentsOf, stage, system } from './support/long-conversations.ts';
-import { poll } from './support/poll.ts';
 
 const file = (type, media_type, start) => ({
   type,
@@ -88,9 +87,10 @@ describe('limits', () => {
     await env.waitForApprovals(chat);
     const handle = env.client.temporal.workflow.getHandle(chat.id);
     for (let n = 0; n < SIZES.queuedMessages; n++) await handle.signal('message', { content: `m${n}` });
-    // A busy worker may not judge it within the time that `send` waits, so it is sent until one does.
-    const refusal = () => chat.send('One more.', { messageId: 'extra' }).catch((error) => error);
-    await poll(refusal).toMatchObject({ code: 'queue_full', message: expect.stringContaining('100 messages') });
+    await expect(chat.send('One more.')).rejects.toMatchObject({
+      code: 'queue_full',
+      message: expect.stringContaining('100 messages'),
+    });
     expect(await chat.state()).toMatchObject({ queuedMessages: 100 });
   });
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
-import { type Client, connect } from '../client/connect.ts';
+import { type Client, openClient, WORKER_WAIT_MS } from '../client/connect.ts';
 import type { Conversation } from '../client/conversation.ts';
 import type { MessageContent } from '../client/input.ts';
 import type { TemporalOptions } from '../connection/settings.ts';
@@ -40,7 +40,8 @@ export interface TestEnvironment extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-const APPROVAL_WAIT_MS = 30_000;
+/** A busy test machine must not look like a missing worker, or like an approval that never comes. */
+const PATIENCE_MS = 60_000;
 
 const toConfig = (subject: Agent | Config): Config => ('kind' in subject ? { agents: [subject] } : subject);
 
@@ -67,7 +68,7 @@ async function subAgentApprovals(client: Client, id: string): Promise<Approval[]
 }
 
 async function waitForApprovals(client: Client, id: string, count: number): Promise<[Approval, ...Approval[]]> {
-  const deadline = Date.now() + APPROVAL_WAIT_MS;
+  const deadline = Date.now() + PATIENCE_MS;
   for (;;) {
     const { approvals: own, status } = await client.conversations.get(id).state();
     const approvals = [...own, ...(await subAgentApprovals(client, id))];
@@ -135,7 +136,7 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
       directory: _directory,
       ...connection
     } = shared;
-    const client = await connect({ ...connection, temporal });
+    const client = await openClient({ ...connection, temporal }, () => (worker ? PATIENCE_MS : WORKER_WAIT_MS));
     cleanups.push(client.close);
 
     const start: TestEnvironment['start'] = ({ agent = config.agents[0]?.name ?? '', user, id } = {}) =>
