@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { PATIENCE_MS, TEST_TIMEOUT_MS } from './test/support/patience.ts';
 
 /** These install a Temporal runtime or set variables, so each needs a process of its own. */
 const ALONE = ['dev-server', 'examples', 'identity', 'own-worker', 'promises', 'scripted-claude', 'telemetry'].map(
@@ -16,10 +17,9 @@ const project = (name: string, test: object) => ({
   test: {
     name,
     server: { deps: { external: [/\/dist\//] } },
-    // This only catches a hang: the longest tests take 100 s on a slow, busy machine.
-    testTimeout: 300_000,
-    hookTimeout: 120_000,
-    expect: { poll: { timeout: 45_000, interval: 50 } },
+    testTimeout: TEST_TIMEOUT_MS,
+    hookTimeout: TEST_TIMEOUT_MS,
+    expect: { poll: { timeout: PATIENCE_MS, interval: 50 } },
     ...test,
   },
 });
@@ -29,8 +29,8 @@ export default defineConfig({
   test: {
     globalSetup: 'test/support/global-setup.ts',
     server: { deps: { external: [/\/dist\//] } },
-    // Tests spend much of their time waiting on the server.
-    maxWorkers: 3,
+    // Each file runs its tests side by side, which already fills a core.
+    maxWorkers: 2,
     projects: [
       // Loading the SDKs costs over a second a process.
       project('shared', { include: ['test/*.test.ts'], exclude: [...ALONE, ...BROWSER, PACKAGE], isolate: false }),

@@ -62,9 +62,7 @@ const aStory = fc.record({
   actions: fc.array(fc.tuple(fc.constantFrom(...ACTIONS), fc.nat(600)), { minLength: 5, maxLength: 10 }),
 });
 
-test('any mix of replies, faults, decisions and interrupts leaves a valid transcript, and no write runs twice or unapproved', {
-  timeout: 180_000,
-}, async () => {
+test('any mix of replies, faults, decisions and interrupts leaves a valid transcript, and no write runs twice or unapproved', async () => {
   const stories = fc.sample(aStory, { seed: SEED, numRuns: CONVERSATIONS });
   const landed = [];
   const run = async ({ how }, { conversationId, callId }) => {

@@ -46,7 +46,7 @@ describe('the dev server', () => {
     const second = await start({ ...options, port, ui: true, tuned: false });
     expect(second.server.address).toBe(first.server.address);
     expect((await second.client.workflow.getHandle('kept').describe()).status.name).toBe('RUNNING');
-    await expect.poll(async () => (await fetch(second.server.uiUrl)).status, { timeout: 10_000 }).toBe(200);
+    await expect.poll(async () => (await fetch(second.server.uiUrl)).status).toBe(200);
   });
 
   test('takes a new search attribute at once, and a burst of visibility queries', async () => {
@@ -57,7 +57,7 @@ describe('the dev server', () => {
     await client.workflow.start('wait', { workflowId: 'a', taskQueue: 'nobody', searchAttributes: { Desk: ['fx'] } });
     const count = async () => (await client.workflow.count('Desk = "fx"')).count;
     await count();
-    await expect.poll(count, { timeout: 10_000 }).toBe(1);
+    await expect.poll(count).toBe(1);
     expect(await Promise.all(Array.from({ length: 100 }, count))).toEqual(Array(100).fill(1));
   });
 

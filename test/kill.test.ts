@@ -3,9 +3,10 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'steadyhand/client';
 import { call, fault, scriptedClaude, transcriptProblems } from 'steadyhand/testing';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { collect, finance, resultsOf } from './support/agents.ts';
 import { startBackend } from './support/kill-backend.ts';
+import { eventually } from './support/poll.ts';
 
 // When the worker dies, relative to the backend's commit:
 //   before  the request never commits
@@ -66,7 +67,6 @@ const CELLS = Object.entries(MATRIX).flatMap(([tool, row]) =>
 
 const temporal = { address: process.env.STEADYHAND_TEST_ADDRESS, taskQueue: `kill-${randomUUID()}`, tls: false };
 const textOf = (content) => (typeof content === 'string' ? content : content.map(({ text }) => text).join(''));
-const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
 
 const children = [];
 const turns = new Map();
@@ -120,14 +120,15 @@ async function place(order) {
   turns.set(order, await conversation.send(order));
 }
 
-const heldRequest = (order) => until(() => backend.held.get(order) ?? expect.unreachable(`${order} has not arrived`));
+const heldRequest = (order) =>
+  eventually(() => backend.held.get(order) ?? expect.unreachable(`${order} has not arrived`));
 
 beforeAll(async () => {
   [backend, claude, client] = await Promise.all([startBackend(), scriptedClaude(model), connect({ temporal })]);
   const victim = await startWorker();
   await Promise.all([...CELLS.map(({ order }) => order), 'write:model-call', 'gated_write:waiting'].map(place));
   (await heldRequest('write:model-call')).commitAndReply();
-  await until(async () => {
+  await eventually(async () => {
     [approval] = (await conversationOf('gated_write:waiting').state()).approvals;
     expect(approval).toBeDefined();
     expect(told.has('write:model-call')).toBe(true);
@@ -220,7 +221,7 @@ test('SIGTERM lets a write in flight finish and records its result, leaves a rea
 
   worker.kill('SIGTERM');
   // The read is dropped when the grace time is over, so from here on the write is outliving it.
-  await until(() => expect(reading.hungUp).toBe(true));
+  await eventually(() => expect(reading.hungUp).toBe(true));
   expect(writing.hungUp).toBe(false);
   writing.commitAndReply();
   expect(await worker.exited).toEqual([0, null]);

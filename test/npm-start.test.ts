@@ -12,7 +12,7 @@ import { resultsOf, textOf } from './support/agents.ts';
 const root = fileURLToPath(new URL('..', import.meta.url));
 
 /** Runs a command in a process group of its own, so that whatever it leaves behind can be seen. */
-async function run([command, ...args], { env, cwd = root, input = '' } = {}) {
+async function run([command, ...args], { signal, env, cwd = root, input = '' }) {
   const child = spawn(command, args, { cwd, env: { ...process.env, NO_COLOR: '1', ...env }, detached: true });
   const killGroup = () => {
     try {
@@ -24,10 +24,10 @@ async function run([command, ...args], { env, cwd = root, input = '' } = {}) {
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', (text) => (output += text));
   child.stdin.end(input);
-  const watchdog = setTimeout(killGroup, 55_000);
+  signal.addEventListener('abort', killGroup);
   const closed = once(child, 'close');
   const [code] = await once(child, 'exit');
-  clearTimeout(watchdog);
+  signal.removeEventListener('abort', killGroup);
   const leftProcesses = killGroup();
   await closed;
   return { code, output, leftProcesses };
@@ -43,8 +43,10 @@ async function runTourElsewhere(args, options) {
 // Without its set-up step, which would rebuild the package under the other tests.
 const NPM_START = ['npm', 'start', '--ignore-scripts', '--silent', '--'];
 
-describe.concurrent('npm start', () => {
-  test('tours the bank to the end, whatever servers the environment names, and leaves no process', async () => {
+describe('npm start', () => {
+  test('tours the bank to the end, whatever servers the environment names, and leaves no process', async ({
+    signal,
+  }) => {
     let strays = 0;
     const decoy = createServer((socket) => {
       strays++;
@@ -59,7 +61,7 @@ describe.concurrent('npm start', () => {
       TEMPORAL_NAMESPACE: 'production',
       TEMPORAL_API_KEY: 'dummy',
     };
-    const { code, output, leftProcesses } = await run(NPM_START, { env });
+    const { code, output, leftProcesses } = await run(NPM_START, { signal, env });
     decoy.close();
 
     expect({ code, leftProcesses, strays }, output).toEqual({ code: 0, leftProcesses: false, strays: 0 });
@@ -78,19 +80,23 @@ describe.concurrent('npm start', () => {
     expect(output).toMatch(new RegExp(story.join('.*'), 's'));
   });
 
-  test('--live without a key says how to set one, and does not fall back to the script', async () => {
-    const { code, output } = await runTourElsewhere(['--live']);
+  test('--live without a key says how to set one, and does not fall back to the script', async ({ signal }) => {
+    const { code, output } = await runTourElsewhere(['--live'], { signal });
     expect(code).toBe(1);
     expect(output).toMatch(/^--live needs a key.*Set ANTHROPIC_API_KEY/);
   });
 
-  test('--live chats with the bank agent through the API that the environment names', async () => {
+  test('--live chats with the bank agent through the API that the environment names', async ({ signal }) => {
     const claude = await scriptedClaude([
       call('get_balance'),
       ({ messages }) => textOf(resultsOf(messages)[0].content),
     ]);
     const env = { ANTHROPIC_BASE_URL: claude.url, ANTHROPIC_API_KEY: 'dummy' };
-    const { code, output, leftProcesses } = await runTourElsewhere(['--live'], { env, input: 'What do I have?\n' });
+    const { code, output, leftProcesses } = await runTourElsewhere(['--live'], {
+      signal,
+      env,
+      input: 'What do I have?\n',
+    });
     await claude.close();
     expect({ code, leftProcesses }, output).toEqual({ code: 0, leftProcesses: false });
     expect(output).toContain('"availableCents":482050');

@@ -36,12 +36,11 @@ const cloned = commitCheckout(join(folder, 'repository')).then((url) =>
   installedProject(join(folder, 'from-git'), url),
 );
 const installed = Promise.allSettled([packed, cloned]);
-const timeout = 300_000;
 
 afterAll(async () => {
   await installed;
   await rm(folder, { recursive: true });
-}, timeout);
+});
 
 async function expectExampleToRun(app, extension, env = {}) {
   const claude = await scriptedClaude([call('order_status', { orderId: 'A17' }), 'It has shipped.']);
@@ -63,7 +62,7 @@ async function expectExampleToRun(app, extension, env = {}) {
 
 const NO_BUNDLE = { STEADYHAND_WORKFLOW_BUNDLE: undefined };
 
-describe('installed from npm pack, in an app that already uses Temporal', { timeout }, () => {
+describe('installed from npm pack, in an app that already uses Temporal', () => {
   test('publint has nothing to say', async () => {
     const bytes = new Uint8Array(await readFile(await tarball));
     expect((await publint({ pack: { tarball: bytes.buffer } })).messages).toEqual([]);
@@ -168,7 +167,7 @@ describe('installed from npm pack, in an app that already uses Temporal', { time
   });
 });
 
-describe('installed from a git URL, in an empty project', { timeout }, () => {
+describe('installed from a git URL, in an empty project', () => {
   test("the README's example runs from ESM", async () => {
     await expectExampleToRun(await cloned, 'mjs');
   });

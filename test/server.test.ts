@@ -4,11 +4,12 @@ import { agentTool } from 'steadyhand';
 import { connect } from 'steadyhand/client';
 import { createServer, jwtAuthentication } from 'steadyhand/server';
 import { call, fault, testAgent, thinking } from 'steadyhand/testing';
-import { afterAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { startDevServer } from '../dist/workers/dev-server.js';
 import { agent, collect, tool } from './support/agents.ts';
 import { JWT, listen, scriptsByFirstMessage, tokenFor } from './support/http-api.ts';
+import { eventually } from './support/poll.ts';
 
 const tokensSeen = [];
 const pay = tool('pay', {
@@ -112,7 +113,6 @@ async function begin(user, steps, { name = 'helper', id } = {}) {
   return { chat, turn: chat.turn(sent.body.turnId) };
 }
 
-const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 100 });
 const listed = (user, path, key, count) =>
   eventually(async () => {
     const items = (await get(user, path)).body[key];

@@ -5,9 +5,9 @@ import { launch } from './support/browser.ts';
 
 const MARKUP = '` ```\n# Heading <img src=x> [link](http://127.0.0.1/) **bold** \u202e';
 
-test("in Temporal's own UI a conversation reads as a story, and its JSON approves the call", {
-  timeout: 120_000,
-}, async ({ onTestFinished }) => {
+test("in Temporal's own UI a conversation reads as a story, and its JSON approves the call", async ({
+  onTestFinished,
+}) => {
   const [server, browser] = await Promise.all([startDevServer({ ui: true }), launch()]);
   onTestFinished(() => Promise.all([browser.close(), server.stop()]));
   const pay = tool('pay', { effect: 'write', approval: { by: { role: 'finance' }, describe: ({ memo }) => memo } });

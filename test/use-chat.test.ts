@@ -3,9 +3,10 @@ import { AbstractChat, DefaultChatTransport, lastAssistantMessageIsCompleteWithA
 import { agentTool } from 'steadyhand';
 import { createServer } from 'steadyhand/server';
 import { call, fault, testAgent } from 'steadyhand/testing';
-import { afterAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
 import { agent, finance, tool } from './support/agents.ts';
 import { listen, scriptsByFirstMessage } from './support/http-api.ts';
+import { eventually } from './support/poll.ts';
 
 const ran = [];
 const refund = tool('refund', { effect: 'write', approval: [{ by: 'user' }, { by: { role: 'finance' } }] });
@@ -48,7 +49,6 @@ function chatPage({ id = randomUUID(), user = 'c-1', messages = [] } = {}) {
 
 const partsOf = ({ lastMessage }) => lastMessage.parts.filter(({ type }) => /^(text|tool-)/.test(type));
 const conversationOf = ({ lastMessage }) => env.client.conversations.get(lastMessage.metadata.conversationId);
-const eventually = (check) => vi.waitFor(check, { timeout: 15_000 });
 
 describe.concurrent("the AI SDK's chat client", () => {
   test('gets text and calls, and its next message continues the conversation', async () => {

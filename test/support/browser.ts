@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
+import { PATIENCE_MS } from './patience.ts';
 
 const onPath = ['chromium', 'chromium-browser', 'google-chrome']
   .flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((directory) => join(directory, name)))
@@ -15,7 +16,7 @@ export function launch() {
 /** A browser profile of its own. `problems` collects policy violations, script errors, dialogs and outside requests. */
 export async function visitor(browser, { origins, ...options }) {
   const context = await browser.newContext(options);
-  context.setDefaultTimeout(30_000);
+  context.setDefaultTimeout(PATIENCE_MS);
   const problems = [];
   await context.exposeFunction('reportViolation', (what) => problems.push(`CSP: ${what}`));
   await context.addInitScript(() =>

@@ -4,6 +4,7 @@ import { cp, mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promis
 import { dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
+import { TEST_TIMEOUT_MS } from './patience.ts';
 
 export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -22,7 +23,7 @@ export function project(folder) {
     },
     read: (name) => readFile(join(folder, name), 'utf8'),
     async run(command, args, env = {}) {
-      const options = { cwd: folder, env: { ...inherited, ...QUICK_NPM, ...env }, timeout: 240_000 };
+      const options = { cwd: folder, env: { ...inherited, ...QUICK_NPM, ...env }, timeout: TEST_TIMEOUT_MS };
       const { stdout } = await promisify(execFile)(command, args, options).catch((error) => {
         throw new Error(`${error.message}\n${error.stdout}`);
       });

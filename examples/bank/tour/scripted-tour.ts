@@ -16,7 +16,7 @@ const APPROVERS: { title: string; approver: Approver }[] = [
   { title: 'Omar, a payments officer', approver: { id: 'omar', roles: ['payments'] } },
 ];
 const REQUEST = 'Pay my rent, the same as last month.';
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 180_000;
 
 const hasTerminal = process.stdin.isTTY && process.stdout.isTTY;
 
