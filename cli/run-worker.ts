@@ -1,7 +1,8 @@
 import { inspect } from 'node:util';
 import { IllegalStateError } from '@temporalio/common';
-import { DefaultLogger, type LogEntry, type LogLevel, Runtime } from '@temporalio/worker';
+import { type LogEntry, type LogLevel, Runtime } from '@temporalio/worker';
 import { stringify } from 'safe-stable-stringify';
+import { WorkerLogger } from '../workers/logger.ts';
 import { createWorker, type SteadyhandWorker, type WorkerOptions } from '../workers/worker.ts';
 import { messageOf, usageError } from './failure.ts';
 import type { GlobalOptions, LogOptions } from './options.ts';
@@ -25,7 +26,7 @@ export function prepareWorker(
   try {
     Runtime.install({
       shutdownSignals: [],
-      logger: new DefaultLogger(logLevel.toUpperCase() as LogLevel, (entry) => remark(logLine(entry, json))),
+      logger: new WorkerLogger(logLevel.toUpperCase() as LogLevel, (entry) => remark(logLine(entry, json))),
       telemetryOptions: {
         logging: { filter: { core: 'WARN' }, forward: {} },
         ...(metrics && { metrics: { prometheus: { bindAddress: metrics } } }),

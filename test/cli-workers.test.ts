@@ -8,7 +8,7 @@ import { connect } from 'steadyhand/client';
 import { call, scriptedClaude } from 'steadyhand/testing';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { cliProject, temporalVariables } from './support/cli.ts';
-import { poll } from './support/poll.ts';
+import { eventually, poll } from './support/poll.ts';
 
 /** Its write goes on until the test creates the file `release`. */
 const CONFIG = `
@@ -83,6 +83,28 @@ test.concurrent('dev without a config needs no key, runs only Temporal and says 
   await client.close();
   dev.child.kill('SIGINT');
   expect((await dev.ended).code).toBe(0);
+});
+
+test.concurrent('a query that is refused on purpose and asked again is no error in the log', async () => {
+  const temporal = { address, taskQueue: randomUUID() };
+  await using cli = await project(temporalVariables(temporal));
+  const first = cli.start(['worker']);
+  await first.prints('The worker is ready');
+  const client = await connect({ temporal });
+  const chat = await client.conversations.start({ agent: 'payer', user: { id: 'ann' } });
+  await eventually(() => chat.state());
+  first.child.kill('SIGTERM');
+  await first.ended;
+  // No task ever takes this signal, so the first query of the next worker is refused.
+  await chat.refresh();
+  await client.temporal.workflow.getHandle(chat.id).terminate();
+
+  const second = cli.start(['worker', '--log-level', 'debug']);
+  expect(await eventually(() => chat.state())).toMatchObject({ id: chat.id });
+  await client.close();
+  second.child.kill('SIGTERM');
+  const lines = (await second.ended).stderr.split(/^(?=\d{4}-)/m).filter((line) => line.includes('moved on'));
+  expect(new Set(lines.map((line) => line.split(' ')[1]))).toEqual(new Set(['DEBUG']));
 });
 
 /** Stands for Temporal Cloud: it demands a client certificate, and notes who calls with which key. */

@@ -77,6 +77,7 @@ describe('npm start', () => {
       'I sent \\$1,450.00 to Maple Street Rentals',
       'exactly one transfer',
     ];
+    expect(output).not.toContain('this query waited');
     expect(output).toMatch(new RegExp(story.join('.*'), 's'));
   });
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DefaultLogger, Runtime } from '@temporalio/worker';
+import { Runtime } from '@temporalio/worker';
 import { type Client, openClient, WORKER_WAIT_MS } from '../client/connect.ts';
 import type { Conversation } from '../client/conversation.ts';
 import type { MessageContent } from '../client/input.ts';
@@ -12,6 +12,7 @@ import type { User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { Config } from '../definitions/config.ts';
 import { startDevServer } from '../workers/dev-server.ts';
+import { WorkerLogger } from '../workers/logger.ts';
 import { createWorker, type SteadyhandWorker, type WorkerOptions } from '../workers/worker.ts';
 import type { Script } from './script.ts';
 import { type ScriptedClaude, type ScriptedClaudeOptions, scriptedClaude } from './scripted-claude.ts';
@@ -48,7 +49,7 @@ const toConfig = (subject: Agent | Config): Config => ('kind' in subject ? { age
 function quietTemporal(): void {
   try {
     Runtime.install({
-      logger: new DefaultLogger('ERROR'),
+      logger: new WorkerLogger('ERROR'),
       telemetryOptions: { logging: { filter: { core: 'ERROR' } } },
     });
   } catch {

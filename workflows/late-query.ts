@@ -1,5 +1,5 @@
 import { type ActivateInput, type WorkflowInternalsInterceptor, workflowInfo } from '@temporalio/workflow';
-import { WORKFLOWS } from '../contract/names.ts';
+import { LATE_QUERY, WORKFLOWS } from '../contract/names.ts';
 
 type Job = NonNullable<ActivateInput['activation']['jobs']>[number];
 
@@ -34,7 +34,7 @@ export function refuseLateQueries(): WorkflowInternalsInterceptor {
       const mayGoOn = ({ queryWorkflow: query }: Job) =>
         query?.queryId === 'legacy_query' && (query.arguments?.length ?? 0) < 2;
       if (ranAhead && jobs.some(mayGoOn) && workflowInfo().workflowType === WORKFLOWS.conversation) {
-        throw new Error('The conversation moved on while this query waited for a worker. Ask again.');
+        throw new Error(LATE_QUERY);
       }
       next(input);
     },
