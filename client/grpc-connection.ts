@@ -6,6 +6,8 @@ import { SteadyhandError } from '../contract/errors.ts';
 
 const CONNECT_TIMEOUT_MS = 4_000;
 const LONGEST_RETRY_WAIT_MS = 2_000;
+/** The SDK's own default lacks the `grpc.` prefix, which leaves a limit of 4 MB. One page of history can be more. */
+const CHANNEL = { 'grpc.max_receive_message_length': 128 * 1024 * 1024 };
 
 /** The SDK's retry timers outlive its connection, and one that fires after a close crashes the process. This waits them out. */
 export async function openConnection(settings: Settings): Promise<{ connection: Connection; close(): Promise<void> }> {
@@ -23,6 +25,7 @@ export async function openConnection(settings: Settings): Promise<{ connection: 
   const connection = Connection.lazy({
     ...settings.connection,
     connectTimeout: CONNECT_TIMEOUT_MS,
+    channelArgs: CHANNEL,
     interceptors: [retries],
   });
   const close = async () => {

@@ -25,7 +25,7 @@ export const say = {
   resultCut: (shown: number, total: number) =>
     `[Cut: this is the first ${shown} of ${total} characters. If you need the rest, look it up with a narrower request. Do not repeat a change to see it.]`,
   mediaTooLarge: (megabytes: number) =>
-    `[An image or document was left out because it is over ${megabytes} MB. Ask for a smaller one.]`,
+    `[An image or document was left out: those of one result may total ${megabytes} MB. Ask for fewer or smaller ones.]`,
   unavailable: (tool: string, said?: string) =>
     `${tool} is unavailable and changed nothing.${said ? ` It last said: ${said}` : ''} Do not retry; tell the user.`,
   unexpectedError: (tool: string) => `${tool} met an unexpected error. The worker's log has the details.`,
