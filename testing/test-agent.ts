@@ -114,6 +114,7 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
 
     let config = toConfig(subject);
     let worker: SteadyhandWorker | undefined;
+    let failed: SteadyhandWorker | undefined;
     const stopWorker = async () => {
       const stopping = worker;
       worker = undefined;
@@ -124,9 +125,12 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
       await stopWorker();
       config = toConfig(next);
       const workerOptions = { shutdownGraceTime: 0, ...shared.workerOptions };
-      worker = await createWorker({ ...config, ...shared, temporal, workerOptions, anthropic: claude.client });
-      // A failure shows when the worker is stopped.
-      worker.run().catch(() => undefined);
+      const started = await createWorker({ ...config, ...shared, temporal, workerOptions, anthropic: claude.client });
+      worker = started;
+      // Its error shows when it is stopped.
+      started.run().catch(() => {
+        failed = started;
+      });
     };
     await restartWorker();
     cleanups.push(stopWorker);
@@ -137,7 +141,8 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
       directory: _directory,
       ...connection
     } = shared;
-    const client = await openClient({ ...connection, temporal }, () => (worker ? PATIENCE_MS : WORKER_WAIT_MS));
+    const workerWaitMs = () => (worker && worker !== failed ? PATIENCE_MS : WORKER_WAIT_MS);
+    const client = await openClient({ ...connection, temporal }, workerWaitMs);
     cleanups.push(client.close);
 
     const start: TestEnvironment['start'] = ({ agent = config.agents[0]?.name ?? '', user, id } = {}) =>
