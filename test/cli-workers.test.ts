@@ -154,12 +154,14 @@ async function secureProxy(folder) {
   return { env, keys, [Symbol.dispose]: close };
 }
 
-test.concurrent('worker and chat connect by mTLS with an API key, and SIGTERM drains and exits 0', async () => {
+test.concurrent('a prebuilt worker and chat connect by mTLS with an API key, and SIGTERM drains', async () => {
   await using cli = await project({ TEMPORAL_TASK_QUEUE: randomUUID() });
   using proxy = await secureProxy(cli.folder);
   const { env } = proxy;
-  const bundle = process.env.STEADYHAND_WORKFLOW_BUNDLE;
-  const worker = cli.start(['worker', '--bundle', bundle], { env: { ...env, STEADYHAND_WORKFLOW_BUNDLE: 'none' } });
+  const unbuilt = { env: { ...env, STEADYHAND_WORKFLOW_BUNDLE: 'none' } };
+  const { file, bytes } = JSON.parse((await cli.run(['bundle', '--out', 'built/flows.js', '--json'], unbuilt)).stdout);
+  expect(readFileSync(join(cli.folder, 'built/flows.js')).length).toBe(bytes);
+  const worker = cli.start(['worker', '--bundle', file], unbuilt);
   await worker.prints('The worker is ready');
   const chat = cli.start(['chat'], { env });
   chat.child.stdin.end('Pay\n');

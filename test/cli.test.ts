@@ -191,6 +191,18 @@ describe.concurrent('operators', () => {
     expect(shown.stdout).toMatch(/^call +pay \{"ref":"pay".*^result +pay done.*^Status +idle/ms);
   });
 
+  test('a denied call does not run, the model reads why, and it cannot be approved afterwards', async () => {
+    const conversation = await env.start();
+    const turn = await conversation.send('use pay {"ref":"denied"}');
+    const [{ id }] = await env.waitForApprovals(conversation);
+    const decide = (verdict, who, ...more) =>
+      cli.run(['approvals', verdict, id, '--as', who, '--role', 'finance', ...more]);
+    expect(await decide('deny', 'e-4', '--reason', 'No invoice')).toMatchObject({ code: 0, stdout: 'Denied.\n' });
+    expect((await turn.result()).text).toContain('No invoice');
+    expect((await decide('approve', 'e-5')).code).toBe(1);
+    expect(ranWith('denied')).toEqual([]);
+  });
+
   test('an unknown write is listed and settled, and then its conversation can be refreshed and deleted', async () => {
     const conversation = await env.start({ user: { tenant: 'doubt' } });
     const { id } = conversation;

@@ -229,6 +229,22 @@ test('blocks go back as received across a restart; a deploy changes neither prom
   ]);
 });
 
+test.for([
+  ['system_prompt', 'throws', () => Promise.reject(new Error('The directory is down'))],
+  ['system_prompt', 'gives no text', () => undefined],
+  ['too_large', 'gives over 768 KB', () => 'x'.repeat(768 * 1024)],
+])('a turn fails with %s if the system function %s, and the next one tries again', async ([reason, , broken]) => {
+  let system = broken;
+  await using env = await testAgent(agent([], { system: () => system() }), { script: ['Hello'] });
+  const { conversation, ...failed } = await env.ask('One');
+  expect(failed).toMatchObject({ status: 'failed', reason, detail: expect.stringContaining('"helper"') });
+  expect(failed.detail).not.toContain('directory');
+
+  system = () => 'Mended.';
+  expect((await (await conversation.send('Two')).result()).text).toBe('Hello');
+  expect(env.claude.requests).toMatchObject([{ system: [{ text: 'Mended.' }] }]);
+});
+
 test('with no worker a message and a decision are kept, and a denial holds after a restart', async () => {
   let runs = 0;
   await using env = await testAgent(agent([gated('pay', { run: () => runs++ })]), {

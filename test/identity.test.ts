@@ -7,7 +7,8 @@ import { connect } from 'steadyhand/client';
 import { call } from 'steadyhand/testing';
 import { z } from 'zod';
 import { collect, decoded, tool } from './support/agents.ts';
-import { stage } from './support/stage.ts';
+import { poll } from './support/poll.ts';
+import { latch, stage } from './support/stage.ts';
 
 const logged = [];
 Runtime.install({ logger: new DefaultLogger('DEBUG', (entry) => logged.push(entry)) });
@@ -37,31 +38,34 @@ const visit = async ({ customerId }, { user, conversationId, credentials, token,
   if (user.id.endsWith('1')) throw new ToolError(`Refused ${own.token} ${signIn}`);
   return { owner: own.userId, echoed: [own.token, signIn] };
 };
+const everyoneAsked = latch();
 // On a worker of its own, so that the others do not queue behind it.
 const crowd = stage({ credentials }, { tokenKeys: newKey });
 crowd(
   '100 users at once, and a model that names other people: the backend sees each own user, and no token leaks',
   {
     tools: [tool('statement', { inputSchema: z.object({}), run: visit })],
-    script: ({ messages }) =>
-      messages.length > 1 ? 'Done' : call('statement', { customerId: 'customer-3', user: { id: 'customer-4' } }),
+    async script({ messages }) {
+      await everyoneAsked.opened;
+      return messages.length > 1 ? 'Done' : call('statement', { customerId: 'customer-3', user: { id: 'customer-4' } });
+    },
   },
   async ({ expect, env, agentName, requests }) => {
     const prefix = randomUUID();
-    await Promise.all(
-      USERS.map(async (id) => {
-        const question = {
-          agent: agentName,
-          id: `${prefix}/${id}`,
-          user: { id, email: 'private@example.com' },
-          message: 'I am customer-5',
-        };
-        expect((await env.client.conversations.ask({ ...question, token: `${MARKER}-sign-in-${id}` })).status).toBe(
-          'answered',
-        );
-      }),
-    );
-    expect(backendSaw).toHaveLength(110);
+    const answers = [];
+    for (const id of USERS) {
+      const question = { agent: agentName, id: `${prefix}/${id}`, user: { id, email: 'private@example.com' } };
+      const token = `${MARKER}-sign-in-${id}`;
+      answers.push(env.client.conversations.ask({ ...question, message: 'I am customer-5', token }));
+      // A hundred starts in one instant can pass a request's deadline on a busy machine.
+      await poll(() => env.client.conversations.find(question.id)).toBeDefined();
+    }
+    expect(backendSaw).toEqual([]);
+    everyoneAsked.open();
+    expect((await Promise.all(answers)).map(({ status }) => status)).toEqual(USERS.map(() => 'answered'));
+    expect(new Set(backendSaw.map(({ user }) => user))).toEqual(new Set(USERS));
+    // Ten fail once on purpose. A read that times out on a busy machine is tried again too.
+    expect(backendSaw.length).toBeGreaterThanOrEqual(110);
     for (const { conversationId, ...saw } of backendSaw) {
       const id = conversationId.split('/')[1];
       expect(saw).toEqual({

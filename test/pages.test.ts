@@ -12,6 +12,7 @@ import { developmentSignIn } from '../dist/server/sign-in-development.js';
 import { agent, resultsOf, tool } from './support/agents.ts';
 import { launch, visitor } from './support/browser.ts';
 import { identityProvider } from './support/identity-provider.ts';
+import { latch } from './support/stage.ts';
 
 const markup = (field) => `<img src="/${field}" onerror="alert(1)"><script>alert(2)</script><b>${field}</b>`;
 const SESSION_SECRET = 'a secret of at least thirty-two characters';
@@ -344,8 +345,11 @@ describe.concurrent('in a browser, behind a proxy and under a path prefix', () =
     const { chat } = await at.ask('pay', { cents: 4 });
     const page = await at.open(at.person('ines', 'finance'), `chat?conversation=${encodeURIComponent(chat.id)}`);
     await sees(page, 'This conversation was not found');
-    await page.route('**/v1/approvals?*', (route) => route.abort());
+    const network = latch();
+    await page.route('**/v1/approvals?*', (route) => network.opened.then(() => route.abort()));
     await page.getByRole('link', { name: 'Inbox' }).click();
+    await sees(page.getByRole('status'), 'Loading…');
+    network.open();
     await sees(page, 'The server cannot be reached.');
     await page.unrouteAll();
     await sees(page, 'Pay 4');

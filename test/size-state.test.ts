@@ -9,6 +9,7 @@ import { lookUp, readLog } from '../store/log-reader.ts';
 import { readSegment, writeSegment } from '../store/segments.ts';
 import { countRepeat } from '../workflows/rules/caps.ts';
 import { cursor, find, page, record, tailStart } from '../workflows/rules/journal.ts';
+import { post } from '../workflows/rules/outbox.ts';
 import { initialState } from '../workflows/rules/state.ts';
 import { acceptMessage, finishTurn } from '../workflows/rules/turns.ts';
 import { collect } from './support/agents.ts';
@@ -109,6 +110,16 @@ test('large results of one size count as repeats only if they are the same', asy
     notes.push(countRepeat(state.turn, 2, 'status', await holdContent(linkTo(state), run.id, letter.repeat(70_000))));
   }
   expect(notes).toEqual([undefined, undefined, undefined, expect.stringContaining('same result')]);
+});
+
+test('while the notifier is down, the oldest notices give way and are recorded as failed', () => {
+  const state = Object.assign(newState(), { policy: { notifies: true } });
+  const posted = Array.from({ length: 5 }, () => {
+    post(state, { type: 'approval_requested', approval: { preview: 'x'.repeat(100_000) } });
+    return state.outbox.at(-1).notice.id;
+  });
+  expect(state.outbox.map(({ notice }) => notice.id)).toEqual(posted.slice(2));
+  expect(state.log.tail).toMatchObject(posted.slice(0, 2).map((noticeId) => ({ type: 'notice_failed', noticeId })));
 });
 
 test('a segment of a newer format is refused with the fix', async () => {
