@@ -51,7 +51,7 @@ export async function toMessage(
   };
 }
 
-/** Hands a message to Temporal in a span, which its turn's spans then hang from. */
+/** Sends a message in a span, which its turn's spans then hang from. */
 export function sending<T>(
   id: string,
   message: IncomingMessage,
