@@ -67,6 +67,46 @@ describe('the dev server', () => {
     vi.stubEnv('STEADYHAND_TEMPORAL_CLI', cli);
     await expect(startDevServer()).rejects.toThrow(/code 3.*disk full/s);
   });
+
+  test('reports the cause of a panic, which comes before a long stack trace', async () => {
+    onTestFinished(() => vi.unstubAllEnvs());
+    const said = `panic: disk full\n\ngoroutine 1 [running]:\n${'main.main()\n'.repeat(500)}`;
+    const source = `console.error(${JSON.stringify(said)}); process.exitCode = 2`;
+    vi.stubEnv('STEADYHAND_TEMPORAL_CLI', program(join(scratch(), 'temporal'), source));
+    await expect(startDevServer()).rejects.toThrow(/code 2.\npanic: disk full$/);
+  });
+
+  /** The real CLI, whose port is taken just before each of its first starts. Returns the number of starts so far. */
+  async function losePort(times) {
+    const folder = scratch();
+    const [real, starts, cli] = [await findTemporalCli(), join(folder, 'starts'), join(folder, 'temporal')];
+    const thief = program(
+      join(folder, 'thief'),
+      `const args = process.argv.slice(2);
+      const port = Number(args.find((arg) => arg.startsWith('--port=')).split('=')[1]);
+      require('node:net').createServer().listen(port, '127.0.0.1', () => {
+        process.exit(require('node:child_process').spawnSync(${JSON.stringify(real)}, args, { stdio: 'inherit' }).status);
+      });`,
+    );
+    const script = `printf . >> "${starts}"\n[ $(wc -c < "${starts}") -le ${times} ] && exec "${thief}" "$@"\nexec "${real}" "$@"`;
+    writeFileSync(cli, `#!/bin/sh\n${script}`, { mode: 0o755 });
+    onTestFinished(() => vi.unstubAllEnvs());
+    vi.stubEnv('STEADYHAND_TEMPORAL_CLI', cli);
+    return () => readFileSync(starts).length;
+  }
+
+  test('starts again when its port is taken before it listens', async () => {
+    const starts = await losePort(1);
+    const { client } = await start({ dbFile: join(scratch(), 'temporal.db') });
+    expect((await client.workflow.count()).count).toBe(0);
+    expect(starts()).toBeGreaterThan(1);
+  });
+
+  test('gives up, and says why, when its port is taken every time', async () => {
+    const starts = await losePort(99);
+    await expect(startDevServer()).rejects.toThrow('address already in use');
+    expect(starts()).toBe(4);
+  });
 });
 
 describe('finding the Temporal CLI', () => {

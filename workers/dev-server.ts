@@ -32,6 +32,7 @@ export interface DevServer {
 
 const HOST = '127.0.0.1';
 const START_TIMEOUT_MS = 60_000;
+const MOST_STARTS = 4;
 
 // An embedded server has no business calling out to look for updates.
 const ALWAYS = { 'frontend.enableServerVersionCheck': false };
@@ -58,6 +59,17 @@ const TUNED = {
 
 /** Starts Temporal's dev server on loopback. It is spawned directly, as the SDK's launcher prints to our stdout. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
+  for (let starts = 1; ; starts++) {
+    try {
+      return await startOnce(options);
+    } catch (error) {
+      // A port that was free can be taken before the server listens on it, even by the CLI's own internal services.
+      if (starts === MOST_STARTS || !String(error).includes(': bind: ')) throw error;
+    }
+  }
+}
+
+async function startOnce(options: DevServerOptions): Promise<DevServer> {
   const { dbFile, tuned = true, detached = false, namespace = 'default', ui = options.uiPort !== undefined } = options;
   const cli = await findTemporalCli();
   const port = await freePort(options.port);
@@ -102,9 +114,10 @@ async function launch(
   let banner = '';
   let log = '';
   let timer: NodeJS.Timeout | undefined;
-  child.stderr.on('data', (chunk) => {
-    log = (log + chunk).slice(-2000);
-  });
+  const keepLog = (chunk: Buffer) => {
+    log += chunk;
+  };
+  child.stderr.on('data', keepLog);
   const failure = await new Promise<string | undefined>((settle) => {
     // The CLI prints its address once every service is up.
     child.stdout.on('data', (chunk) => {
@@ -116,9 +129,12 @@ async function launch(
     timer = setTimeout(settle, START_TIMEOUT_MS, `it was not ready after ${START_TIMEOUT_MS / 1000} s`);
   });
   clearTimeout(timer);
+  child.stderr.off('data', keepLog).resume();
   if (failure === undefined) return stop;
   await stop();
-  throw new Error(`The Temporal dev server (${cli}) did not start: ${failure}.\n${log}`.trim());
+  // After a panic the cause comes first, and Go's stack trace would push it out.
+  const said = log.replace(/^goroutine \d.*/ms, '').slice(-2000);
+  throw new Error(`The Temporal dev server (${cli}) did not start: ${failure}.\n${said}`.trim());
 }
 
 async function freePort(wanted = 0): Promise<number> {
