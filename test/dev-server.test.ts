@@ -61,9 +61,9 @@ describe('the dev server', () => {
     expect(await Promise.all(Array.from({ length: 100 }, count))).toEqual(Array(100).fill(1));
   });
 
-  test('reports what a CLI that fails to start has said', async () => {
+  test.each(['error', 'log'])('reports what a CLI that fails to start has said by console.%s', async (method) => {
     onTestFinished(() => vi.unstubAllEnvs());
-    const cli = program(join(scratch(), 'temporal'), 'console.error("disk full"); process.exit(3)');
+    const cli = program(join(scratch(), 'temporal'), `console.${method}("disk full"); process.exit(3)`);
     vi.stubEnv('STEADYHAND_TEMPORAL_CLI', cli);
     await expect(startDevServer()).rejects.toThrow(/code 3.*disk full/s);
   });

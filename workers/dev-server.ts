@@ -117,7 +117,9 @@ async function launch(
   const keepLog = (chunk: Buffer) => {
     log += chunk;
   };
-  child.stderr.on('data', keepLog);
+  // The UI's server reports its failures on stdout.
+  const outputs = [child.stdout, child.stderr];
+  for (const output of outputs) output.on('data', keepLog);
   const failure = await new Promise<string | undefined>((settle) => {
     // The CLI prints its address once every service is up.
     child.stdout.on('data', (chunk) => {
@@ -129,7 +131,7 @@ async function launch(
     timer = setTimeout(settle, START_TIMEOUT_MS, `it was not ready after ${START_TIMEOUT_MS / 1000} s`);
   });
   clearTimeout(timer);
-  child.stderr.off('data', keepLog).resume();
+  for (const output of outputs) output.off('data', keepLog).resume();
   if (failure === undefined) return stop;
   await stop();
   // After a panic the cause comes first, and Go's stack trace would push it out.
