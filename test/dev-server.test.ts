@@ -22,6 +22,11 @@ function program(path, source = '') {
   return path;
 }
 
+function useCli(path) {
+  vi.stubEnv('STEADYHAND_TEMPORAL_CLI', path);
+  onTestFinished(() => vi.unstubAllEnvs());
+}
+
 async function start(options) {
   const server = await startDevServer(options);
   const connection = await Connection.connect({ address: server.address });
@@ -62,17 +67,14 @@ describe('the dev server', () => {
   });
 
   test.each(['error', 'log'])('reports what a CLI that fails to start has said by console.%s', async (method) => {
-    onTestFinished(() => vi.unstubAllEnvs());
-    const cli = program(join(scratch(), 'temporal'), `console.${method}("disk full"); process.exit(3)`);
-    vi.stubEnv('STEADYHAND_TEMPORAL_CLI', cli);
+    useCli(program(join(scratch(), 'temporal'), `console.${method}("disk full"); process.exit(3)`));
     await expect(startDevServer()).rejects.toThrow(/code 3.*disk full/s);
   });
 
   test('reports the cause of a panic, which comes before a long stack trace', async () => {
-    onTestFinished(() => vi.unstubAllEnvs());
     const said = `panic: disk full\n\ngoroutine 1 [running]:\n${'main.main()\n'.repeat(500)}`;
     const source = `console.error(${JSON.stringify(said)}); process.exitCode = 2`;
-    vi.stubEnv('STEADYHAND_TEMPORAL_CLI', program(join(scratch(), 'temporal'), source));
+    useCli(program(join(scratch(), 'temporal'), source));
     await expect(startDevServer()).rejects.toThrow(/code 2.\npanic: disk full$/);
   });
 
@@ -90,8 +92,7 @@ describe('the dev server', () => {
     );
     const script = `printf . >> "${starts}"\n[ $(wc -c < "${starts}") -le ${times} ] && exec "${thief}" "$@"\nexec "${real}" "$@"`;
     writeFileSync(cli, `#!/bin/sh\n${script}`, { mode: 0o755 });
-    onTestFinished(() => vi.unstubAllEnvs());
-    vi.stubEnv('STEADYHAND_TEMPORAL_CLI', cli);
+    useCli(cli);
     return () => readFileSync(starts).length;
   }
 

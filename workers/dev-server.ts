@@ -63,7 +63,7 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
     try {
       return await startOnce(options);
     } catch (error) {
-      // A port that was free can be taken before the server listens on it, even by the CLI's own internal services.
+      // A port that was free can be taken before the server listens on it.
       if (starts === MOST_STARTS || !String(error).includes(': bind: ')) throw error;
     }
   }
