@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { PATIENCE_MS, TEST_TIMEOUT_MS } from './test/support/patience.ts';
 
 /** These install a Temporal runtime or set variables, so each needs a process of its own. */
-const ALONE = ['dev-server', 'examples', 'identity', 'own-worker', 'promises', 'scripted-claude', 'telemetry'].map(
+const ALONE = ['dev-server', 'examples', 'identity', 'own-worker', 'scripted-claude', 'telemetry'].map(
   (name) => `test/${name}.test.ts`,
 );
 /** It installs the package several times over, so it has a command of its own. */
@@ -34,7 +34,7 @@ export default defineConfig({
     projects: [
       // Loading the SDKs costs over a second a process.
       project('shared', { include: ['test/*.test.ts'], exclude: [...ALONE, ...BROWSER, PACKAGE], isolate: false }),
-      project('alone', { include: ALONE }),
+      project('alone', { include: [...ALONE, 'test/compat/*.test.ts'] }),
       project('browser', { include: BROWSER }),
       project('package', { include: [PACKAGE] }),
     ],

@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startDevServer } from 'steadyhand/testing';
 import { buildWorkflowBundle } from 'steadyhand/worker';
-import { recordNewHistories } from '../promises/record-histories.ts';
+import { recordNewHistories } from '../compat/histories.ts';
+import { saveMissingLogs } from '../compat/replay.ts';
 
 /** One server and one bundle for the whole run. Tests import the built package, as its users do. */
 export default async function setup() {
@@ -18,7 +19,7 @@ export default async function setup() {
   process.env.STEADYHAND_WORKFLOW_BUNDLE = join(folder, 'bundle.js');
   await writeFile(process.env.STEADYHAND_WORKFLOW_BUNDLE, bundle);
   return async () => {
-    if (process.env.RECORD) await recordNewHistories(server.address);
+    if (process.env.RECORD) await recordNewHistories(server.address).then(saveMissingLogs);
     await server.stop();
     await rm(folder, { recursive: true });
   };

@@ -6,18 +6,27 @@ import { Client, Connection } from '@temporalio/client';
 import { historyFromJSON, historyToJSON } from '@temporalio/common/proto-utils';
 import { decoded } from '../support/agents.ts';
 
-const FOLDER = new URL('../histories/', import.meta.url);
+const FOLDER = new URL('histories/', import.meta.url);
 const LARGEST_BYTES = 400_000;
 
+const readJson = async (name) => JSON.parse(gunzipSync(await readFile(new URL(name, FOLDER))).toString());
+const logFile = (name) => name.replace('.json', '.log');
+
+/** Each history, with the log that was computed from it when it was recorded. */
 export async function recordedHistories() {
-  const names = (await readdir(FOLDER)).filter((name) => name.endsWith('.json.gz'));
+  const files = await readdir(FOLDER);
+  const names = files.filter((name) => name.endsWith('.json.gz'));
   return Promise.all(
     names.map(async (name) => {
-      const { workflowId, paths, history } = JSON.parse(gunzipSync(await readFile(new URL(name, FOLDER))).toString());
-      return { name, workflowId, paths, history: historyFromJSON(history) };
+      const { workflowId, paths, history } = await readJson(name);
+      const log = files.includes(logFile(name)) ? await readJson(logFile(name)) : undefined;
+      return { name, workflowId, paths, history: historyFromJSON(history), log };
     }),
   );
 }
+
+export const saveLog = (name, log) =>
+  writeFile(new URL(logFile(name), FOLDER), gzipSync(JSON.stringify(log)), { flag: 'wx' });
 
 const TELLING = /^(kind|stop|status|effect|reason|change|outcome|verdict|whenBusy|type|cause|closing|interrupted|cap)$/;
 const OPAQUE = /^(input|parsed|content|user|setup|output|tail)$/;

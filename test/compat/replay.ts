@@ -1,0 +1,58 @@
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { recordedHistories, saveLog } from './histories.ts';
+
+/** The workflows as they are built, with a tap on the log. */
+export async function tappedBundle() {
+  const module = (name) => resolve('dist/workflows', name);
+  const [workflowsPath, interceptors] = [module('index.js'), module('interceptors.js')];
+  const { code } = await bundleWorkflowCode({
+    workflowsPath,
+    workflowInterceptorModules: [interceptors, fileURLToPath(new URL('log-tap.ts', import.meta.url))],
+    preloadModules: [module('short-stacks.js'), workflowsPath, interceptors],
+    logger: new DefaultLogger('ERROR'),
+  });
+  return code;
+}
+
+/** Events that no finished task has taken would run as new work, which the history says nothing about. */
+function upToLastTask({ events }) {
+  const endsTask = (event) =>
+    event.workflowTaskCompletedEventAttributes || Object.values(event).some((one) => one?.workflowTaskCompletedEventId);
+  return { events: events.slice(0, events.findLastIndex(endsTask) + 1) };
+}
+
+/** The SDK returns no error for a failure in a history's last task, so failures are also read from its log. */
+export function collectFailedTasks() {
+  const failures = [];
+  Runtime.install({
+    logger: new DefaultLogger('WARN', ({ message, meta }) => {
+      if (message.includes('Failing workflow task')) failures.push(String(meta?.failure));
+    }),
+    telemetryOptions: { logging: { filter: { core: 'WARN' }, forward: {} } },
+  });
+  return failures;
+}
+
+/** Replays each history, and gives the error that Temporal found, if any, and the log that the workflow computed. */
+export async function replay(code, recorded) {
+  const results = [];
+  let log = [];
+  const sinks = {
+    tap: { entries: { callDuringReplay: true, fn: (_info, json) => log.push(...JSON.parse(json)) } },
+    steadyhand: { traceTurn: { fn: () => {} } },
+  };
+  const histories = recorded.map(({ workflowId, history }) => ({ workflowId, history: upToLastTask(history) }));
+  // Results come in order. A workflow id would not tell the runs of one conversation apart.
+  for await (const { error } of Worker.runReplayHistories({ workflowBundle: { code }, sinks }, histories)) {
+    results.push({ name: recorded[results.length].name, error: error?.message, log });
+    log = [];
+  }
+  return results;
+}
+
+export async function saveMissingLogs() {
+  const withoutLog = (await recordedHistories()).filter(({ log }) => !log);
+  for (const { name, log } of await replay(await tappedBundle(), withoutLog)) await saveLog(name, log);
+}
