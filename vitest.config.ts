@@ -2,14 +2,16 @@ import { defineConfig } from 'vitest/config';
 import { PATIENCE_MS, TEST_TIMEOUT_MS } from './test/support/patience.ts';
 
 /** These install a Temporal runtime or set variables, so each needs a process of its own. */
-const ALONE = ['dev-server', 'examples', 'identity', 'own-worker', 'scripted-claude', 'telemetry'].map(
-  (name) => `test/${name}.test.ts`,
-);
+const ALONE = [
+  'test/compat/histories.test.ts',
+  'test/e2e/{dev-server,examples}.test.ts',
+  'test/integration/{identity,own-worker,scripted-claude,telemetry}.test.ts',
+];
 /** It installs the package several times over, so it has a command of its own. */
-const PACKAGE = 'test/package.test.ts';
+const PACKAGE = 'test/e2e/package.test.ts';
 
 /** These need Chromium, which `npm test` does not install. */
-const BROWSER = ['test/pages.test.ts', 'test/temporal-ui.test.ts'];
+const BROWSER = ['test/e2e/pages.test.ts', 'test/e2e/temporal-ui.test.ts'];
 
 const project = (name: string, test: object) => ({
   // Node 20 cannot parse `await using`.
@@ -33,8 +35,13 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       // Loading the SDKs costs over a second a process.
-      project('shared', { include: ['test/*.test.ts'], exclude: [...ALONE, ...BROWSER, PACKAGE], isolate: false }),
-      project('alone', { include: [...ALONE, 'test/compat/*.test.ts'] }),
+      project('unit', { include: ['test/unit/*.test.ts'], isolate: false }),
+      project('shared', {
+        include: ['test/{integration,e2e,compat}/*.test.ts'],
+        exclude: [...ALONE, ...BROWSER, PACKAGE],
+        isolate: false,
+      }),
+      project('alone', { include: ALONE }),
       project('browser', { include: BROWSER }),
       project('package', { include: [PACKAGE] }),
     ],

@@ -1,11 +1,11 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { activityInfo, getClient } from '@temporalio/activity';
-import type { Settings } from '../connection/settings.ts';
 import type { Problem } from '../contract/conversations.ts';
 import type { Catalog } from '../definitions/catalog.ts';
 import type { Config } from '../definitions/config.ts';
-import type { Link } from '../store/queries.ts';
-import type { ContextCache } from './context-cache.ts';
+import type { TemporalAccess } from '../temporal/queries.ts';
+import type { Settings } from '../temporal/settings.ts';
+import type { ContextCache } from './model/context-cache.ts';
 
 /** Anthropic's own client, or its Bedrock, Vertex or Foundry client. */
 export interface ModelClient {
@@ -21,7 +21,7 @@ export interface Host {
   contexts: ContextCache;
 }
 
-export const linkOf = ({ settings }: Host): Link => ({ client: getClient(), settings });
+export const temporalOf = ({ settings }: Host): TemporalAccess => ({ client: getClient(), settings });
 
 /** The workflow run that scheduled this activity. */
 export function currentRun(): { id: string; runId: string } {

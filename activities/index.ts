@@ -1,17 +1,17 @@
 import type { Activities } from '../contract/activities.ts';
 import { toolActivityName } from '../contract/names.ts';
-import { compactActivity } from './compaction.ts';
+import { notifyActivity } from './conversation/notify.ts';
+import { openActivity } from './conversation/open.ts';
+import { recallActivity } from './conversation/recall.ts';
+import { isOpenActivity, releaseActivity, sealActivity } from './conversation/sealing.ts';
 import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host } from './host.ts';
-import { modelActivity } from './model.ts';
-import { notifyActivity } from './notify.ts';
-import { openActivity } from './open.ts';
-import { recallActivity } from './recall.ts';
-import { planAgain } from './recheck.ts';
-import { isOpenActivity, releaseActivity, sealActivity } from './sealing.ts';
+import { modelActivity } from './model/ask.ts';
+import { compactActivity } from './model/compaction.ts';
 import { traced, tracedAttempt, tracedOpen } from './telemetry.ts';
-import { attemptActivity } from './tool-attempt.ts';
-import { previewActivity, reconcileActivity } from './tool-hooks.ts';
+import { attemptActivity } from './tools/attempt.ts';
+import { previewActivity, reconcileActivity } from './tools/hooks.ts';
+import { planAgain } from './tools/recheck.ts';
 
 /** The runtime's activities, and one activity type for each tool. */
 export function createActivities(host: Host): Activities {

@@ -1,8 +1,8 @@
 import type { Span } from '@opentelemetry/api';
 import { metricMeter } from '@temporalio/activity';
-import { inSpan, markFailed, traceparentOf } from '../connection/tracing.ts';
 import type { Activities, AttemptInput, AttemptResult, Subject } from '../contract/activities.ts';
 import type { Usage } from '../contract/usage.ts';
+import { inSpan, markFailed, traceparentOf } from '../temporal/tracing.ts';
 import { currentRun } from './host.ts';
 
 const attributesOf = ({ agent }: Subject) => ({

@@ -1,8 +1,8 @@
 import { connect } from '../client/connect.ts';
-import type { TemporalOptions } from '../connection/settings.ts';
 import type { Tool } from '../definitions/tool.ts';
 import { createServer } from '../server/app.ts';
-import { developmentSignIn } from '../server/sign-in-development.ts';
+import { developmentSignIn } from '../server/auth/development.ts';
+import type { TemporalOptions } from '../temporal/settings.ts';
 import { type Listening, listen, localOnly } from './listen.ts';
 import { type LoadedConfig, loadTools } from './load-config.ts';
 

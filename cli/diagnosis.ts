@@ -1,7 +1,7 @@
 import { type Client, connect } from '../client/connect.ts';
-import { resolveSettings, type Settings } from '../connection/settings.ts';
 import type { Tool } from '../definitions/tool.ts';
-import { request } from '../store/queries.ts';
+import { request } from '../temporal/queries.ts';
+import { resolveSettings, type Settings } from '../temporal/settings.ts';
 import { defaultModelClient } from '../workers/host.ts';
 import { missingSearchAttributes, registrationCommands } from '../workers/search-attributes.ts';
 import { messageOf } from './failure.ts';

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { SteadyhandError } from '../contract/errors.ts';
-import { Problem } from '../server/problem.ts';
+import { Problem } from '../server/http/problem.ts';
 import { messageOf } from './failure.ts';
 
 type Handler = (request: Request) => Response | Promise<Response>;

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { TemporalOptions } from '../connection/settings.ts';
+import type { TemporalOptions } from '../temporal/settings.ts';
 
 /** Read them with `command.optsWithGlobals()`. They work before and after the command's name. */
 export interface GlobalOptions {

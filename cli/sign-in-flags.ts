@@ -1,4 +1,4 @@
-import type { SignIn } from '../server/sign-in.ts';
+import type { SignIn } from '../server/auth/sign-in.ts';
 import { usageError } from './failure.ts';
 
 export interface SignInFlags {
@@ -20,7 +20,7 @@ export async function signInOf(flags: SignInFlags): Promise<SignIn | undefined> 
   if (!issuer || !clientId || !publicUrl || !sessionSecret) {
     throw usageError('Sign-in needs --oidc-issuer, --oidc-client-id, --public-url and STEADYHAND_SESSION_SECRET.');
   }
-  const { oidcSignIn } = await import('../server/sign-in-oidc.ts');
+  const { oidcSignIn } = await import('../server/auth/oidc.ts');
   return oidcSignIn({
     issuer,
     clientId,

@@ -1,19 +1,19 @@
 import { randomUUID } from 'node:crypto';
-import { hasCode } from '../connection/failures.ts';
 import { type Approval, type Decision, type DecisionResult, mayDecide, unmetNeeds } from '../contract/approvals.ts';
 import type { ConversationState } from '../contract/conversations.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
 import type { Approver } from '../contract/user.ts';
-import { readLog } from '../store/log-reader.ts';
-import { quoted } from '../store/queries.ts';
+import { hasCode } from '../temporal/failures.ts';
+import { readLog } from '../temporal/log-reader.ts';
+import { quoted } from '../temporal/queries.ts';
 import { stateOf } from './conversation.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
-import { MAYBE_TAKEN, submit } from './signals.ts';
-import type { ClientLink } from './watcher.ts';
+import { MAYBE_TAKEN, submit } from './transport/signals.ts';
+import type { ClientAccess } from './transport/watcher.ts';
 
 export interface ApprovalFilter {
   /** Those that wait for this person: their tenant, their roles or their own confirmation, and not yet their vote. */
@@ -43,27 +43,27 @@ function approverClause(approver: Approver): string {
 }
 
 export class Approvals {
-  readonly #link: ClientLink;
+  readonly #temporal: ClientAccess;
 
   /** @internal */
-  constructor(link: ClientLink) {
-    this.#link = link;
+  constructor(temporal: ClientAccess) {
+    this.#temporal = temporal;
   }
 
   /** What waits now, across all conversations. A new approval can take a moment to appear; a settled one never does. */
   async *list(filter: ApprovalFilter = {}): AsyncGenerator<Approval> {
-    for await (const { approvals } of statesOf(this.#link, this.#search(filter)))
+    for await (const { approvals } of statesOf(this.#temporal, this.#search(filter)))
       yield* approvals.filter((one) => matches(one, filter));
   }
 
   /** @internal */
   page(filter: ApprovalFilter, request: PageRequest): Promise<Page<Approval>> {
     const itemsOf = ({ approvals }: ConversationState) => approvals.filter((one) => matches(one, filter));
-    return pageOfStates(this.#link, this.#search(filter), { ...request, itemsOf });
+    return pageOfStates(this.#temporal, this.#search(filter), { ...request, itemsOf });
   }
 
   #search({ approver, role, tenant }: ApprovalFilter) {
-    return search(this.#link, [
+    return search(this.#temporal, [
       "ExecutionStatus = 'Running'",
       waitsFor(role === undefined ? WAITING_FOR.approval : WAITING_FOR.role(role)),
       tenant !== undefined && `SteadyhandTenant = '${tag(tenant)}'`,
@@ -76,7 +76,7 @@ export class Approvals {
     const conversationId = conversationOf(id.trim());
     if (conversationId === undefined) return undefined;
     try {
-      return (await stateOf(this.#link, conversationId)).approvals.find((approval) => approval.id === id.trim());
+      return (await stateOf(this.#temporal, conversationId)).approvals.find((approval) => approval.id === id.trim());
     } catch (error) {
       if (hasCode(error, 'not_found')) return undefined;
       throw error;
@@ -94,7 +94,7 @@ export class Approvals {
       return { status: 'invalid', decisionId, detail: `The decision is over ${SIZES.decisionBytes / 1024} KB.` };
     }
     try {
-      const receipt = await submit(this.#link, conversationId, {
+      const receipt = await submit(this.#temporal, conversationId, {
         name: SIGNALS.decision,
         payload: { ...decision, approvalId, decisionId },
         lookup: { decisionId },
@@ -128,7 +128,7 @@ export class Approvals {
   }
 
   async #wasRequested(id: string, approvalId: string): Promise<boolean> {
-    for await (const entry of readLog(this.#link, { id }, { from: 0 })) {
+    for await (const entry of readLog(this.#temporal, { id }, { from: 0 })) {
       if (entry.type === 'approval_requested' && entry.approval.id === approvalId) return true;
     }
     return false;

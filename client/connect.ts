@@ -1,15 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import { Client as TemporalClient } from '@temporalio/client';
-import { noWorker } from '../connection/failures.ts';
-import { type ConnectionOptions, resolveSettings } from '../connection/settings.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Config } from '../definitions/config.ts';
-import { lastPolledAt } from '../store/queries.ts';
+import { noWorker } from '../temporal/failures.ts';
+import { lastPolledAt } from '../temporal/queries.ts';
+import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
 import { Approvals } from './approvals.ts';
 import { Conversations } from './conversations.ts';
-import { openConnection } from './grpc-connection.ts';
+import { openConnection } from './transport/grpc-connection.ts';
+import { type ClientAccess, Watchers } from './transport/watcher.ts';
 import { UnknownWrites } from './unknown-writes.ts';
-import { type ClientLink, Watchers } from './watcher.ts';
 
 export interface Client<C extends Config = Config> {
   readonly conversations: Conversations<C>;
@@ -27,8 +27,8 @@ export interface Client<C extends Config = Config> {
 const POLLED_WITHIN_MS = 75_000;
 export const WORKER_WAIT_MS = 5_000;
 
-async function checkHealth(link: ClientLink): Promise<void> {
-  if (Date.now() - (await lastPolledAt(link)) > POLLED_WITHIN_MS) throw noWorker(link.settings);
+async function checkHealth(temporal: ClientAccess): Promise<void> {
+  if (Date.now() - (await lastPolledAt(temporal)) > POLLED_WITHIN_MS) throw noWorker(temporal.settings);
 }
 
 /** Connects to Temporal. `connect<typeof config>()` types the agents' names and outputs. */
@@ -47,7 +47,7 @@ export async function openClient<C extends Config>(
   const client = new TemporalClient({ connection, namespace, dataConverter });
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const link: ClientLink = {
+  const temporal: ClientAccess = {
     client,
     settings,
     watchers: new Watchers({ client, settings }),
@@ -55,15 +55,15 @@ export async function openClient<C extends Config>(
     workerWaitMs,
   };
   return {
-    conversations: new Conversations(link),
-    approvals: new Approvals(link),
-    unknownWrites: new UnknownWrites(link),
+    conversations: new Conversations(temporal),
+    approvals: new Approvals(temporal),
+    unknownWrites: new UnknownWrites(temporal),
     temporal: client,
     taskQueue,
-    checkHealth: () => checkHealth(link),
+    checkHealth: () => checkHealth(temporal),
     async close() {
       closing.abort(new SteadyhandError('closed', 'The client was closed while this call waited.'));
-      link.watchers.close();
+      temporal.watchers.close();
       await close();
     },
   };

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { Priority } from '@temporalio/common';
-import { hasCode } from '../connection/failures.ts';
 import { type ConversationInput, type ConversationOutput, startOptions } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { WORKFLOWS } from '../contract/names.ts';
@@ -11,14 +10,15 @@ import type { TurnResult } from '../contract/turns.ts';
 import { type Approver, sameUser, type User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { Config } from '../definitions/config.ts';
-import { quoted, request } from '../store/queries.ts';
+import { hasCode } from '../temporal/failures.ts';
+import { quoted, request } from '../temporal/queries.ts';
 import { Conversation, type SendOptions, sending, stateOf, toMessage } from './conversation.ts';
 import { type Deletion, deleteConversation } from './deletion.ts';
 import { checkAgentName, checkId, checkUser, type MessageContent } from './input.ts';
 import { type ConversationSummary, search, summarize } from './listing.ts';
-import { closedError, describeWorkflow } from './signals.ts';
+import { closedError, describeWorkflow } from './transport/signals.ts';
+import type { ClientAccess } from './transport/watcher.ts';
 import { Turn } from './turn.ts';
-import type { ClientLink } from './watcher.ts';
 
 export type AgentName<C extends Config> = C['agents'][number]['name'];
 
@@ -57,11 +57,11 @@ const QUESTION_ID = 'question';
 const QUICK_ANSWER_MS = 3_000;
 
 export class Conversations<C extends Config = Config> {
-  readonly #link: ClientLink;
+  readonly #temporal: ClientAccess;
 
   /** @internal */
-  constructor(link: ClientLink) {
-    this.#link = link;
+  constructor(temporal: ClientAccess) {
+    this.#temporal = temporal;
   }
 
   /** Starts a conversation, or gives the open one that has this id, agent and user. */
@@ -72,21 +72,24 @@ export class Conversations<C extends Config = Config> {
     const state =
       existing &&
       existing.status !== 'closed' &&
-      (await stateOf(this.#link, id, this.#link.workerWaitMs()).catch(() => undefined));
+      (await stateOf(this.#temporal, id, this.#temporal.workerWaitMs()).catch(() => undefined));
     if (existing?.status === 'closed' || (state && state.status === 'closed')) throw closedError(id);
-    return new Conversation(this.#link, id);
+    return new Conversation(this.#temporal, id);
   }
 
   /** Asks one question in a conversation of its own, and waits for the result. With an `id` it is safe to repeat. */
   async ask<Name extends AgentName<C>>(options: AskOptions<Name>): Promise<TurnResult<OutputOf<C, Name>>> {
     const { id, input } = checked(options);
-    const { client, closed } = this.#link;
-    const question = await toMessage(this.#link, id, options.message, { messageId: QUESTION_ID, token: options.token });
+    const { client, closed } = this.#temporal;
+    const question = await toMessage(this.#temporal, id, options.message, {
+      messageId: QUESTION_ID,
+      token: options.token,
+    });
     await sending(id, question, (traced) => this.#start(id, { ...input, question: traced }, options.priority));
     // Most questions end with their workflow, whose result is the cheapest thing to wait for. Watching covers the rest.
     const done = new AbortController();
     const signal = AbortSignal.any([done.signal, closed, ...(options.signal ? [options.signal] : [])]);
-    const turn = new Turn(this.#link, id, QUESTION_ID);
+    const turn = new Turn(this.#temporal, id, QUESTION_ID);
     const output = client.withAbortSignal(
       signal,
       () => client.workflow.getHandle(id).result() as Promise<ConversationOutput>,
@@ -105,13 +108,13 @@ export class Conversations<C extends Config = Config> {
 
   get<Name extends AgentName<C> = AgentName<C>>(id: string): Conversation<OutputOf<C, Name>> {
     if (typeof id !== 'string' || id.trim() === '') checkId('id', id);
-    return new Conversation(this.#link, id.trim());
+    return new Conversation(this.#temporal, id.trim());
   }
 
   /** Whose conversation an id is, or undefined if there is none. It needs no worker. */
   async find(id: string): Promise<ConversationSummary | undefined> {
     try {
-      return summarize(await describeWorkflow(this.#link, id.trim()));
+      return summarize(await describeWorkflow(this.#temporal, id.trim()));
     } catch (error) {
       if (hasCode(error, 'not_found')) return undefined;
       throw error;
@@ -128,7 +131,7 @@ export class Conversations<C extends Config = Config> {
       status === 'closed' && "ExecutionStatus != 'Running'",
       status && status !== 'closed' && `ExecutionStatus = 'Running' AND SteadyhandStatus = ${quoted(status)}`,
     ];
-    for await (const info of search(this.#link, clauses)) {
+    for await (const info of search(this.#temporal, clauses)) {
       // A reset terminates a run, and the conversation goes on in another.
       const summary = info.status.name === 'TERMINATED' ? await this.find(info.workflowId) : summarize(info);
       if (!summary || (status === 'closed' && summary.status !== 'closed')) continue;
@@ -141,15 +144,15 @@ export class Conversations<C extends Config = Config> {
    * closed first, which needs a worker and lets a write in flight finish. One with an unknown write is refused.
    */
   async delete(id: string): Promise<Deletion> {
-    return deleteConversation(this.#link, this.get(id).id);
+    return deleteConversation(this.#temporal, this.get(id).id);
   }
 
   /** Returns the conversation that already had the id, if it is this agent's and this user's. */
   async #start(id: string, input: ConversationInput, priority?: Priority): Promise<ConversationSummary | undefined> {
-    const { client, settings } = this.#link;
+    const { client, settings } = this.#temporal;
     const shared = startOptions(input);
     try {
-      await request(this.#link, undefined, () =>
+      await request(this.#temporal, undefined, () =>
         client.workflow.start(WORKFLOWS.conversation, {
           ...shared,
           priority: { ...shared.priority, ...priority },

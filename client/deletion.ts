@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowExecutionInfo } from '@temporalio/client';
-import { explain, hasCode } from '../connection/failures.ts';
 import type { ConversationState } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
-import { type Link, quoted, request } from '../store/queries.ts';
-import { ownedBy } from '../store/segments.ts';
+import { explain, hasCode } from '../temporal/failures.ts';
+import { quoted, request, type TemporalAccess } from '../temporal/queries.ts';
+import { ownedBy } from '../temporal/segments.ts';
 import { stateOf } from './conversation.ts';
-import { signal } from './signals.ts';
+import { signal } from './transport/signals.ts';
 
 /** What was erased. `runs` and `segments` include those of sub-agents. */
 export interface Deletion {
@@ -37,38 +37,38 @@ async function eventually(withinMs: number, holds: () => Promise<boolean>): Prom
   return true;
 }
 
-async function unlessGone<T>(link: Link, id: string, send: () => Promise<T>): Promise<T | undefined> {
+async function unlessGone<T>(temporal: TemporalAccess, id: string, send: () => Promise<T>): Promise<T | undefined> {
   try {
-    return await request(link, id, send);
+    return await request(temporal, id, send);
   } catch (error) {
     if (hasCode(error, 'not_found')) return undefined;
     throw error;
   }
 }
 
-const describe = (link: Link, id: string, runId?: string) =>
-  unlessGone(link, id, () => link.client.workflow.getHandle(id, runId).describe());
+const describe = (temporal: TemporalAccess, id: string, runId?: string) =>
+  unlessGone(temporal, id, () => temporal.client.workflow.getHandle(id, runId).describe());
 
-async function isOpen(link: Link, id: string): Promise<boolean> {
-  return ['RUNNING', 'PAUSED', 'CONTINUED_AS_NEW'].includes((await describe(link, id))?.status.name ?? '');
+async function isOpen(temporal: TemporalAccess, id: string): Promise<boolean> {
+  return ['RUNNING', 'PAUSED', 'CONTINUED_AS_NEW'].includes((await describe(temporal, id))?.status.name ?? '');
 }
 
-async function search(link: Link, query: string): Promise<WorkflowExecutionInfo[]> {
+async function search(temporal: TemporalAccess, query: string): Promise<WorkflowExecutionInfo[]> {
   const found: WorkflowExecutionInfo[] = [];
   try {
-    for await (const info of link.client.workflow.list({ query })) found.push(info);
+    for await (const info of temporal.client.workflow.list({ query })) found.push(info);
   } catch (error) {
-    throw explain(error, link.settings);
+    throw explain(error, temporal.settings);
   }
   return found;
 }
 
-const runsOf = (link: Link, id: string) =>
-  search(link, `WorkflowId = ${quoted(id)} AND WorkflowType = '${WORKFLOWS.conversation}'`);
+const runsOf = (temporal: TemporalAccess, id: string) =>
+  search(temporal, `WorkflowId = ${quoted(id)} AND WorkflowType = '${WORKFLOWS.conversation}'`);
 
 /** The owner's tag can be another conversation's too, so the memo decides. */
-async function owned(link: Link, id: string, type: string): Promise<WorkflowExecutionInfo[]> {
-  const tagged = await search(link, ownedBy(id, type));
+async function owned(temporal: TemporalAccess, id: string, type: string): Promise<WorkflowExecutionInfo[]> {
+  const tagged = await search(temporal, ownedBy(id, type));
   return tagged.filter(({ memo }) => (memo?.steadyhand as { parentId?: string } | undefined)?.parentId === id);
 }
 
@@ -82,66 +82,72 @@ function refuseUnknownWrites({ id, unknownWrites }: ConversationState): void {
 }
 
 /** Temporal would terminate an open workflow, and so abandon a write in flight. */
-async function closeInOrder(link: Link, id: string): Promise<void> {
-  if (!(await isOpen(link, id))) return;
-  refuseUnknownWrites(await stateOf(link, id));
-  await signal(link, id, SIGNALS.close);
+async function closeInOrder(temporal: TemporalAccess, id: string): Promise<void> {
+  if (!(await isOpen(temporal, id))) return;
+  refuseUnknownWrites(await stateOf(temporal, id));
+  await signal(temporal, id, SIGNALS.close);
   const stopped = await eventually(WRITES_WAIT_MS, async () => {
-    if (!(await isOpen(link, id))) return true;
-    const state = await stateOf(link, id);
+    if (!(await isOpen(temporal, id))) return true;
+    const state = await stateOf(temporal, id);
     refuseUnknownWrites(state);
     return state.status === 'closed';
   });
   if (!stopped) throw notYet(id, 'it is closing, and a write is still in flight. Try again when that has ended.');
-  if (await eventually(NOTICES_WAIT_MS, async () => !(await isOpen(link, id)))) return;
-  await unlessGone(link, id, () => link.client.workflow.getHandle(id).terminate('The conversation is being deleted.'));
+  if (await eventually(NOTICES_WAIT_MS, async () => !(await isOpen(temporal, id)))) return;
+  await unlessGone(temporal, id, () =>
+    temporal.client.workflow.getHandle(id).terminate('The conversation is being deleted.'),
+  );
 }
 
 /** Closes a conversation, and adds what it owns and then its runs, so that a deletion cut short can be repeated. */
-async function gather(link: Link, id: string, runs: Map<string, Run>): Promise<void> {
-  await closeInOrder(link, id);
-  const last = await describe(link, id);
+async function gather(temporal: TemporalAccess, id: string, runs: Map<string, Run>): Promise<void> {
+  await closeInOrder(temporal, id);
+  const last = await describe(temporal, id);
   // Once the search shows the end, it has most likely caught up with all that came before.
-  const showsEnd = async () => (await runsOf(link, id)).some((run) => run.runId === last?.runId && run.closeTime);
+  const showsEnd = async () => (await runsOf(temporal, id)).some((run) => run.runId === last?.runId && run.closeTime);
   if (last && !runs.has(last.runId)) await eventually(SEARCH_WAIT_MS, showsEnd);
-  const subAgents = new Set((await owned(link, id, WORKFLOWS.conversation)).map((run) => run.workflowId));
-  for (const subAgent of subAgents) await gather(link, subAgent, runs);
-  const found = [...(await owned(link, id, WORKFLOWS.segment)), ...(await runsOf(link, id)), ...(last ? [last] : [])];
+  const subAgents = new Set((await owned(temporal, id, WORKFLOWS.conversation)).map((run) => run.workflowId));
+  for (const subAgent of subAgents) await gather(temporal, subAgent, runs);
+  const found = [
+    ...(await owned(temporal, id, WORKFLOWS.segment)),
+    ...(await runsOf(temporal, id)),
+    ...(last ? [last] : []),
+  ];
   for (const { workflowId, runId, type } of found) {
     runs.delete(runId);
     runs.set(runId, { workflowId, runId, type });
   }
 }
 
-async function erase(link: Link, id: string, runs: Run[]): Promise<void> {
-  const { client, settings } = link;
+async function erase(temporal: TemporalAccess, id: string, runs: Run[]): Promise<void> {
+  const { client, settings } = temporal;
   for (const { workflowId, runId } of runs) {
     const deletion = { namespace: settings.namespace, workflowExecution: { workflowId, runId } };
-    await unlessGone(link, workflowId, () => client.workflowService.deleteWorkflowExecution(deletion));
+    await unlessGone(temporal, workflowId, () => client.workflowService.deleteWorkflowExecution(deletion));
   }
   const left = [...runs];
   const erased = await eventually(ERASURE_WAIT_MS, async () => {
-    for (let run = left.at(-1); run && !(await describe(link, run.workflowId, run.runId)); run = left.at(-1))
+    for (let run = left.at(-1); run && !(await describe(temporal, run.workflowId, run.runId)); run = left.at(-1))
       left.pop();
     return left.length === 0;
   });
   if (!erased) throw notYet(id, 'Temporal has accepted the request, and is still erasing. Try again to confirm it.');
 }
 
-export async function deleteConversation(link: Link, id: string): Promise<Deletion> {
-  const current = await describe(link, id);
+export async function deleteConversation(temporal: TemporalAccess, id: string): Promise<Deletion> {
+  const current = await describe(temporal, id);
   const runs = new Map<string, Run>();
   // Without a current run, there can still be segments that an earlier deletion or retention has left.
-  if (!current || current.type === WORKFLOWS.conversation) await gather(link, id, runs);
+  if (!current || current.type === WORKFLOWS.conversation) await gather(temporal, id, runs);
   if (runs.size === 0) {
     const message = `There is no conversation ${JSON.stringify(id)}. Check the id and the namespace.`;
     throw new SteadyhandError('not_found', message);
   }
-  for (let known = 0; known < runs.size; await gather(link, id, runs)) {
+  for (let known = 0; known < runs.size; await gather(temporal, id, runs)) {
     known = runs.size;
     await sleep(QUIET_MS);
   }
-  await erase(link, id, [...runs.values()]);
+  await erase(temporal, id, [...runs.values()]);
   const conversations = [...runs.values()].filter(({ type }) => type === WORKFLOWS.conversation);
   const subAgents = new Set(conversations.map((run) => run.workflowId).filter((other) => other !== id));
   return { runs: conversations.length, segments: runs.size - conversations.length, subAgents: subAgents.size };

@@ -1,13 +1,13 @@
-export type { ConnectionOptions, TemporalOptions } from '../connection/settings.ts';
 export type { Approval, Decision, DecisionResult } from '../contract/approvals.ts';
 export type { ConversationState } from '../contract/conversations.ts';
 export { SteadyhandError } from '../contract/errors.ts';
 export type { TurnResult } from '../contract/turns.ts';
 export type { SettlementResult, UnknownWrite } from '../contract/writes.ts';
+export type { ConnectionOptions, TemporalOptions } from '../temporal/settings.ts';
 export type { AuditRecord } from './audit.ts';
 export { type Client, connect } from './connect.ts';
 export type { Conversation } from './conversation.ts';
-export type { ConversationEvent } from './events.ts';
+export type { ConversationEvent } from './events/events.ts';
 export type { MessageContent } from './input.ts';
 export type { ConversationSummary } from './listing.ts';
 export type { Turn } from './turn.ts';

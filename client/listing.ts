@@ -1,9 +1,9 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
-import { explain, hasCode } from '../connection/failures.ts';
 import type { ConversationMemo, ConversationState, ConversationStatus } from '../contract/conversations.ts';
 import { WORKFLOWS } from '../contract/names.ts';
 import type { Approver } from '../contract/user.ts';
-import { type Link, quoted } from '../store/queries.ts';
+import { explain, hasCode } from '../temporal/failures.ts';
+import { quoted, type TemporalAccess } from '../temporal/queries.ts';
 import { stateOf } from './conversation.ts';
 
 /** What the server knows of a conversation without a worker. `status` can lag by a moment. */
@@ -32,20 +32,20 @@ export function summarize(info: Omit<WorkflowExecutionInfo, 'raw'>): Conversatio
 
 /** The conversations on this client's task queue that match every clause, each once. */
 export async function* search(
-  link: Link,
+  temporal: TemporalAccess,
   clauses: (string | false | undefined)[],
 ): AsyncGenerator<WorkflowExecutionInfo> {
-  const scope = [`WorkflowType = '${WORKFLOWS.conversation}'`, `TaskQueue = ${quoted(link.settings.taskQueue)}`];
+  const scope = [`WorkflowType = '${WORKFLOWS.conversation}'`, `TaskQueue = ${quoted(temporal.settings.taskQueue)}`];
   const query = [...scope, "ExecutionStatus != 'ContinuedAsNew'", ...clauses.filter(Boolean)].join(' AND ');
   const seen = new Set<string>();
   try {
-    for await (const info of link.client.workflow.list({ query, pageSize: 100 })) {
+    for await (const info of temporal.client.workflow.list({ query, pageSize: 100 })) {
       if (seen.has(info.workflowId)) continue;
       seen.add(info.workflowId);
       yield info;
     }
   } catch (error) {
-    throw explain(error, link.settings);
+    throw explain(error, temporal.settings);
   }
 }
 
@@ -54,7 +54,7 @@ export async function* search(
  * it is only warned of, unless none answers.
  */
 export async function* statesOf(
-  link: Link,
+  temporal: TemporalAccess,
   found: AsyncIterable<{ workflowId: string }> | Iterable<{ workflowId: string }>,
 ): AsyncGenerator<ConversationState> {
   let batch: string[] = [];
@@ -62,7 +62,7 @@ export async function* statesOf(
   const ask = async () => {
     const ids = batch;
     batch = [];
-    const answers = await Promise.allSettled(ids.map((id) => stateOf(link, id, PATIENCE_MS)));
+    const answers = await Promise.allSettled(ids.map((id) => stateOf(temporal, id, PATIENCE_MS)));
     const states = answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
     anyAnswered ||= states.length > 0;
     for (const [index, answer] of answers.entries()) {

@@ -1,6 +1,6 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ConversationState } from '../contract/conversations.ts';
-import type { Link } from '../store/queries.ts';
+import type { TemporalAccess } from '../temporal/queries.ts';
 import { statesOf } from './listing.ts';
 
 /** Where an item stands in a list. Unlike an offset, it holds while earlier items come and go. */
@@ -28,7 +28,7 @@ export function toPage<Item>(placed: [Place, Item][], { limit, after }: PageRequ
 
 /** A page of what conversations hold, oldest run first. Workers are asked only about those that the page needs. */
 export async function pageOfStates<Item extends { id: string }>(
-  link: Link,
+  temporal: TemporalAccess,
   found: AsyncIterable<WorkflowExecutionInfo>,
   { itemsOf, ...request }: PageRequest & { itemsOf(state: ConversationState): Item[] },
 ): Promise<Page<Item>> {
@@ -40,7 +40,7 @@ export async function pageOfStates<Item extends { id: string }>(
   }
   const candidates = [...places.values()].sort(compare).map(([, workflowId]) => ({ workflowId }));
   const placed: [Place, Item][] = [];
-  for await (const state of statesOf(link, candidates)) {
+  for await (const state of statesOf(temporal, candidates)) {
     for (const item of itemsOf(state)) {
       const place: Place = [places.get(state.id)?.[0] ?? 0, state.id, item.id];
       if (!after || compare(place, after) > 0) placed.push([place, item]);

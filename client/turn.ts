@@ -3,12 +3,12 @@ import type { LogEntry } from '../contract/log.ts';
 import { SIZES } from '../contract/sizes.ts';
 import type { MessageRefusal, TurnResult } from '../contract/turns.ts';
 import { NO_USAGE } from '../contract/usage.ts';
-import { lookUp } from '../store/log-reader.ts';
-import { type ConversationEvent, placeOf } from './events.ts';
-import { readState } from './events-feed.ts';
-import { startOfTurn, view } from './events-viewer.ts';
-import { patiently, unlessAborted } from './patience.ts';
-import type { ClientLink } from './watcher.ts';
+import { lookUp } from '../temporal/log-reader.ts';
+import { type ConversationEvent, placeOf } from './events/events.ts';
+import { readState } from './events/feed.ts';
+import { startOfTurn, view } from './events/viewer.ts';
+import { retryWhileUnavailable, unlessAborted } from './transport/retry.ts';
+import type { ClientAccess } from './transport/watcher.ts';
 
 export const REFUSALS: Record<MessageRefusal, string> = {
   busy: 'A turn is under way. Send again when it has ended, or let the message queue.',
@@ -39,12 +39,12 @@ export function resultIn(entry: LogEntry): TurnResult | undefined {
 export class Turn<Output = unknown> {
   readonly id: string;
   readonly conversationId: string;
-  readonly #link: ClientLink;
+  readonly #temporal: ClientAccess;
   readonly #known: TurnResult | undefined;
 
   /** @internal */
-  constructor(link: ClientLink, conversationId: string, id: string, known?: TurnResult) {
-    this.#link = link;
+  constructor(temporal: ClientAccess, conversationId: string, id: string, known?: TurnResult) {
+    this.#temporal = temporal;
     this.conversationId = conversationId;
     this.id = id;
     this.#known = known;
@@ -52,23 +52,23 @@ export class Turn<Output = unknown> {
 
   /** Waits for the turn to end, through restarts of workers and of the server. Aborting stops only the wait. */
   async result({ signal }: { signal?: AbortSignal } = {}): Promise<TurnResult<Output>> {
-    const either = signal ? AbortSignal.any([signal, this.#link.closed]) : this.#link.closed;
+    const either = signal ? AbortSignal.any([signal, this.#temporal.closed]) : this.#temporal.closed;
     either.throwIfAborted();
     return (this.#known ?? (await unlessAborted(this.#wait(either), either))) as TurnResult<Output>;
   }
 
   /** The turn's events from its message on, with text as it streams. The last one is always `turn_finished`. */
   async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<ConversationEvent> {
-    const [link, { id: turnId, conversationId }] = [this.#link, this];
-    const either = signal ? AbortSignal.any([signal, link.closed]) : link.closed;
+    const [temporal, { id: turnId, conversationId }] = [this.#temporal, this];
+    const either = signal ? AbortSignal.any([signal, temporal.closed]) : temporal.closed;
     const found = await this.#lookUp(either);
     if (found !== 'pending' && found.type === 'message_refused') {
       yield { type: 'turn_finished', turnId, result: resultIn(found) as TurnResult, ...placeOf(found) };
       return;
     }
-    const end = found === 'pending' ? (await readState(link, conversationId, either)).cursor : found.seq;
-    let cursor = await patiently(() => startOfTurn(link, conversationId, turnId, end), either);
-    for await (const event of view(link, conversationId, { after: cursor, signal })) {
+    const end = found === 'pending' ? (await readState(temporal, conversationId, either)).cursor : found.seq;
+    let cursor = await retryWhileUnavailable(() => startOfTurn(temporal, conversationId, turnId, end), either);
+    for await (const event of view(temporal, conversationId, { after: cursor, signal })) {
       cursor = event.cursor ?? cursor;
       if (event.turnId !== turnId) continue;
       yield event;
@@ -80,7 +80,7 @@ export class Turn<Output = unknown> {
 
   async #lookUp(signal: AbortSignal): Promise<LogEntry | 'pending'> {
     const { id: turnId, conversationId } = this;
-    const found = await patiently(() => lookUp(this.#link, conversationId, { turnId }), signal);
+    const found = await retryWhileUnavailable(() => lookUp(this.#temporal, conversationId, { turnId }), signal);
     if (found) return found;
     throw new SteadyhandError(
       'not_found',
@@ -89,7 +89,7 @@ export class Turn<Output = unknown> {
   }
 
   async #wait(signal: AbortSignal): Promise<TurnResult> {
-    const { watcher, release } = this.#link.watchers.acquire(this.conversationId);
+    const { watcher, release } = this.#temporal.watchers.acquire(this.conversationId);
     try {
       for (;;) {
         const [seen, ended] = [watcher.counts.turn, watcher.ended];

@@ -1,25 +1,25 @@
 import { randomUUID } from 'node:crypto';
-import { hasCode } from '../connection/failures.ts';
 import type { ConversationState } from '../contract/conversations.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
 import { tag, WAITING_FOR } from '../contract/tags.ts';
 import type { Settlement, SettlementResult, UnknownWrite } from '../contract/writes.ts';
+import { hasCode } from '../temporal/failures.ts';
 import { waitsFor } from './approvals.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
-import { MAYBE_TAKEN, submit } from './signals.ts';
-import type { ClientLink } from './watcher.ts';
+import { MAYBE_TAKEN, submit } from './transport/signals.ts';
+import type { ClientAccess } from './transport/watcher.ts';
 
 const writesOf = ({ user, unknownWrites }: ConversationState, tenant: string | null | undefined): UnknownWrite[] =>
   tenant === undefined || (user.tenant ?? null) === tenant ? unknownWrites : [];
 
 export class UnknownWrites {
-  readonly #link: ClientLink;
+  readonly #temporal: ClientAccess;
 
   /** @internal */
-  constructor(link: ClientLink) {
-    this.#link = link;
+  constructor(temporal: ClientAccess) {
+    this.#temporal = temporal;
   }
 
   /**
@@ -27,16 +27,19 @@ export class UnknownWrites {
    * conversation stay listed until retention removes it.
    */
   async *list({ tenant }: { tenant?: string | null } = {}): AsyncGenerator<UnknownWrite> {
-    for await (const state of statesOf(this.#link, this.#search(tenant))) yield* writesOf(state, tenant);
+    for await (const state of statesOf(this.#temporal, this.#search(tenant))) yield* writesOf(state, tenant);
   }
 
   /** @internal */
   page(tenant: string | null, request: PageRequest): Promise<Page<UnknownWrite>> {
-    return pageOfStates(this.#link, this.#search(tenant), { ...request, itemsOf: (state) => writesOf(state, tenant) });
+    return pageOfStates(this.#temporal, this.#search(tenant), {
+      ...request,
+      itemsOf: (state) => writesOf(state, tenant),
+    });
   }
 
   #search(tenant: string | null | undefined) {
-    return search(this.#link, [
+    return search(this.#temporal, [
       waitsFor(WAITING_FOR.settlement),
       typeof tenant === 'string' && `SteadyhandTenant = '${tag(tenant)}'`,
     ]);
@@ -54,7 +57,7 @@ export class UnknownWrites {
     } as const;
     if (conversationId === undefined) return notFound;
     try {
-      const receipt = await submit(this.#link, conversationId, {
+      const receipt = await submit(this.#temporal, conversationId, {
         name: SIGNALS.settlement,
         payload: { ...settlement, writeId, settlementId },
         lookup: { settlementId },

@@ -17,7 +17,7 @@ const { version } = createRequire(import.meta.url)('steadyhand/package.json') as
 const NEEDED_TO_START = ['PATH', 'PATHEXT', 'COMSPEC', 'SYSTEMROOT'];
 const STDERR_CHARACTERS = 1_000;
 const GOODBYE_MS = 1_000;
-const MOST_PAGES = 1_000;
+const MAX_PAGES = 1_000;
 /** The SDK has a timeout of its own, of one minute. The attempt's signal is the only limit that we want. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
@@ -71,7 +71,7 @@ export class Connection {
     const mode = options.url === undefined ? 'legacy' : 'auto';
     this.#client = new Client(
       { name: 'steadyhand', version },
-      { versionNegotiation: { mode }, listMaxPages: MOST_PAGES },
+      { versionNegotiation: { mode }, listMaxPages: MAX_PAGES },
     );
   }
 

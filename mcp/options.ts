@@ -93,7 +93,7 @@ function checkTool(remote: string, options: McpToolOptions, checks: Checks): voi
   defineTool({ description: remote, ...rest, strict: false, name: modelName(remote, options), inputSchema, run() {} });
 }
 
-export function checkOptions(options: McpServerOptions): { idleMs: number; mostIdle: number } {
+export function checkOptions(options: McpServerOptions): { idleMs: number; maxIdle: number } {
   const checks: Checks = new Checks(`MCP server ${JSON.stringify(options?.name ?? '')}`);
   if ((options?.url === undefined) === (options?.command === undefined)) {
     checks.fail('needs either a command, to run it here, or a url, to reach it over HTTP.');
@@ -114,6 +114,6 @@ export function checkOptions(options: McpServerOptions): { idleMs: number; mostI
   for (const [remote, tool] of Object.entries(options.tools)) checkTool(remote, tool, checks);
   return {
     idleMs: Math.min(checks.duration('idleTimeout', options.idleTimeout ?? '5 minutes'), 2 ** 31 - 1),
-    mostIdle: checks.count('maxIdleConnections', options.maxIdleConnections ?? (overHttp ? 200 : 10), 0),
+    maxIdle: checks.count('maxIdleConnections', options.maxIdleConnections ?? (overHttp ? 200 : 10), 0),
   };
 }

@@ -21,9 +21,9 @@ export class Pool {
   /** Oldest first. */
   readonly #idle = new Set<Entry>();
   readonly #closing = new Set<Promise<void>>();
-  readonly #limits: { idleMs: number; mostIdle: number };
+  readonly #limits: { idleMs: number; maxIdle: number };
 
-  constructor(limits: { idleMs: number; mostIdle: number }) {
+  constructor(limits: { idleMs: number; maxIdle: number }) {
     this.#limits = limits;
   }
 
@@ -54,7 +54,7 @@ export class Pool {
   #rest(entry: Entry): void {
     entry.timer = setTimeout(() => this.#retire(entry), this.#limits.idleMs).unref();
     const [oldest] = this.#idle.add(entry);
-    if (oldest && this.#idle.size > this.#limits.mostIdle) this.#retire(oldest);
+    if (oldest && this.#idle.size > this.#limits.maxIdle) this.#retire(oldest);
   }
 
   #retire(entry: Entry): void {

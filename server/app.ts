@@ -1,5 +1,5 @@
 import { Hono } from 'hono';
-import { Availability } from './availability.ts';
+import { Availability } from './http/availability.ts';
 import {
   type Authenticated,
   allowOrigins,
@@ -8,18 +8,18 @@ import {
   privateResponses,
   refuseForgery,
   requireUser,
-} from './guards.ts';
-import { openApiDocument } from './openapi.ts';
+} from './http/guards.ts';
+import { openApiDocument } from './http/openapi.ts';
+import { notFound, toProblem, unavailable } from './http/problem.ts';
+import { run } from './http/route.ts';
 import { type ServerOptions, toSettings } from './options.ts';
-import { pageRoutes } from './page-routes.ts';
-import { notFound, toProblem, unavailable } from './problem.ts';
-import { run } from './route.ts';
 import { approvalRoutes } from './routes/approvals.ts';
 import { chatRoutes } from './routes/chat.ts';
 import { conversationRoutes } from './routes/conversations.ts';
 import { meRoute } from './routes/me.ts';
+import { pageRoutes } from './routes/pages.ts';
 import { unknownWriteRoutes } from './routes/unknown-writes.ts';
-import { Streams } from './streams.ts';
+import { Streams } from './streaming/streams.ts';
 
 const ROUTES = [meRoute, ...conversationRoutes, ...chatRoutes, ...approvalRoutes, ...unknownWriteRoutes];
 

@@ -3,14 +3,14 @@ import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { cors } from 'hono/cors';
 import { z } from 'zod';
-import { EncryptionCodec } from '../connection/encryption.ts';
-import { hasCode } from '../connection/failures.ts';
-import { encryptionKeysFrom } from '../connection/settings.ts';
-import { type Authenticated, privateResponses, requireUser } from './guards.ts';
+import { EncryptionCodec } from '../temporal/encryption.ts';
+import { hasCode } from '../temporal/failures.ts';
+import { encryptionKeysFrom } from '../temporal/settings.ts';
+import { type Authenticated, privateResponses, requireUser } from './http/guards.ts';
+import { invalid, notFound, Problem, toProblem } from './http/problem.ts';
+import { parse } from './http/route.ts';
 import { Checks } from './option-checks.ts';
 import type { Authenticate } from './options.ts';
-import { invalid, notFound, Problem, toProblem } from './problem.ts';
-import { parse } from './route.ts';
 
 export interface CodecServerOptions {
   authenticate: Authenticate;

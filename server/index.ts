@@ -1,8 +1,8 @@
 export { createServer } from './app.ts';
+export { type JwtOptions, jwtAuthentication } from './auth/jwt.ts';
+export { oidcSignIn } from './auth/oidc.ts';
+export type { OidcSignInOptions } from './auth/oidc-settings.ts';
+export type { SignIn } from './auth/sign-in.ts';
 export { type CodecServerOptions, createCodecServer } from './codec.ts';
-export type { FrontEndEvent } from './front-end-view.ts';
-export { type JwtOptions, jwtAuthentication } from './jwt.ts';
 export type { Authenticate, ServerOptions } from './options.ts';
-export type { SignIn } from './sign-in.ts';
-export { oidcSignIn } from './sign-in-oidc.ts';
-export type { OidcSignInOptions } from './sign-in-settings.ts';
+export type { FrontEndEvent } from './streaming/front-end-view.ts';

@@ -1,8 +1,8 @@
 import type { Client } from '../client/connect.ts';
 import type { User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
+import type { SignIn } from './auth/sign-in.ts';
 import { Checks } from './option-checks.ts';
-import type { SignIn } from './sign-in.ts';
 
 /** Says who sent a request, or null if nobody can be shown to have. It must not read the body. */
 export type Authenticate = (request: Request) => User | null | undefined | Promise<User | null | undefined>;

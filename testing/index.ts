@@ -1,7 +1,7 @@
 export { type DevServer, startDevServer } from '../workers/dev-server.ts';
 export { assertApproval, assertCalled, assertNotCalled } from './assertions.ts';
-export { recordConversation } from './recording.ts';
-export { type ReplayOptions, replayConversation } from './replay.ts';
+export { recordConversation } from './replay/recording.ts';
+export { type ReplayOptions, replayConversation } from './replay/replay.ts';
 export { call, fault, reply, type Script, type ScriptedRequest, type Step, thinking } from './script.ts';
 export { type ScriptedClaude, scriptedClaude, transcriptProblems } from './scripted-claude.ts';
 export { type TestEnvironment, type TestOptions, testAgent } from './test-agent.ts';

@@ -32,7 +32,7 @@ export interface DevServer {
 
 const HOST = '127.0.0.1';
 const START_TIMEOUT_MS = 60_000;
-const MOST_STARTS = 4;
+const MAX_STARTS = 4;
 
 // An embedded server has no business calling out to look for updates.
 const ALWAYS = { 'frontend.enableServerVersionCheck': false };
@@ -64,7 +64,7 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
       return await startOnce(options);
     } catch (error) {
       // A port that was free can be taken before the server listens on it.
-      if (starts === MOST_STARTS || !String(error).includes(': bind: ')) throw error;
+      if (starts === MAX_STARTS || !String(error).includes(': bind: ')) throw error;
     }
   }
 }

@@ -1,10 +1,10 @@
 import Anthropic from '@anthropic-ai/sdk';
-import { ContextCache } from '../activities/context-cache.ts';
 import type { Host, ModelClient } from '../activities/host.ts';
-import { type ConnectionOptions, resolveSettings } from '../connection/settings.ts';
+import { ContextCache } from '../activities/model/context-cache.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { loadCatalog } from '../definitions/catalog.ts';
 import { CONFIG_OPTIONS, type Config, defineConfig } from '../definitions/config.ts';
+import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
 
 export interface HostOptions extends Config, ConnectionOptions {
   /** Default: `new Anthropic()`. The Bedrock, Vertex and Foundry clients fit too. */

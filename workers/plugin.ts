@@ -10,9 +10,9 @@ import {
 } from '@temporalio/worker';
 import { type Host, modelTaskQueue } from '../activities/host.ts';
 import { createActivities } from '../activities/index.ts';
-import { encryptionKeysFrom, withEncryption } from '../connection/settings.ts';
 import { WORKFLOWS } from '../contract/names.ts';
 import { Checks } from '../definitions/checks.ts';
+import { encryptionKeysFrom, withEncryption } from '../temporal/settings.ts';
 import { stamp, WORKFLOW_INTERCEPTORS, workflowModule } from './bundle.ts';
 import { createHost, HOST_OPTIONS, type HostOptions } from './host.ts';
 import { ensureSearchAttributes } from './search-attributes.ts';

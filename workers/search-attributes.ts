@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ConnectionLike } from '@temporalio/client';
-import { explain, GRPC, grpcFailure } from '../connection/failures.ts';
-import type { Settings } from '../connection/settings.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { SEARCH_ATTRIBUTES, type SearchAttributeName } from '../contract/names.ts';
+import { explain, GRPC, grpcFailure } from '../temporal/failures.ts';
+import type { Settings } from '../temporal/settings.ts';
 
 const INDEXED_TYPE = { Keyword: 2, KeywordList: 7 } as const;
 const NAMES = Object.keys(SEARCH_ATTRIBUTES) as SearchAttributeName[];

@@ -1,6 +1,6 @@
 import type { InjectedSinks } from '@temporalio/worker';
-import { contextOf, markFailed, tracer } from '../connection/tracing.ts';
 import type { SteadyhandSinks } from '../contract/sinks.ts';
+import { contextOf, markFailed, tracer } from '../temporal/tracing.ts';
 
 export const sinks: InjectedSinks<SteadyhandSinks> = {
   steadyhand: {

@@ -1,8 +1,8 @@
 import { NativeConnection, type WorkerOptions as TemporalWorkerOptions, Worker } from '@temporalio/worker';
 import { type Host, modelTaskQueue } from '../activities/host.ts';
 import { createActivities } from '../activities/index.ts';
-import { noServer } from '../connection/failures.ts';
 import { Checks } from '../definitions/checks.ts';
+import { noServer } from '../temporal/failures.ts';
 import { loadBundle } from './bundle.ts';
 import { createHost, HOST_OPTIONS, type HostOptions } from './host.ts';
 import { ensureSearchAttributes } from './search-attributes.ts';

@@ -13,12 +13,12 @@ import { delegate } from './sub-agent.ts';
 import { until } from './waiting.ts';
 import { attemptWrite, resolveDoubt } from './write.ts';
 
-const MOST_REPLANS = 3;
+const MAX_REPLANS = 3;
 
 function adoptPlan(call: Call, plan: CallPlan): void {
   if (plan.kind === 'rejected') {
     call.refusal = { outcome: 'rejected', content: plan.text };
-  } else if (++call.replans > MOST_REPLANS) {
+  } else if (++call.replans > MAX_REPLANS) {
     call.refusal = { outcome: 'rejected', content: say.keptChanging(call.tool) };
   } else {
     if (plan.fingerprint !== call.plan.fingerprint) call.approvers = [];

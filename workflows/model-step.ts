@@ -11,7 +11,7 @@ import type { State, Turn } from './rules/state.ts';
 import { runIsCritical } from './run-size.ts';
 import { activity, type Conversation, HEARTBEATING } from './steps.ts';
 
-const MOST_COMPACTIONS = 6;
+const MAX_COMPACTIONS = 6;
 /** A deploy may have taken the rate limit away, and with it every worker of its task queue. */
 const LIMITED_QUEUE_WAIT_MS = 5 * 60_000;
 
@@ -97,7 +97,7 @@ async function makeRoom(conversation: Conversation, turn: Turn, certain: boolean
     detail: `The context is full. ${why}`,
   });
   if (setbacks.lastResort) return contextFull('Shorten the system prompt and the tools, or lower maxTokens.');
-  if (setbacks.nothingToCompact || setbacks.compactions >= MOST_COMPACTIONS) {
+  if (setbacks.nothingToCompact || setbacks.compactions >= MAX_COMPACTIONS) {
     Object.assign(setbacks, { nothingToCompact: true, lastResort: certain });
     return undefined;
   }

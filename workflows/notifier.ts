@@ -6,7 +6,7 @@ import { until } from './waiting.ts';
 // Temporal retries a notice within seconds. The long waits are timers, which do not hold up continue-as-new.
 const QUICK_RETRIES = { maximumAttempts: 3 };
 const FIRST_WAIT_MS = 15_000;
-const MOST_FAILURES = 12;
+const MAX_FAILURES = 12;
 
 /** Delivers notices in order, for about eight hours each. A closing conversation gives each one last try. */
 export async function deliverNotices({ state, steps }: Conversation): Promise<never> {
@@ -26,7 +26,7 @@ export async function deliverNotices({ state, steps }: Conversation): Promise<ne
     } catch (error) {
       if (!(error instanceof ActivityFailure)) throw error;
       item.retryAt = Date.now() + FIRST_WAIT_MS * 2 ** item.failures++;
-      if (item.failures >= MOST_FAILURES || state.closing) giveUpNotice(state, item);
+      if (item.failures >= MAX_FAILURES || state.closing) giveUpNotice(state, item);
     }
   }
 }

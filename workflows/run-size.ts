@@ -8,7 +8,7 @@ const MB = 1024 * 1024;
 // The server ends a run at 51,200 events or 50 MB, and takes no signals after 10,000.
 const FULL_BYTES = 4 * MB;
 const CRITICAL = { events: 8_000, bytes: 20 * MB };
-const MOST_CARRIED_BYTES = 1.5 * MB;
+const MAX_CARRIED_BYTES = 1.5 * MB;
 
 /** Whether it is time to continue as new. */
 export function runIsFull(state: State): boolean {
@@ -21,7 +21,7 @@ export function runIsFull(state: State): boolean {
   // After a compaction the workflow sheds what the model no longer reads.
   const compacted = state.context.from > Math.max(tailStart(state), state.run.firstSeq);
   // Each part of the state is bounded, but not their sum. The large parts pass, and the move waits for that.
-  return (full || compacted) && jsonBytes({ ...state, log: undefined }) <= MOST_CARRIED_BYTES;
+  return (full || compacted) && jsonBytes({ ...state, log: undefined }) <= MAX_CARRIED_BYTES;
 }
 
 /** Signals can fill a run while one request to the model takes an hour. That request then makes way. */

@@ -36,7 +36,7 @@ function chat(agent: string | undefined, options: Options): Promise<void> {
     // A worker that has only just said that it is ready may not have polled yet.
     await client.checkHealth().catch(() => sleep(FIRST_POLL_MS).then(client.checkHealth));
     const conversation = await open(client, agent, options);
-    const { chatLoop } = await import('../chat-loop.ts');
+    const { chatLoop } = await import('../chat/loop.ts');
     process.exitCode = await chatLoop({ client, conversation, json: options.json });
   });
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Finding } from '../../definitions/review/finding.ts';
+import type { Finding } from '../check/finding.ts';
 import { EXIT } from '../failure.ts';
 import { loadConfig } from '../load-config.ts';
 import type { GlobalOptions } from '../options.ts';
@@ -24,8 +24,8 @@ const counted = (count: number, noun: string): string => `${count} ${noun}${coun
 async function check(options: GlobalOptions): Promise<void> {
   const [{ config, directory }, { inspect }, { review }] = await Promise.all([
     loadConfig(options),
-    import('../../definitions/review/inspect.ts'),
-    import('../../definitions/review/review.ts'),
+    import('../check/inspect.ts'),
+    import('../check/review.ts'),
   ]);
   const { agents, findings: failures } = await inspect(config.agents, directory);
   const all = [...failures, ...review(agents, new Date())];

@@ -53,7 +53,7 @@ async function dev(options: Options): Promise<void> {
   const stop = stopRequested();
   const loaded = findConfig(options) ? await loadConfig(options) : undefined;
   const [{ resolveSettings }, { startDevServer }] = await Promise.all([
-    import('../../connection/settings.ts'),
+    import('../../temporal/settings.ts'),
     import('../../workers/dev-server.ts'),
   ]);
   const { namespace, taskQueue, connection } = resolveSettings({ temporal: temporalOptions(options) });

@@ -74,7 +74,7 @@ async function authenticationOf(options: Options, exported: Authenticate | undef
       '`serve` needs authentication. Give --jwt-issuer, --jwt-audience and either --jwks-url or STEADYHAND_JWT_SECRET, or --oidc-issuer for the pages alone, or export an `authenticate` function from the config.',
     );
   }
-  const { jwtAuthentication } = await import('../../server/jwt.ts');
+  const { jwtAuthentication } = await import('../../server/auth/jwt.ts');
   return jwtAuthentication({ issuer, audience, jwksUrl, secret, rolesClaim, tenantClaim });
 }
 
@@ -91,7 +91,7 @@ async function serve(options: Options): Promise<void> {
   const signIn = await signInOf(options);
   const authenticate = await authenticationOf(options, loaded.authenticate);
   const agents = options.agent?.map((name) => chosen(loaded.config.agents, name)) ?? loaded.config.agents;
-  const { resolveSettings } = await import('../../connection/settings.ts');
+  const { resolveSettings } = await import('../../temporal/settings.ts');
   if (forwardToken && resolveSettings({}).tokenKeys.ids.length === 0) {
     throw usageError('--forward-token seals tokens with a key. Set STEADYHAND_TOKEN_KEYS, as on the workers.');
   }

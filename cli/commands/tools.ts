@@ -14,7 +14,7 @@ async function tools(options: GlobalOptions): Promise<void> {
   const [{ config, directory }, { loadCatalog }, { toMarkdown, toolTable }] = await Promise.all([
     loadConfig(options),
     import('../../definitions/catalog.ts'),
-    import('../../definitions/review/tool-table.ts'),
+    import('../check/tool-table.ts'),
   ]);
   const catalog = await loadCatalog(config.agents, directory);
   await catalog.close();

@@ -1,7 +1,7 @@
 import { render } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { sameUser } from '../../contract/user.ts';
-import type { SignInOffer } from '../sign-in-offer.ts';
+import type { SignInOffer } from '../auth/offer.ts';
 import { get, hasStatus, type Me, post, restoreDevelopmentToken, session, setDevelopmentToken } from './api.ts';
 import { Chat } from './chat.tsx';
 import { Inbox } from './inbox.tsx';

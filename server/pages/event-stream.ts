@@ -3,7 +3,7 @@ import { useEffect, useReducer, useState } from 'preact/hooks';
 import { ApiError, hasStatus, request, route } from './api.ts';
 import { advance, EMPTY_TIMELINE } from './timeline.ts';
 
-const MOST_PAUSE_MS = 8000;
+const MAX_PAUSE_MS = 8000;
 
 /**
  * Replays a conversation from its start and follows it, resuming from the last cursor whenever the connection drops.
@@ -51,7 +51,7 @@ export function useTimeline(id: string | undefined) {
           pause = Math.max(pause, known.retryAfterMs);
         }
         await new Promise((resolve) => setTimeout(resolve, pause));
-        pause = Math.min(pause * 2, MOST_PAUSE_MS);
+        pause = Math.min(pause * 2, MAX_PAUSE_MS);
       }
     })();
     return () => stop.abort();

@@ -1,4 +1,4 @@
-import type { SignInOffer } from '../sign-in-offer.ts';
+import type { SignInOffer } from '../auth/offer.ts';
 import { setDevelopmentToken } from './api.ts';
 
 /** The server sends the browser back to this very page, so a link to an approval survives the sign-in. */

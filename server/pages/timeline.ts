@@ -1,4 +1,4 @@
-import type { ConversationEvent } from '../../client/events.ts';
+import type { ConversationEvent } from '../../client/events/events.ts';
 import type { ApprovalOutcome } from '../../contract/approvals.ts';
 import type { CallOutcome } from '../../contract/log.ts';
 import type { TurnResult } from '../../contract/turns.ts';

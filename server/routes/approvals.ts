@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { Approval, DecisionResult } from '../../contract/approvals.ts';
 import { sameUser } from '../../contract/user.ts';
-import { toCursor, toPlace } from '../cursors.ts';
-import { decide, openApproval } from '../deciding.ts';
-import { approvalForRequester } from '../front-end-view.ts';
-import { notFound, Problem } from '../problem.ts';
-import { type Caller, IDEMPOTENCY, idempotentId, route } from '../route.ts';
-import { approval, approvalOutcome, nextCursor, note, oneOf, pageQuery } from '../schemas.ts';
+import { toCursor, toPlace } from '../http/cursors.ts';
+import { notFound, Problem } from '../http/problem.ts';
+import { type Caller, IDEMPOTENCY, idempotentId, route } from '../http/route.ts';
+import { approval, approvalOutcome, nextCursor, note, oneOf, pageQuery } from '../http/schemas.ts';
+import { approvalForRequester } from '../streaming/front-end-view.ts';
+import { decide, openApproval } from './deciding.ts';
 
 const decisionResult = z.object({
   status: z.enum(['recorded', 'unconfirmed']),

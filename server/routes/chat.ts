@@ -1,14 +1,14 @@
 import { z } from 'zod';
 import type { ConversationSummary } from '../../client/listing.ts';
 import { conversationOf } from '../../contract/names.ts';
-import { decide } from '../deciding.ts';
-import { forFrontEnd } from '../front-end-view.ts';
-import { findConversation, isOwn, offeredAgent, tokenToForward } from '../ownership.ts';
-import { invalid, notFound } from '../problem.ts';
-import { type Caller, idFrom, parse, route } from '../route.ts';
-import { note } from '../schemas.ts';
-import { frame } from '../streams.ts';
-import { type Chunk, UiMessage } from '../ui-message-stream.ts';
+import { findConversation, isOwn, offeredAgent, tokenToForward } from '../auth/ownership.ts';
+import { invalid, notFound } from '../http/problem.ts';
+import { type Caller, idFrom, parse, route } from '../http/route.ts';
+import { note } from '../http/schemas.ts';
+import { forFrontEnd } from '../streaming/front-end-view.ts';
+import { frame } from '../streaming/streams.ts';
+import { type Chunk, UiMessage } from '../streaming/ui-message-stream.ts';
+import { decide } from './deciding.ts';
 
 const uiMessage = z.object({
   id: z.string().optional(),
@@ -19,7 +19,7 @@ const textPart = z.object({ text: z.string() });
 const respondedPart = z.object({ approval: z.object({ id: z.string(), approved: z.boolean(), reason: note }) });
 const chunk = z.looseObject({ type: z.string() }).describe("A chunk of the AI SDK's UI message stream.");
 
-const MOST_RESPONSES = 100;
+const MAX_RESPONSES = 100;
 
 type Message = z.infer<typeof uiMessage>;
 
@@ -91,8 +91,8 @@ async function sendDecisions(caller: Caller, chatId: string, message: Message): 
   const responses = message.parts
     .filter(({ state }) => state === 'approval-responded')
     .map((part) => parse(respondedPart, part, 'An approval response').approval);
-  if (responses.length === 0 || responses.length > MOST_RESPONSES) {
-    throw invalid(`The last message must be the user's, or hold 1 to ${MOST_RESPONSES} approval responses.`);
+  if (responses.length === 0 || responses.length > MAX_RESPONSES) {
+    throw invalid(`The last message must be the user's, or hold 1 to ${MAX_RESPONSES} approval responses.`);
   }
   const conversation = await findChat(caller, chatId);
   if (!conversation || responses.some(({ id }) => conversationOf(id) !== conversation.id)) throw notFound('approval');

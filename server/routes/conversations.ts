@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import type { Conversation } from '../../client/conversation.ts';
 import { type Place, toPage } from '../../client/paging.ts';
-import { toCursor, toPlace } from '../cursors.ts';
-import { approvalForRequester, forFrontEnd } from '../front-end-view.ts';
-import { isOwn, offeredAgent, ownConversation, tokenToForward } from '../ownership.ts';
-import { unavailable } from '../problem.ts';
-import { IDEMPOTENCY, idempotentId, parse, route } from '../route.ts';
-import { approval, conversation, event, message, nextCursor, oneOf, pageQuery } from '../schemas.ts';
-import { frame } from '../streams.ts';
+import { isOwn, offeredAgent, ownConversation, tokenToForward } from '../auth/ownership.ts';
+import { toCursor, toPlace } from '../http/cursors.ts';
+import { unavailable } from '../http/problem.ts';
+import { IDEMPOTENCY, idempotentId, parse, route } from '../http/route.ts';
+import { approval, conversation, event, message, nextCursor, oneOf, pageQuery } from '../http/schemas.ts';
+import { approvalForRequester, forFrontEnd } from '../streaming/front-end-view.ts';
+import { frame } from '../streaming/streams.ts';
 
 const position = z.coerce.number().int().min(0).optional();
 

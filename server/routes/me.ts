@@ -1,5 +1,5 @@
-import { route } from '../route.ts';
-import { me } from '../schemas.ts';
+import { route } from '../http/route.ts';
+import { me } from '../http/schemas.ts';
 import { isOperator } from './unknown-writes.ts';
 
 export const meRoute = route({

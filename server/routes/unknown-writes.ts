@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { toCursor, toPlace } from '../cursors.ts';
-import { conversationInTenant } from '../deciding.ts';
-import { notFound, Problem } from '../problem.ts';
-import { type Caller, IDEMPOTENCY, idempotentId, route } from '../route.ts';
-import { nextCursor, note, oneOf, pageQuery, unknownWrite } from '../schemas.ts';
+import { toCursor, toPlace } from '../http/cursors.ts';
+import { notFound, Problem } from '../http/problem.ts';
+import { type Caller, IDEMPOTENCY, idempotentId, route } from '../http/route.ts';
+import { nextCursor, note, oneOf, pageQuery, unknownWrite } from '../http/schemas.ts';
+import { conversationInTenant } from './deciding.ts';
 
 const settlementResult = z.object({
   status: z.enum(['recorded', 'unconfirmed']),

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { EncryptionCodec } from '../../connection/encryption.ts';
-import { KeyRing } from '../../connection/keys.ts';
-import { openToken } from '../../connection/sealed-token.ts';
+import { EncryptionCodec } from '../../temporal/encryption.ts';
+import { KeyRing } from '../../temporal/keys.ts';
+import { openToken } from '../../temporal/sealed-token.ts';
 
 test('a sealed token and an encrypted payload of version 1 still open', async () => {
   const keys = new KeyRing(`k:${Buffer.alloc(32, 1).toString('base64')}`, 'the test');

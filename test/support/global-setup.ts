@@ -1,25 +1,27 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startDevServer } from 'steadyhand/testing';
-import { buildWorkflowBundle } from 'steadyhand/worker';
-import { recordNewHistories } from '../compat/histories.ts';
-import { saveMissingLogs } from '../compat/replay.ts';
 
 /** One server and one bundle for the whole run. Tests import the built package, as its users do. */
-export default async function setup() {
+export default async function setup({ vitest }) {
   for (const name of Object.keys(process.env)) {
     if (/^(ANTHROPIC|TEMPORAL)_|^STEADYHAND_(?!TEMPORAL_CLI)/.test(name)) delete process.env[name];
   }
+  if (vitest.projects.every(({ name }) => name === 'unit')) return undefined;
   // The Temporal server then spends less of the two cores on collecting garbage.
   process.env.GOGC ??= '400';
+  const { startDevServer } = await import('steadyhand/testing');
+  const { buildWorkflowBundle } = await import('steadyhand/worker');
   const folder = await mkdtemp(join(tmpdir(), 'steadyhand-test-'));
   const [server, bundle] = await Promise.all([startDevServer(), buildWorkflowBundle()]);
   process.env.STEADYHAND_TEST_ADDRESS = server.address;
   process.env.STEADYHAND_WORKFLOW_BUNDLE = join(folder, 'bundle.js');
   await writeFile(process.env.STEADYHAND_WORKFLOW_BUNDLE, bundle);
   return async () => {
-    if (process.env.RECORD) await recordNewHistories(server.address).then(saveMissingLogs);
+    if (process.env.RECORD) {
+      await (await import('../compat/histories.ts')).recordNewHistories(server.address);
+      await (await import('../compat/replay.ts')).saveMissingLogs();
+    }
     await server.stop();
     await rm(folder, { recursive: true });
   };

@@ -10,7 +10,7 @@ import { readDecision } from './typed-input.ts';
 type Identified = State['decisions'][number];
 type Verdict = Omit<DecisionResult, 'decisionId'>;
 
-const MOST_WAITING = 8;
+const MAX_WAITING = 8;
 
 function conclude(
   state: State,
@@ -112,7 +112,7 @@ export function receiveDecision(state: State, payload: unknown): void {
   if (state.handled.includes(decisionId) || state.decisions.some((other) => other.decisionId === decisionId)) return;
   if ('problem' in read) {
     conclude(state, { ...given, decisionId }, { status: 'invalid', detail: read.problem });
-  } else if (state.decisions.length >= MOST_WAITING) {
+  } else if (state.decisions.length >= MAX_WAITING) {
     conclude(
       state,
       { ...given, decisionId },

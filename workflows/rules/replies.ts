@@ -11,8 +11,8 @@ import { noSetbacks } from './turns.ts';
 
 // Each function returns how the turn ends, or nothing if the model is to be asked again.
 
-const MOST_DROPPED = 2;
-const MOST_OUTPUT_REPAIRS = 2;
+const MAX_DROPPED = 2;
+const MAX_OUTPUT_REPAIRS = 2;
 
 export const limitReached = (cap: CapName): Ending => ({
   status: 'limit_reached',
@@ -27,7 +27,7 @@ function takeAnswer(state: State, turn: Turn, { output }: Reply): Ending | undef
   const value = output && 'value' in output ? output.value : undefined;
   if (turn.cap) return { ...limitReached(turn.cap), output: value };
   if (!output || 'value' in output) return { status: 'answered', output: value };
-  if (turn.outputRepairs++ >= MOST_OUTPUT_REPAIRS) {
+  if (turn.outputRepairs++ >= MAX_OUTPUT_REPAIRS) {
     return {
       status: 'failed',
       reason: 'invalid_output',
@@ -84,7 +84,7 @@ export function takeSetback(
   const { reason } = setback;
   if (reason === 'max_tokens') {
     turn.setbacks.cutOffs++;
-  } else if (turn.setbacks.dropped++ >= MOST_DROPPED) {
+  } else if (turn.setbacks.dropped++ >= MAX_DROPPED) {
     const detail = `The model gave no usable reply in ${turn.setbacks.dropped} requests (${reason}).`;
     return turn.cap
       ? limitReached(turn.cap)

@@ -7,7 +7,7 @@ import type { Call, State } from './state.ts';
 
 // The Temporal UI renders this as Markdown. Whatever a user, a model or a tool had a hand in goes through `json`.
 
-const MOST_SHOWN = 5;
+const MAX_SHOWN = 5;
 const VALUE_CHARACTERS = 1_000;
 
 /** JSON with no character that could end a code span, open a tag or hide from the reader. It parses as before. */
@@ -70,7 +70,7 @@ function doing({ tool, doubt, attempts, runningSince, plan }: Call): string {
 }
 
 function headline({ turn, calls, closing, queue, problem }: State): string {
-  const active = [...new Set(calls.filter((call) => !call.waiting).map(doing))].slice(0, MOST_SHOWN);
+  const active = [...new Set(calls.filter((call) => !call.waiting).map(doing))].slice(0, MAX_SHOWN);
   if (turn && !calls.some((call) => !call.background)) active.unshift('asking the model');
   const now = active.join(', ') || 'waiting for approval';
   if (turn)
@@ -94,7 +94,7 @@ export function currentDetails(state: State): string {
   const tokens = `${plural(totalTokens(usage), 'token')} (${usage.cacheReadTokens} from cache)`;
   return [
     `${headline(state)} So far: ${plural(turnCount, 'turn')}, ${plural(spend.calls, 'call')}, ${tokens}, ${cost}.`,
-    ...items.slice(0, MOST_SHOWN).flatMap((describe) => describe()),
-    ...(items.length > MOST_SHOWN ? [`And ${items.length - MOST_SHOWN} more: the query \`state\` has them all.`] : []),
+    ...items.slice(0, MAX_SHOWN).flatMap((describe) => describe()),
+    ...(items.length > MAX_SHOWN ? [`And ${items.length - MAX_SHOWN} more: the query \`state\` has them all.`] : []),
   ].join('\n\n');
 }

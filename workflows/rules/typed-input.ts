@@ -10,7 +10,7 @@ import type { Settlement } from '../../contract/writes.ts';
 export type Read<T> = { value: T } | { problem: string; given: Partial<T> };
 
 const NOTE_CHARACTERS = 2_000;
-const MOST_ROLES = 200;
+const MAX_ROLES = 200;
 
 const VERDICTS = new Map<string | undefined, Decision['verdict']>([
   ...['approve', 'approved'].map((word) => [word, 'approve'] as const),
@@ -66,7 +66,7 @@ function personOf(value: unknown): Approver | undefined {
   return {
     id,
     ...(tenant !== undefined && { tenant: idOf(tenant) }),
-    ...(roles.length > 0 && { roles: roles.slice(0, MOST_ROLES) }),
+    ...(roles.length > 0 && { roles: roles.slice(0, MAX_ROLES) }),
   };
 }
 

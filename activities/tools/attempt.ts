@@ -1,0 +1,69 @@
+import { ApplicationFailure, activityInfo, CancelledFailure } from '@temporalio/activity';
+import {
+  ATTEMPT_FAILURES,
+  type AttemptInput,
+  type AttemptResult,
+  type RetryHeartbeat,
+} from '../../contract/activities.ts';
+import { say } from '../../contract/sentences.ts';
+import { cut } from '../../contract/sizes.ts';
+import { ToolError } from '../../definitions/tool-error.ts';
+import { withHeartbeat } from '../heartbeat.ts';
+import { currentRun, type Host } from '../host.ts';
+import { type Prepared, planAgain, prepare, stillHolds } from './recheck.ts';
+import { SignInRequired, ToolSession } from './session.ts';
+
+const ERROR_CHARACTERS = 4_000;
+
+/** Benign, so that the SDK does not log it again, and without a stack, which would point into Steadyhand anyway. */
+function failure(type: string, message: string): ApplicationFailure {
+  return Object.assign(ApplicationFailure.create({ type, message, category: 'BENIGN' }), { stack: '' });
+}
+
+/** Returns a definite no. Throws whatever might be tried again, marked by whether it may have taken effect. */
+function classify(error: unknown, session: ToolSession, tool: string): AttemptResult {
+  if (error instanceof CancelledFailure) throw error;
+  if (!(error instanceof ToolError)) {
+    session.logError('A tool threw', error);
+    const timedOut = error instanceof Error && error.name === 'TimeoutError';
+    throw failure(timedOut ? ATTEMPT_FAILURES.timeout : ATTEMPT_FAILURES.doubtful, say.unexpectedError(tool));
+  }
+  if (error.cause !== undefined) session.logError('A tool threw', error);
+  const text = cut(session.scrubber.text(error.message).trim(), ERROR_CHARACTERS) || say.unexplainedNo(tool);
+  if (error.outcome === 'unknown') throw failure(ATTEMPT_FAILURES.doubtful, text);
+  if (error.retry) throw failure(ATTEMPT_FAILURES.notApplied, text);
+  return { kind: error instanceof SignInRequired ? 'sign_in_required' : 'error', text, attempt: session.attempt };
+}
+
+async function run(host: Host, call: AttemptInput, { tool, value }: Prepared): Promise<AttemptResult> {
+  const session = new ToolSession(host, tool, call);
+  let returned: unknown;
+  try {
+    returned = await session.use((context) => tool.run(value, context));
+  } catch (error) {
+    return classify(error, session, tool.name);
+  }
+  if (tool.subAgent) return { kind: 'delegate', task: String(returned) };
+  return { kind: 'ok', content: await session.keep(returned), attempt: session.attempt };
+}
+
+/** Tells viewers which call this is. A first attempt says nothing, so that it costs no request. */
+function retryDetails({ turnId, callId, tool }: AttemptInput): (() => RetryHeartbeat) | undefined {
+  const { attempt } = activityInfo();
+  const details = { turnId, callId, tool, attempt };
+  return attempt > 1 ? () => details : undefined;
+}
+
+/** One attempt at one call. Nothing runs unless the arguments, the effect and the approvals pass as defined now. */
+export const attemptActivity =
+  (host: Host) =>
+  (call: AttemptInput): Promise<AttemptResult> =>
+    withHeartbeat(async () => {
+      if (call.knownRun !== undefined && call.knownRun !== currentRun().runId) return { kind: 'reset' };
+      const prepared = await prepare(host, call);
+      if (prepared && (await stillHolds(prepared, call))) return run(host, call, prepared);
+      const plan = await planAgain(host, call).catch(() => {
+        throw failure(ATTEMPT_FAILURES.notApplied, say.uncheckable(call.tool));
+      });
+      return { kind: 'replan', plan };
+    }, retryDetails(call));

@@ -1,0 +1,57 @@
+import { ApplicationFailure } from '@temporalio/activity';
+import type { Activities } from '../../contract/activities.ts';
+import { cut } from '../../contract/sizes.ts';
+import { ToolError } from '../../definitions/tool-error.ts';
+import { withHeartbeat } from '../heartbeat.ts';
+import type { Host } from '../host.ts';
+import { rulesFor } from './plan-call.ts';
+import { prepare } from './recheck.ts';
+import { ToolSession } from './session.ts';
+
+const PREVIEW_CHARACTERS = 4_000;
+
+function failed(hook: string, session: ToolSession, error: unknown): never {
+  session.logError(`${hook} threw`, error);
+  throw ApplicationFailure.create({ message: `${hook} failed. The worker's log says why.`, category: 'BENIGN' });
+}
+
+export const reconcileActivity =
+  (host: Host): Activities['steadyhand.reconcile'] =>
+  (call) =>
+    withHeartbeat(async () => {
+      const prepared = await prepare(host, call);
+      const reconcile = prepared?.tool.reconcile;
+      if (!reconcile) return { status: 'unknown' };
+      const session = new ToolSession(host, prepared.tool, call);
+      const finding = await session
+        .use((context) => reconcile(prepared.value, context))
+        .catch((error: unknown) => failed('reconcile', session, error));
+      if (finding?.status === 'applied') return { status: 'applied', content: await session.keep(finding.result) };
+      return { status: finding?.status === 'not_applied' ? 'not_applied' : 'unknown' };
+    });
+
+export const previewActivity =
+  (host: Host): Activities['steadyhand.preview'] =>
+  (call) =>
+    withHeartbeat(async () => {
+      const prepared = await prepare(host, call);
+      if (!prepared?.asPlanned) return undefined;
+      const { tool, value } = prepared;
+      const applying = await rulesFor(tool, value, call.user);
+      // A user who confirms reads the preview, and a role's may hold what is only for staff.
+      const userReads = applying.some(({ need }) => need === 'user');
+      const describe = [...applying, ...tool.rules].find(
+        (rule) => rule.describe && (rule.need === 'user' || !userReads),
+      )?.describe;
+      if (!describe) return undefined;
+      const session = new ToolSession(host, tool, call);
+      const preview = await session
+        .use((context) => describe(value, context))
+        .catch((error: unknown) =>
+          // A definite no, such as a slot that has gone, is just what an approver should know.
+          error instanceof ToolError && !error.retry && error.outcome === 'not_applied'
+            ? `This could not be previewed: ${error.message}`
+            : failed('approval.describe', session, error),
+        );
+      return cut(session.scrubber.forPeople(String(preview)), PREVIEW_CHARACTERS);
+    });

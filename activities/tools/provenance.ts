@@ -1,0 +1,74 @@
+import { blocksOf, type Content, isRecord } from '../../contract/content.ts';
+import type { LogEntry } from '../../contract/log.ts';
+import { valuesAt } from '../../contract/paths.ts';
+import { fetchContent } from '../../temporal/attachments.ts';
+import { readLog } from '../../temporal/log-reader.ts';
+import type { Target, TemporalAccess } from '../../temporal/queries.ts';
+
+/** Gives the successful results of the named tools. */
+export type Results = (tools: readonly string[]) => AsyncIterable<Content>;
+
+/** Reads the entries at hand, newest first, and goes to the log only if the search continues past them. */
+export const resultsIn = (
+  temporal: TemporalAccess,
+  run: Target,
+  at: { known?: LogEntry<Content>[]; before?: number } = {},
+): Results =>
+  async function* (tools) {
+    const isResult = <C>(entry: LogEntry<C>): entry is Extract<LogEntry<C>, { type: 'call_finished' }> =>
+      entry.type === 'call_finished' && entry.outcome === 'ok' && tools.includes(entry.tool);
+    for (const entry of at.known?.toReversed() ?? []) if (isResult(entry)) yield entry.content;
+    for await (const entry of readLog(temporal, run, { from: 0, to: at.before, onlyWhatModelReads: true })) {
+      if (isResult(entry)) yield await fetchContent(temporal, entry.content);
+    }
+  };
+
+function jsonHolds(json: unknown, value: string): boolean {
+  if (Array.isArray(json)) return json.some((item) => jsonHolds(item, value));
+  if (isRecord(json)) return Object.hasOwn(json, value) || jsonHolds(Object.values(json), value);
+  return json !== null && String(json) === value;
+}
+
+function textHolds(text: string, value: string): boolean {
+  // In JSON only a whole string counts: an id within a memo is somebody's prose, not the backend's word.
+  if (/^\s*(?:\{\s*"|\[\s*[[{"\d\]-])/.test(text)) {
+    try {
+      return jsonHolds(JSON.parse(text), value);
+    } catch {
+      // A result that was cut is still JSON as far as it goes.
+      return new RegExp(
+        `[[{:,]\\s*(?:${escaped(JSON.stringify(value))}${/^\d+$/.test(value) ? `|${value}` : ''})\\s*[\\]}:,]`,
+      ).test(text);
+    }
+  }
+  const part = '[\\p{L}\\p{N}_]';
+  return new RegExp(`(?<!${part}[-.@/+]?)${escaped(value)}(?![-.@/+]?${part})`, 'u').test(text);
+}
+
+const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+
+export const holds = (result: Content, value: string): boolean =>
+  value.trim() !== '' &&
+  blocksOf(result).some((block) => block.type === 'text' && textHolds(String(block.text), value));
+
+/** The first argument that should have come from a tool's result and did not. */
+export async function findInvented(
+  { given, parsed }: { given: unknown; parsed: unknown },
+  sources: Record<string, readonly string[]>,
+  results: Results,
+) {
+  for (const [path, tools] of Object.entries(sources)) {
+    // Paths are those of the schema's input, and a transform may have moved the field.
+    const [asParsed = [], asGiven = []] = [parsed, given].map((input) =>
+      valuesAt(input, path).filter((value) => value != null),
+    );
+    let missing = asParsed.length > 0 ? asParsed : asGiven;
+    if (missing.length === 0) continue;
+    for await (const result of results(tools)) {
+      missing = missing.filter((value) => isRecord(value) || !holds(result, String(value)));
+      if (missing.length === 0) break;
+    }
+    if (missing.length > 0) return { path, value: missing[0], tools };
+  }
+  return undefined;
+}

@@ -1,0 +1,125 @@
+import { AsyncResource } from 'node:async_hooks';
+import { activityInfo, cancellationDetails, cancellationSignal, log } from '@temporalio/activity';
+import type { AttemptInput } from '../../contract/activities.ts';
+import type { HeldContent } from '../../contract/content.ts';
+import { say } from '../../contract/sentences.ts';
+import type { Tool } from '../../definitions/tool.ts';
+import type { ToolContext } from '../../definitions/tool-context.ts';
+import { ToolError } from '../../definitions/tool-error.ts';
+import { holdContent } from '../../temporal/attachments.ts';
+import { openToken } from '../../temporal/sealed-token.ts';
+import { within } from '../hook-timeout.ts';
+import { currentRun, type Host, temporalOf } from '../host.ts';
+import { digest } from '../json.ts';
+import { Scrubber, stringsIn } from '../scrubbing.ts';
+import { asUuid } from './plan-call.ts';
+import { toContent } from './result.ts';
+
+export class SignInRequired extends ToolError {
+  constructor() {
+    super(say.signInAgain);
+  }
+}
+
+/** Aborts at the timeout and on cancellation. A worker that shuts down lets a write finish. */
+function attemptSignal(tool: Tool): { signal: AbortSignal; release(): void } {
+  const controller = new AbortController();
+  const timeout = () => controller.abort(new DOMException('The attempt timed out.', 'TimeoutError'));
+  const timer = setTimeout(timeout, Math.min(activityInfo().startToCloseTimeoutMs, 2 ** 31 - 1));
+  const cancellation = cancellationSignal();
+  const cancel = AsyncResource.bind(() => {
+    if (tool.effect === 'read' || !cancellationDetails()?.workerShutdown) controller.abort(cancellation.reason);
+  });
+  if (cancellation.aborted) cancel();
+  else cancellation.addEventListener('abort', cancel, { once: true });
+  return { signal: controller.signal, release: () => clearTimeout(timer) };
+}
+
+/** A second fetch could fail between two steps of a write, and that failure promises that nothing has changed. */
+function once<T>(fetch: () => Promise<T>): () => Promise<T> {
+  let fetched: Promise<T> | undefined;
+  return () => {
+    fetched ??= fetch();
+    return fetched;
+  };
+}
+
+/** One use of a tool's own code (`run`, `reconcile` or `describe`), and the way out for what it returns or throws. */
+export class ToolSession {
+  readonly scrubber: Scrubber;
+  readonly #host: Host;
+  readonly #tool: Tool;
+  readonly #call: AttemptInput;
+
+  constructor(host: Host, tool: Tool, call: AttemptInput) {
+    this.#host = host;
+    this.#tool = tool;
+    this.#call = call;
+    this.scrubber = Scrubber.for(tool, call.input);
+  }
+
+  get attempt(): number {
+    return this.#call.attempt ?? activityInfo().attempt;
+  }
+
+  async use<T>(work: (context: ToolContext) => T | Promise<T>): Promise<T> {
+    const { user, callId, plan, seed } = this.#call;
+    const { signal, release } = attemptSignal(this.#tool);
+    const context: ToolContext = {
+      user,
+      conversationId: currentRun().id,
+      callId,
+      attempt: this.attempt,
+      idempotencyKey: plan.idempotencyKey ?? asUuid(digest(seed, callId)),
+      signal,
+      token: once(async () => this.#token()),
+      credentials: once(() => this.#credentials(context)),
+    };
+    return within(signal, () => work(context)).finally(release);
+  }
+
+  /** Never throws: a call that ran must not look failed because of its result. */
+  async keep(result: unknown): Promise<HeldContent> {
+    try {
+      return await holdContent(temporalOf(this.#host), currentRun().id, toContent(result, this.#tool, this.scrubber));
+    } catch (error) {
+      this.logError('A result could not be kept', error);
+      return say.unshowableResult(this.#tool.name);
+    }
+  }
+
+  logError(message: string, error: unknown): void {
+    const { turnId, callId, tool } = this.#call;
+    const ids = { conversationId: currentRun().id, turnId, callId, tool, attempt: this.attempt };
+    log.error(message, { ...ids, error: this.scrubber.error(error) });
+  }
+
+  #token(): string {
+    const { sealedToken, rootId = currentRun().id } = this.#call;
+    let token: string | undefined;
+    try {
+      token = sealedToken && openToken(this.#host.settings.tokenKeys, rootId, sealedToken);
+    } catch (error) {
+      this.logError('The sign-in token could not be opened', error);
+    }
+    if (!token) throw new SignInRequired();
+    this.scrubber.remember([token]);
+    return token;
+  }
+
+  async #credentials({ user, token, signal }: ToolContext) {
+    const { config } = this.#host;
+    try {
+      if (!config.credentials)
+        throw new Error('The config has no credentials resolver. Add credentials({ user, tool }).');
+      const credentials = await config.credentials({ user, tool: this.#tool.name, token, signal });
+      const known = new Set([this.#tool.name, ...stringsIn(user)]);
+      this.scrubber.remember(stringsIn(credentials).filter((value) => !known.has(value)));
+      return credentials;
+    } catch (error) {
+      if (error instanceof ToolError) throw error;
+      this.logError('The credentials resolver failed', error);
+      throw new ToolError(say.noCredentials, { retry: true });
+    }
+  }
+}

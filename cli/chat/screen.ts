@@ -1,0 +1,128 @@
+import { clearLine, createInterface, cursorTo, type Interface } from 'node:readline';
+import type { ConversationEvent } from '../../client/events/events.ts';
+import { cut } from '../../contract/sizes.ts';
+import type { TurnResult } from '../../contract/turns.ts';
+import { describeWrite } from '../descriptions.ts';
+import { print, printJsonLine, remark } from '../output.ts';
+import { onCtrlC } from '../stop-signal.ts';
+import { terminalLine, terminalText } from '../terminal-text.ts';
+
+export type Keyboard = { kind: 'line'; text: string } | { kind: 'end_of_input' } | { kind: 'ctrl_c' };
+
+const GLIMPSE_CHARACTERS = 200;
+
+const glimpse = (text: string): string =>
+  terminalLine(text.length > GLIMPSE_CHARACTERS ? `${cut(text, GLIMPSE_CHARACTERS)}…` : text);
+
+function describeEnding({ status, reason, detail, signInRequired }: TurnResult): string | undefined {
+  if (status === 'interrupted') return 'Interrupted.';
+  if (status !== 'answered') return `The turn ended as ${status} (${reason}). ${detail ?? ''}`.trim();
+  return signInRequired ? 'A tool needs a sign-in token, which only an application can send.' : undefined;
+}
+
+function describeEvent(event: ConversationEvent): string | undefined {
+  switch (event.type) {
+    case 'reset':
+      return 'That reply was dropped.';
+    case 'call_requested':
+      return `→ ${glimpse(`${event.tool} ${JSON.stringify(event.input)}`)}`;
+    case 'call_retried':
+      return `→ ${glimpse(event.tool)}, attempt ${event.attempt}`;
+    case 'call_finished':
+      return `← ${glimpse(`${event.tool} ${event.outcome}: ${event.result.replace(/\s+/g, ' ')}`)}`;
+    case 'approval_voted':
+      return `${event.verdict === 'approve' ? 'Approved' : 'Denied'} by ${glimpse(event.approver.id)}.`;
+    case 'write_unknown':
+      return `${describeWrite(event.write)}\nCheck the backend, then run \`steadyhand writes settle\`.`;
+    case 'turn_finished':
+      return describeEnding(event.result);
+    case 'closed':
+      return 'The conversation has closed.';
+    default:
+      return undefined;
+  }
+}
+
+/** The terminal during a chat. The model's text goes to stdout, and all else to stderr. */
+export class ChatScreen {
+  readonly interactive = process.stdin.isTTY === true;
+  readonly #json: boolean;
+  readonly #lines: Interface;
+  readonly #stopListening: () => void;
+  #inputEnded = false;
+  #prompt: string | undefined;
+  #midLine = false;
+
+  constructor({ json, onKeyboard }: { json: boolean; onKeyboard(input: Keyboard): void }) {
+    this.#json = json;
+    const output = this.interactive ? process.stderr : undefined;
+    this.#lines = createInterface({ input: process.stdin, output, prompt: '', crlfDelay: Number.POSITIVE_INFINITY });
+    this.#lines.on('line', (text) => {
+      this.#prompt = undefined;
+      this.#lines.setPrompt('');
+      onKeyboard({ kind: 'line', text: text.trim() });
+    });
+    this.#lines.on('close', () => {
+      this.#inputEnded = true;
+      onKeyboard({ kind: 'end_of_input' });
+    });
+    const ctrlC = () => onKeyboard({ kind: 'ctrl_c' });
+    this.#lines.on('SIGINT', ctrlC);
+    this.#stopListening = onCtrlC(ctrlC);
+  }
+
+  prompt(text: string): void {
+    if (!this.interactive || this.#inputEnded || this.#prompt === text) return;
+    this.#endLine();
+    this.#prompt = text;
+    this.#lines.setPrompt(text);
+    this.#lines.prompt(true);
+  }
+
+  /** Forgets a line that is half typed. */
+  clearTyping(): void {
+    if (this.#inputEnded || !this.#lines.line) return;
+    this.#lines.write('', { ctrl: true, name: 'e' });
+    this.#lines.write('', { ctrl: true, name: 'u' });
+  }
+
+  say(text: string): void {
+    this.#dropPrompt();
+    this.#endLine();
+    remark(text);
+  }
+
+  show(event: ConversationEvent): void {
+    if (this.#json) {
+      printJsonLine(event);
+    } else if (event.type === 'text') {
+      this.#dropPrompt();
+      process.stdout.write(terminalText(event.delta));
+      this.#midLine = !event.delta.endsWith('\n');
+    } else {
+      if (event.type === 'reply') this.#endLine();
+      const text = describeEvent(event);
+      if (text) this.say(text);
+    }
+  }
+
+  close(): void {
+    this.#dropPrompt();
+    this.#endLine();
+    this.#lines.close();
+    this.#stopListening();
+  }
+
+  #dropPrompt(): void {
+    if (this.#prompt === undefined) return;
+    this.#prompt = undefined;
+    this.#lines.setPrompt('');
+    clearLine(process.stderr, 0);
+    cursorTo(process.stderr, 0);
+  }
+
+  #endLine(): void {
+    if (this.#midLine) print('');
+    this.#midLine = false;
+  }
+}

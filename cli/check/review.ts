@@ -1,0 +1,71 @@
+import type { Agent } from '../../definitions/agent.ts';
+import type { Tool } from '../../definitions/tool.ts';
+import { agentRules } from './agent-rules.ts';
+import { argumentRules } from './argument-rules.ts';
+import { argumentsOf } from './arguments.ts';
+import { descriptionRules, overlaps } from './description-rules.ts';
+import { effectRules } from './effect-rules.ts';
+import { CODES, type Finding, type Objection, quoteAll } from './finding.ts';
+import { identityRules } from './identity-rules.ts';
+import type { InspectedAgent } from './inspect.ts';
+import { knownNames, referenceRules } from './references.ts';
+import { waiverFindings, waiverFor } from './waivers.ts';
+
+function overlapRules(similar: Tool[] | undefined): Objection[] {
+  if (!similar) return [];
+  return [
+    {
+      code: 'overlapping-tools',
+      reason: `It reads much like ${quoteAll(similar.map(({ name }) => name))}, and neither description names the other.`,
+      fix: 'Merge them, or say in each when to use the other.',
+    },
+  ];
+}
+
+/** Each objection comes with the tools that it is about, the one it is reported on first. */
+function* objectionsTo(agent: InspectedAgent, today: Date): Generator<[Objection, Tool[]]> {
+  const known = knownNames(agent);
+  // A name that seems unknown may belong to the toolset that did not load.
+  const references = (where: string, text: string) => (agent.complete ? referenceRules(where, text, known) : []);
+  const system = typeof agent.system === 'string' ? agent.system : '';
+  for (const objection of [
+    ...agentRules(agent, today),
+    ...references(`The system prompt of "${agent.name}"`, system),
+  ]) {
+    yield [objection, []];
+  }
+  const similar = overlaps(agent.tools);
+  for (const tool of agent.tools) {
+    const found = argumentsOf(tool);
+    const objections = [
+      ...identityRules(tool, found, agent.tools),
+      ...effectRules(tool),
+      ...descriptionRules(tool),
+      ...references(`In agent "${agent.name}", its text`, [tool, ...found].map((one) => one.description).join('\n')),
+      ...argumentRules(tool, found),
+    ];
+    for (const objection of objections) yield [objection, [tool]];
+    for (const objection of overlapRules(similar.get(tool))) yield [objection, [tool, ...(similar.get(tool) ?? [])]];
+  }
+}
+
+/** Every finding once, waived ones included. Nothing here runs a tool's code or reaches outside the process. */
+export function review(agents: readonly InspectedAgent[], today: Date): Finding[] {
+  const findings: Finding[] = [];
+  const raised = new Map<Agent | Tool, Set<string>>(
+    agents.flatMap((agent) => [agent, ...agent.tools]).map((definition) => [definition, new Set()]),
+  );
+  for (const agent of agents) {
+    for (const [{ severity, ...objection }, tools] of objectionsTo(agent, today)) {
+      const { code } = objection;
+      const concerned = [...tools, agent];
+      for (const definition of concerned) raised.get(definition)?.add(code);
+      const waived = concerned.map((definition) => waiverFor(definition, code)).find(Boolean);
+      findings.push({ ...objection, severity: severity ?? CODES[code], tool: tools[0]?.name ?? null, waived });
+    }
+  }
+  const complete = agents.every((agent) => agent.complete);
+  for (const [definition, codes] of raised) findings.push(...waiverFindings(definition, complete ? codes : undefined));
+  // A tool that several agents share is reported once.
+  return [...new Map(findings.map((finding) => [JSON.stringify(finding), finding])).values()];
+}

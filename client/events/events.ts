@@ -1,0 +1,123 @@
+import type { Approval, ApprovalOutcome, Decision } from '../../contract/approvals.ts';
+import { blocksOf, type Content, isMedia, textOf, withBlanks } from '../../contract/content.ts';
+import type { CallOutcome, CloseReason, LogEntry } from '../../contract/log.ts';
+import type { MessageRefusal, TurnResult } from '../../contract/turns.ts';
+import type { Settlement, UnknownWrite } from '../../contract/writes.ts';
+
+interface OfCall {
+  turnId: string;
+  callId: string;
+  tool: string;
+}
+
+/** Arguments have their secret fields masked. */
+type Happening =
+  /** `files` counts the message's images and documents. */
+  | { type: 'message'; turnId: string; text: string; files: number }
+  | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
+  | { type: 'turn_started'; turnId: string }
+  /** What was stored of one reply. The deltas before it add up to exactly this, and the next ones begin a new reply. */
+  | { type: 'reply'; turnId: string; text: string; thinking: string }
+  | (OfCall & { type: 'call_requested'; input: unknown })
+  | (OfCall & { type: 'call_started'; input: unknown })
+  | (OfCall & { type: 'call_retried'; attempt: number })
+  /** The call waits for approval in the background, and the turn goes on without it. */
+  | (OfCall & { type: 'call_deferred' })
+  | (OfCall & { type: 'call_finished'; outcome: CallOutcome; attempts: number; result: string })
+  | { type: 'approval_requested'; turnId: string; approval: Approval }
+  | ({ type: 'approval_voted'; turnId: string } & Pick<Decision, 'approvalId' | 'verdict' | 'approver' | 'reason'>)
+  | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome })
+  | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
+  | ({ type: 'write_settled'; turnId?: undefined } & Pick<Settlement, 'writeId' | 'outcome'>)
+  | { type: 'turn_finished'; turnId: string; result: TurnResult }
+  | { type: 'closed'; turnId?: undefined; reason: CloseReason };
+
+/** Read from the log. `after: event.cursor` resumes with the next one. */
+export type DurableEvent = Happening & { cursor: number; at: string };
+
+/** A preview of the reply being written. `reset` drops the text and thinking since the last `reply`. */
+export type LossyEvent = { turnId: string; cursor?: undefined } & (
+  | { type: 'text'; delta: string }
+  | { type: 'thinking'; delta: string }
+  | { type: 'reset' }
+);
+
+/** What goes on inside a call, which the conversation's own log does not hold. */
+export type CallNews = {
+  cursor?: undefined;
+} /** A read's retry. Temporal makes those, so unlike a write's it has no cursor. */ & (
+  | (OfCall & { type: 'call_retried'; attempt: number })
+  /** Sent while it waits, and again with its outcome. `turnId` is this conversation's turn under way, if any. */
+  | { type: 'sub_agent_approval'; turnId?: string; approval: Approval; outcome: ApprovalOutcome | 'pending' }
+);
+
+export type ConversationEvent = DurableEvent | LossyEvent | CallNews;
+
+const ofCall = ({ turnId, callId, tool }: OfCall): OfCall => ({ turnId, callId, tool });
+
+const thinkingOf = (content: Content): string =>
+  blocksOf(content)
+    .map((block) => (block.type === 'thinking' ? String(block.thinking) : ''))
+    .join('');
+
+/** A reply's blocks are pieces of one text. Those of a message or a result are separate texts. */
+const linesOf = (content: Content): string =>
+  blocksOf(content)
+    .flatMap((block) => (block.type === 'text' ? [String(block.text)] : []))
+    .join('\n');
+
+function happeningIn(entry: LogEntry<Content>): Happening | undefined {
+  switch (entry.type) {
+    case 'message_accepted': {
+      const { turnId, content } = entry;
+      return { type: 'message', turnId, text: linesOf(content), files: blocksOf(content).filter(isMedia).length };
+    }
+    case 'reply': {
+      const { turnId, content, blanks } = entry;
+      return { type: 'reply', turnId, text: withBlanks(textOf(content), blanks), thinking: thinkingOf(content) };
+    }
+    case 'attempt_started':
+      return entry.attempt > 1
+        ? { type: 'call_retried', ...ofCall(entry), attempt: entry.attempt }
+        : { type: 'call_started', ...ofCall(entry), input: entry.input };
+    case 'call_finished': {
+      const { outcome, attempts, content } = entry;
+      return { type: 'call_finished', ...ofCall(entry), outcome, attempts, result: linesOf(content) };
+    }
+    case 'decision': {
+      if (entry.result.status !== 'recorded') return undefined;
+      const { approvalId, verdict, approver, reason } = entry.decision as Decision;
+      return { type: 'approval_voted', turnId: entry.turnId ?? '', approvalId, verdict, approver, reason };
+    }
+    case 'settlement': {
+      if (entry.result.status !== 'recorded') return undefined;
+      const { writeId, outcome } = entry.settlement as Settlement;
+      return { type: 'write_settled', writeId, outcome };
+    }
+    case 'message_refused':
+    case 'turn_started':
+    case 'turn_finished':
+    case 'call_requested':
+    case 'call_deferred':
+    case 'approval_requested':
+    case 'approval_settled':
+    case 'write_unknown':
+    case 'closed': {
+      const { seq: _seq, at: _at, ...happening } = entry;
+      return happening;
+    }
+    default:
+      return undefined;
+  }
+}
+
+export const placeOf = ({ seq, at }: { seq: number; at: number }) => ({
+  cursor: seq + 1,
+  at: new Date(at).toISOString(),
+});
+
+/** An entry makes at most one event, so that a position in the log is a position among events. */
+export function toEvent(entry: LogEntry<Content>): DurableEvent | undefined {
+  const happening = happeningIn(entry);
+  return happening && { ...happening, ...placeOf(entry) };
+}

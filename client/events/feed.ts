@@ -1,0 +1,218 @@
+import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { DraftHeartbeat, RetryHeartbeat } from '../../contract/activities.ts';
+import type { ConversationState } from '../../contract/conversations.ts';
+import { QUERIES } from '../../contract/names.ts';
+import { jsonBytes } from '../../contract/sizes.ts';
+import { resolveEntry } from '../../temporal/attachments.ts';
+import { readLog } from '../../temporal/log-reader.ts';
+import { query } from '../../temporal/queries.ts';
+import { retryWhileUnavailable } from '../transport/retry.ts';
+import type { ClientAccess, Watcher } from '../transport/watcher.ts';
+import type { CallsNow } from './calls.ts';
+import { type DurableEvent, toEvent } from './events.ts';
+import { pendingCalls, pendingModelCall } from './pending.ts';
+import type { Words } from './preview.ts';
+import { SubAgents } from './sub-agents.ts';
+
+const RECENT_BYTES = 512 * 1024;
+const DRAFT_POLL_MS = { least: 50, most: 500 };
+const CALL_POLL_MS = 500;
+
+export const readState = (temporal: ClientAccess, id: string, signal: AbortSignal): Promise<ConversationState> =>
+  retryWhileUnavailable(() => query<ConversationState>(temporal, { id }, { name: QUERIES.state }), signal);
+
+/**
+ * The live end of one conversation, for all of its viewers: one log query per change, and one poll for partial text.
+ * It queues nothing for anyone. A viewer takes what it lacks, and reads the log itself if that is no longer here.
+ */
+export class Feed {
+  viewers = 0;
+  /** Counts up whenever there is something new. Note it, look, and then wait for it to pass. */
+  version = 0;
+  /** 0 until the feed knows where the log ends. A workflow reset rewrites the log, and begins another branch. */
+  branch = 0;
+  /** `recent` holds every event from the position `start` to the position `end`. */
+  start = 0;
+  end = 0;
+  recent: DurableEvent[] = [];
+  ended = false;
+  #recentBytes = 0;
+  #turnId: string | undefined;
+  readonly #openCalls = new Set<string>();
+  /** The position of the latest reply or turn's end. Drafts from before it are out of date. */
+  #settledAt = 0;
+  #heartbeat: DraftHeartbeat | undefined;
+  #retries: RetryHeartbeat[] = [];
+  #logReads = 0;
+  readonly #subAgents: SubAgents;
+  readonly #temporal: ClientAccess;
+  readonly #id: string;
+  readonly #changes = new EventEmitter().setMaxListeners(0);
+  readonly #stop = new AbortController();
+
+  constructor(temporal: ClientAccess, id: string) {
+    this.#temporal = temporal;
+    this.#id = id;
+    setMaxListeners(0, this.#stop.signal);
+    const { watcher, release } = temporal.watchers.acquire(id);
+    this.#stop.signal.addEventListener('abort', release);
+    const fail = (error: unknown) => this.stop(error);
+    this.#subAgents = new SubAgents(temporal, { signal: this.#stop.signal, announce: () => this.#announce(), fail });
+    Promise.all([this.#followLog(watcher), this.#followDrafts(), this.#followCalls()]).catch(fail);
+  }
+
+  get stopped(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
+  /** The reply being written at `end`. A heartbeat and the log are read apart, so either may be ahead. */
+  get draft(): Words | undefined {
+    const [heartbeat, turnId] = [this.#heartbeat, this.#turnId];
+    if (!heartbeat || turnId === undefined || this.ended) return undefined;
+    return heartbeat.seq >= this.#settledAt && heartbeat.seq <= this.end ? { ...heartbeat, turnId } : undefined;
+  }
+
+  get calls(): CallsNow {
+    return { turnId: this.#turnId, retries: this.#retries, asked: [...this.#subAgents.waiting.values()] };
+  }
+
+  stop(reason: unknown): void {
+    this.#stop.abort(reason);
+    this.#announce();
+  }
+
+  async passed(version: number, signal: AbortSignal): Promise<void> {
+    if (this.version === version && !this.stopped) await once(this.#changes, 'change', { signal }).catch(() => {});
+    signal.throwIfAborted();
+    this.#stop.signal.throwIfAborted();
+  }
+
+  #announce(): void {
+    this.version++;
+    this.#changes.emit('change');
+  }
+
+  async #followLog(watcher: Watcher): Promise<void> {
+    const { signal } = this.#stop;
+    for (let resets = -1; !this.ended; ) {
+      const [seen, ended] = [watcher.counts.task, watcher.ended];
+      if (resets === watcher.resets) {
+        await retryWhileUnavailable(() => this.#readNew(), signal);
+      } else {
+        resets = watcher.resets;
+        this.#beginAt(await readState(this.#temporal, this.#id, signal));
+      }
+      this.ended = ended;
+      this.#logReads++;
+      this.#announce();
+      await watcher.passed('task', seen, signal);
+    }
+  }
+
+  #beginAt({ cursor, turnId }: ConversationState): void {
+    this.branch++;
+    this.start = this.end = cursor;
+    this.recent = [];
+    this.#recentBytes = this.#settledAt = 0;
+    this.#turnId = turnId;
+    this.#heartbeat = undefined;
+    this.#retries = [];
+    this.#openCalls.clear();
+  }
+
+  async #readNew(): Promise<void> {
+    for await (const entry of readLog(this.#temporal, { id: this.#id }, { from: this.end })) {
+      const event = toEvent(await resolveEntry(this.#temporal, entry));
+      if (entry.type === 'call_finished') await this.#subAgents.catchUp();
+      this.end = entry.seq + 1;
+      if (event) this.#add(event);
+    }
+  }
+
+  #add(event: DurableEvent): void {
+    if (event.type === 'turn_started') this.#turnId = event.turnId;
+    if (event.type === 'turn_finished') this.#turnId = undefined;
+    if (event.type === 'reply' || event.type === 'turn_finished') this.#settledAt = event.cursor;
+    if (event.type === 'call_requested') this.#openCalls.add(event.callId);
+    if (event.type === 'call_finished' || event.type === 'call_deferred') this.#openCalls.delete(event.callId);
+    if (event.type === 'call_finished') this.#retries = this.#retries.filter(({ callId }) => callId !== event.callId);
+    this.recent.push(event);
+    this.#recentBytes += jsonBytes(event);
+    while (this.#recentBytes > RECENT_BYTES && this.recent.length > 1) {
+      const oldest = this.recent.shift() as DurableEvent;
+      this.#recentBytes -= jsonBytes(oldest);
+      this.start = oldest.cursor;
+    }
+  }
+
+  async #followDrafts(): Promise<void> {
+    const { signal } = this.#stop;
+    let quietSince = Date.now();
+    while (!this.ended) {
+      const [logReads, version] = [this.#logReads, this.version];
+      const mayBePending = this.#turnId !== undefined && this.#openCalls.size === 0;
+      if (mayBePending && (await retryWhileUnavailable(() => this.#readDraft(), signal))) {
+        // A model call can wait out an outage for an hour, so the poll slows down while nothing comes.
+        if (this.version !== version) quietSince = Date.now();
+        const { least, most } = DRAFT_POLL_MS;
+        await sleep(Math.min(most, Math.max(least, (Date.now() - quietSince) / 40)), undefined, { signal });
+      } else {
+        while (this.#logReads === logReads) await this.passed(this.version, signal);
+        quietSince = Date.now();
+      }
+    }
+  }
+
+  /** Looks a moment after the workflow has run, and goes on looking only while a tool does. */
+  async #followCalls(): Promise<void> {
+    const { signal } = this.#stop;
+    while (!this.ended) {
+      await sleep(CALL_POLL_MS, undefined, { signal });
+      const [logReads, end] = [this.#logReads, this.end];
+      const { running, retries, subAgents } = await retryWhileUnavailable(
+        () => pendingCalls(this.#temporal, this.#id),
+        signal,
+      );
+      this.#subAgents.follow(subAgents);
+      // If the log has moved on meanwhile, one of these calls may have finished.
+      if (retries.length > 0 && end === this.end) {
+        this.#retries = retries;
+        this.#announce();
+      }
+      while (!running && this.#logReads === logReads) await this.passed(this.version, signal);
+    }
+  }
+
+  /** Returns whether a model call is pending. */
+  async #readDraft(): Promise<boolean> {
+    const call = await pendingModelCall(this.#temporal, this.#id);
+    if (!call) return false;
+    const [before, now] = [this.#heartbeat, call.heartbeat];
+    // The next call can be pending before the log shows the reply to this one, which is no reason to drop its text.
+    if (now ? now.seq > this.end : call.attempt === 1) return true;
+    this.#heartbeat = now;
+    if (now?.id !== before?.id || now?.text !== before?.text || now?.thinking !== before?.thinking) this.#announce();
+    return true;
+  }
+}
+
+/** Joins the conversation's feed until `leave` is called or the signal aborts. */
+export function joinFeed(temporal: ClientAccess, id: string, signal: AbortSignal): { feed: Feed; leave(): void } {
+  const { feeds } = temporal.watchers;
+  const running = feeds.get(id);
+  const feed = running && !running.stopped ? running : new Feed(temporal, id);
+  feeds.set(id, feed);
+  feed.viewers++;
+  let joined = true;
+  const leave = () => {
+    signal.removeEventListener('abort', leave);
+    if (!joined) return;
+    joined = false;
+    if (--feed.viewers > 0) return;
+    if (feeds.get(id) === feed) feeds.delete(id);
+    feed.stop(new Error('Nobody is watching.'));
+  };
+  signal.addEventListener('abort', leave);
+  return { feed, leave };
+}

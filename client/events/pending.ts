@@ -1,0 +1,56 @@
+// What a conversation has under way, as the server tells it. Asking needs no worker and adds nothing to history.
+import type { DraftHeartbeat, RetryHeartbeat } from '../../contract/activities.ts';
+import { toolActivityName, WORKFLOWS } from '../../contract/names.ts';
+import { request, type TemporalAccess } from '../../temporal/queries.ts';
+
+type PendingActivity = Awaited<ReturnType<typeof describe>>['pendingActivities'][number];
+
+const describe = (temporal: TemporalAccess, workflowId: string) =>
+  request(temporal, workflowId, () =>
+    temporal.client.workflowService.describeWorkflowExecution({
+      namespace: temporal.settings.namespace,
+      execution: { workflowId },
+    }),
+  );
+
+async function heartbeatOf<Details>(temporal: TemporalAccess, workflowId: string, activity: PendingActivity) {
+  let payloads = activity.heartbeatDetails?.payloads ?? [];
+  if (payloads.length === 0) return undefined;
+  const { payloadCodecs, payloadConverter } = temporal.client.options.loadedDataConverter;
+  const [namespace, activityId] = [temporal.settings.namespace, activity.activityId ?? undefined];
+  const context = { type: 'activity', namespace, workflowId, activityId, isLocal: false } as const;
+  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads, context);
+  return payloads[0] && payloadConverter.fromPayload<Details | undefined>(payloads[0], context);
+}
+
+/** The request to the model, and its partial text. */
+export async function pendingModelCall(
+  temporal: TemporalAccess,
+  workflowId: string,
+): Promise<{ attempt: number; heartbeat?: DraftHeartbeat } | undefined> {
+  const { pendingActivities } = await describe(temporal, workflowId);
+  const call = pendingActivities.findLast(({ activityType }) => activityType?.name === 'steadyhand.model');
+  if (!call) return undefined;
+  const attempt = call.attempt ?? 1;
+  const heartbeat = await heartbeatOf<DraftHeartbeat>(temporal, workflowId, call);
+  // The server keeps the last heartbeat of an attempt that failed.
+  return { attempt, heartbeat: heartbeat?.attempt === attempt ? heartbeat : undefined };
+}
+
+/** Whether any tool runs, the reads that are being tried again, and the ids of the sub-agents that have started. */
+export async function pendingCalls(
+  temporal: TemporalAccess,
+  workflowId: string,
+): Promise<{ running: boolean; retries: RetryHeartbeat[]; subAgents: string[] }> {
+  const { pendingActivities, pendingChildren } = await describe(temporal, workflowId);
+  const tools = pendingActivities.filter(({ activityType }) => activityType?.name?.startsWith(toolActivityName('')));
+  const retried = tools.filter(({ attempt }) => (attempt ?? 1) > 1);
+  const heartbeats = await Promise.all(retried.map((one) => heartbeatOf<RetryHeartbeat>(temporal, workflowId, one)));
+  return {
+    running: tools.length > 0,
+    retries: heartbeats.flatMap((heartbeat) => (heartbeat?.callId ? [heartbeat] : [])),
+    subAgents: pendingChildren.flatMap(({ workflowId, runId, workflowTypeName }) =>
+      workflowId && runId && workflowTypeName === WORKFLOWS.conversation ? [workflowId] : [],
+    ),
+  };
+}

@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
+import { SteadyhandError } from '../../contract/errors.ts';
+import { explain, noServer } from '../../temporal/failures.ts';
+import type { Settings } from '../../temporal/settings.ts';
+
+const CONNECT_TIMEOUT_MS = 4_000;
+const LONGEST_RETRY_WAIT_MS = 2_000;
+/** The SDK's own default lacks the `grpc.` prefix, which leaves a limit of 4 MB. One page of history can be more. */
+const CHANNEL = { 'grpc.max_receive_message_length': 128 * 1024 * 1024 };
+
+/** The SDK's retry timers outlive its connection, and one that fires after a close crashes the process. This waits them out. */
+export async function openConnection(settings: Settings): Promise<{ connection: Connection; close(): Promise<void> }> {
+  const usual = defaultGrpcRetryOptions();
+  let closing = false;
+  let lastRetryAt = 0;
+  const retries = makeGrpcRetryInterceptor({
+    retryableDecider: (attempt, status) => !closing && usual.retryableDecider(attempt, status),
+    delayFunction(attempt, status) {
+      const delay = Math.min(usual.delayFunction(attempt, status), LONGEST_RETRY_WAIT_MS);
+      lastRetryAt = Math.max(lastRetryAt, Date.now() + delay);
+      return delay;
+    },
+  });
+  const connection = Connection.lazy({
+    ...settings.connection,
+    connectTimeout: CONNECT_TIMEOUT_MS,
+    channelArgs: CHANNEL,
+    interceptors: [retries],
+  });
+  const close = async () => {
+    closing = true;
+    // Timers fire in the order of their times, so this one comes after them all, even if they are overdue.
+    await sleep(Math.max(0, lastRetryAt - Date.now()) + 5);
+    await connection.close();
+  };
+  await connection.ensureConnected().catch(async (cause: unknown) => {
+    await close();
+    const explained = explain(cause, settings);
+    throw explained instanceof SteadyhandError ? explained : noServer(settings, cause);
+  });
+  return { connection, close };
+}

@@ -1,0 +1,34 @@
+import type { ConversationSummary } from '../../client/listing.ts';
+import { SIZES } from '../../contract/sizes.ts';
+import { sameUser } from '../../contract/user.ts';
+import { invalid, notFound } from '../http/problem.ts';
+import type { Caller } from '../http/route.ts';
+import { bearerToken } from './jwt.ts';
+
+/** A sub-agent's id is its parent's with more appended, and Temporal refuses to look up one over 1,000 bytes. */
+const LONGEST_ID_BYTES = SIZES.idBytes * 5;
+
+export const findConversation = async ({ client }: Caller, id: string): Promise<ConversationSummary | undefined> =>
+  id === '' || !id.isWellFormed() || Buffer.byteLength(id) > LONGEST_ID_BYTES
+    ? undefined
+    : client.conversations.find(id);
+
+/** Sub-agents, and agents that the back end runs about a user, are not for that user to read or steer. */
+export const isOwn = ({ user, agents }: Caller, found: ConversationSummary): boolean =>
+  sameUser(found.user, user) && found.parentId === undefined && agents.has(found.agent);
+
+export async function ownConversation(caller: Caller, id: string) {
+  const summary = await findConversation(caller, id);
+  if (!summary || !isOwn(caller, summary)) throw notFound('conversation');
+  return { summary, chat: caller.client.conversations.get(summary.id) };
+}
+
+export function offeredAgent({ agents }: Caller, name: string | undefined): string {
+  const names = [...agents.keys()];
+  const agent = name?.trim() ?? (names.length === 1 ? names[0] : undefined);
+  if (agent !== undefined && agents.has(agent)) return agent;
+  throw invalid(`agent must be one of: ${names.join(', ')}.`);
+}
+
+export const tokenToForward = ({ forwardToken, context }: Caller): string | undefined =>
+  forwardToken ? bearerToken(context.req.raw) : undefined;

@@ -1,0 +1,80 @@
+import type { MiddlewareHandler } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { cors } from 'hono/cors';
+import { RateLimiterMemory } from 'rate-limiter-flexible';
+import { checkUser } from '../../client/input.ts';
+import type { User } from '../../contract/user.ts';
+import type { ServerSettings } from '../options.ts';
+import { Problem } from './problem.ts';
+
+export interface Authenticated {
+  Variables: { user: User };
+}
+
+export const privateResponses: MiddlewareHandler = async (context, next) => {
+  await next();
+  if (!context.res.headers.has('cache-control')) context.res.headers.set('cache-control', 'no-store');
+  context.res.headers.set('x-content-type-options', 'nosniff');
+};
+
+export const allowOrigins = ({ origins, credentials }: NonNullable<ServerSettings['cors']>): MiddlewareHandler =>
+  cors({
+    origin: origins.includes('*') ? '*' : [...origins],
+    credentials,
+    allowMethods: ['GET', 'POST'],
+    exposeHeaders: ['retry-after', 'x-vercel-ai-ui-message-stream'],
+    maxAge: 600,
+  });
+
+/** `authenticate` may read a cookie, which a browser also attaches to a form that another site posts. */
+export const refuseForgery =
+  (settings: ServerSettings): MiddlewareHandler =>
+  ({ req }, next) => {
+    const [origin, site] = [req.header('origin'), req.header('sec-fetch-site')];
+    const isOwn = site ? site === 'same-origin' : !origin || URL.parse(origin)?.host === new URL(req.url).host;
+    // A proxy in front of the pages may make the bearer token from its own cookie, so there it proves nothing.
+    const trustsBearer = !settings.pages || settings.cors?.origins.includes('*');
+    const hasBearer = trustsBearer && /^bearer /i.test(req.header('authorization') ?? '');
+    if (req.method !== 'POST' || isOwn || hasBearer || settings.cors?.origins.includes(origin ?? '')) return next();
+    throw new Problem(403, 'cross_origin', "This site may not post here. Add it to the server's cors.origins.");
+  };
+
+function checked(user: User): User {
+  try {
+    return checkUser(user);
+  } catch (cause) {
+    throw new Error('authenticate returned an invalid user.', { cause });
+  }
+}
+
+export const requireUser =
+  ({ authenticate }: Pick<ServerSettings, 'authenticate'>): MiddlewareHandler<Authenticated> =>
+  async (context, next) => {
+    const user = await authenticate(context.req.raw);
+    if (!user) {
+      const headers = { 'www-authenticate': 'Bearer' };
+      throw new Problem(401, 'unauthenticated', 'Sign in, and send a valid token.', { headers });
+    }
+    context.set('user', checked(user));
+    await next();
+  };
+
+export function limitRate({ limits: { requestsPerMinute } }: ServerSettings): MiddlewareHandler<Authenticated> {
+  const limiter = new RateLimiterMemory({ points: requestsPerMinute, duration: 60 });
+  return async (context, next) => {
+    const { tenant, id } = context.get('user');
+    const { consumedPoints, msBeforeNext } = await limiter.penalty(JSON.stringify([tenant, id]));
+    if (consumedPoints <= requestsPerMinute) return next();
+    throw new Problem(429, 'rate_limited', `The limit is ${requestsPerMinute} requests a minute. Try again later.`, {
+      headers: { 'retry-after': String(Math.max(1, Math.ceil(msBeforeNext / 1000))) },
+    });
+  };
+}
+
+export const limitBody = ({ limits: { bodyBytes } }: ServerSettings): MiddlewareHandler =>
+  bodyLimit({
+    maxSize: bodyBytes,
+    onError() {
+      throw new Problem(413, 'too_large', `The body is over the limit of ${bodyBytes} bytes. Send less.`);
+    },
+  });

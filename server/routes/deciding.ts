@@ -1,0 +1,67 @@
+import { type Approval, type Decision, type DecisionResult, mayDecide } from '../../contract/approvals.ts';
+import { conversationOf } from '../../contract/names.ts';
+import { sameUser } from '../../contract/user.ts';
+import { hasCode } from '../../temporal/failures.ts';
+import { findConversation, tokenToForward } from '../auth/ownership.ts';
+import { notFound } from '../http/problem.ts';
+import type { Caller } from '../http/route.ts';
+
+type Choice = Omit<Decision, 'approvalId' | 'approver'>;
+
+/** The conversation that an approval or an unknown write belongs to, if it is in the caller's tenant. */
+export async function conversationInTenant(caller: Caller, scopedId: string, what: string) {
+  const found = await findConversation(caller, conversationOf(scopedId) ?? '');
+  if (!found || found.user.tenant !== caller.user.tenant) throw notFound(what);
+  return caller.client.conversations.get(found.id);
+}
+
+/** The approval while it waits. One that the caller may not decide is not found. */
+export async function openApproval(caller: Caller, id: string): Promise<Approval | undefined> {
+  const chat = await conversationInTenant(caller, id, 'approval');
+  const approval = (await chat.state()).approvals.find((one) => one.id === id);
+  if (approval && !mayDecide(caller.user, approval.needs, approval.requester)) throw notFound('approval');
+  return approval;
+}
+
+/** Answers, from the record alone, a decision that can change nothing. */
+async function fromRecord(caller: Caller, id: string, decisionId = '') {
+  let approval: Approval | undefined;
+  let result: DecisionResult = { status: 'already_settled', decisionId, outcome: 'pending' };
+  for await (const record of caller.client.conversations.get(conversationOf(id) ?? '').audit()) {
+    if (record.type === 'approval_requested' && record.approval.id === id) approval = record.approval;
+    if (record.type === 'decision' && record.result.decisionId === decisionId && record.result.status === 'recorded') {
+      result = record.result;
+      break;
+    }
+    if (record.type === 'approval_settled' && record.approvalId === id) {
+      result.outcome = record.outcome;
+      break;
+    }
+  }
+  if (!approval || !mayDecide(caller.user, approval.needs, approval.requester)) throw notFound('approval');
+  return { approval, result };
+}
+
+/** Every signal stays in history for good, so one is sent only for a caller whose decision can count. */
+export async function decide(
+  caller: Caller,
+  id: string,
+  choice: Choice,
+): Promise<{ approval: Approval; result: DecisionResult }> {
+  const { client, user } = caller;
+  const approval = await openApproval(caller, id);
+  const hasVoted = approval?.votes.some(({ approver }) => approver.id === user.id);
+  if (!approval || (hasVoted && choice.verdict === 'approve' && choice.input === undefined)) {
+    return fromRecord(caller, id, choice.decisionId);
+  }
+  // The token that came with the message may have expired while the approval waited. An approver's is never used.
+  const token = sameUser(user, approval.requester) && tokenToForward(caller);
+  if (token) {
+    await client.conversations
+      .get(approval.rootConversationId)
+      .setToken(token)
+      .catch((error: unknown) => hasCode(error, 'closed') || Promise.reject(error));
+  }
+  const approver = { id: user.id, tenant: user.tenant, roles: user.roles };
+  return { approval, result: await client.approvals.decide(id, { ...choice, approver }) };
+}

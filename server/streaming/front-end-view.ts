@@ -1,0 +1,58 @@
+import type { z } from 'zod';
+import type { ConversationEvent } from '../../client/events/events.ts';
+import type { Approval } from '../../contract/approvals.ts';
+import { MASK } from '../../contract/paths.ts';
+import type { Caller } from '../http/route.ts';
+import * as schemas from '../http/schemas.ts';
+import type { Reveal } from '../options.ts';
+
+/** An event as the HTTP API sends it: without what is for operators, or what the agent does not reveal. */
+export type FrontEndEvent = z.infer<typeof schemas.event>;
+
+const reveals = (rule: Reveal['arguments'], tool: string): boolean =>
+  typeof rule === 'object' ? rule.includes(tool) : rule === true;
+
+/** The user sees what they are asked to confirm. Who else voted, and what approvers are shown, is not for them. */
+export function approvalForRequester(approval: Approval): Approval {
+  const votes = approval.votes.filter(({ approver }) => approver.id === approval.requester.id);
+  if (approval.needs.includes('user')) return { ...approval, votes };
+  return { ...approval, votes, preview: undefined, input: undefined };
+}
+
+function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undefined {
+  switch (event.type) {
+    case 'thinking':
+      return reveal.thinking ? event : undefined;
+    case 'reply':
+      return reveal.thinking ? event : { ...event, thinking: '' };
+    case 'call_requested':
+    case 'call_started':
+      return reveals(reveal.arguments, event.tool) ? event : { ...event, input: undefined };
+    case 'call_finished':
+      return reveals(reveal.results, event.tool) ? event : { ...event, result: undefined };
+    case 'approval_requested':
+    case 'sub_agent_approval':
+      return { ...event, approval: approvalForRequester(event.approval) };
+    default:
+      return event;
+  }
+}
+
+/** The log masks secret fields, but nobody can confirm what they cannot see. */
+async function withExactInput({ client }: Caller, event: ConversationEvent): Promise<ConversationEvent> {
+  if (event.type !== 'approval_requested' && event.type !== 'sub_agent_approval') return event;
+  const { id, needs, input } = event.approval;
+  const open = needs.includes('user') && JSON.stringify(input).includes(MASK) && (await client.approvals.get(id));
+  return open ? { ...event, approval: { ...event.approval, input: open.input } } : event;
+}
+
+export async function* forFrontEnd(
+  caller: Caller,
+  agent: string,
+  events: AsyncIterable<ConversationEvent>,
+): AsyncGenerator<FrontEndEvent> {
+  for await (const event of events) {
+    const shown = withoutHidden(await withExactInput(caller, event), caller.agents.get(agent) ?? {});
+    if (shown) yield schemas.event.parse(shown);
+  }
+}

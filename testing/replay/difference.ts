@@ -1,0 +1,62 @@
+import { isDeepStrictEqual } from 'node:util';
+import { cut } from '../../contract/sizes.ts';
+import type { RecordedStep } from './recording.ts';
+
+const SHOWN = 300;
+
+/** Parallel calls finish in any order, so steps are matched by what they are about and not by position. */
+export function keyed(steps: readonly RecordedStep[]): Map<string, RecordedStep> {
+  const counts = new Map<string, number>();
+  return new Map(
+    steps.map((step) => {
+      const about = JSON.stringify([step.type, step.turnId, 'callId' in step && step.callId]);
+      counts.set(about, (counts.get(about) ?? 0) + 1);
+      return [`${about}${counts.get(about)}`, step];
+    }),
+  );
+}
+
+function summary(step: RecordedStep | undefined): string {
+  const json = (value: unknown) => JSON.stringify(value) ?? '';
+  switch (step?.type) {
+    case undefined:
+      return 'nothing more';
+    case 'approval':
+      return `${step.tool} ${json(step.input)} waits for approval by ${json(step.needs)}`;
+    case 'result':
+      return `${step.tool} ${json(step.input)} ends as ${step.outcome}: ${typeof step.content === 'string' ? step.content : json(step.content)}`;
+    case 'decision':
+      return `${step.approver.id} decides to ${step.verdict} ${step.tool}`;
+    case 'end':
+      return `the turn ends as ${step.status} ${json(step.output)}`.trim();
+    default:
+      return `the ${step?.type} ${json(step?.content)}`;
+  }
+}
+
+/** Shows the two sides from a little before the place where they part. */
+export function contrast(recorded: RecordedStep | undefined, now: RecordedStep | string | undefined): string {
+  const [before, after] = [summary(recorded), typeof now === 'string' ? now : summary(now)];
+  let same = 0;
+  while (same < before.length && before[same] === after[same]) same++;
+  const from = same > SHOWN - 80 ? same - 80 : 0;
+  const shown = (text: string) => `${from > 0 ? `${cut(text, 80)} … ` : ''}${cut(text.slice(from), SHOWN)}`;
+  return `  recorded: ${shown(before)}\n  now:      ${shown(after)}`;
+}
+
+export type Normalize = (result: string, tool: string) => string;
+
+/** What must stay the same in a step. The runtime's own sentences, such as a denial's, are free to change. */
+function essence(step: RecordedStep, normalize: Normalize): unknown {
+  if (step.type === 'approval') return [step.input, step.needs];
+  if (step.type === 'end') return [step.status, step.output];
+  if (step.type !== 'result') return null;
+  const { tool, input, outcome, content } = step;
+  if (outcome !== 'ok' && outcome !== 'error') return outcome === 'expired' ? 'denied' : outcome;
+  return [input, outcome, normalize(typeof content === 'string' ? content : JSON.stringify(content), tool)];
+}
+
+export function same(recorded: RecordedStep, now: RecordedStep, normalize: Normalize): boolean {
+  const [before, after] = [recorded, now].map((step) => JSON.parse(JSON.stringify(essence(step, normalize))));
+  return isDeepStrictEqual(before, after);
+}

@@ -1,0 +1,150 @@
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { z } from 'zod';
+import type { Conversation } from '../../client/conversation.ts';
+import { blocksOf, type Content, isThinking } from '../../contract/content.ts';
+import { SteadyhandError } from '../../contract/errors.ts';
+import type { LogEntry } from '../../contract/log.ts';
+
+const VERSION = 1;
+
+const content = z.union([z.string(), z.array(z.looseObject({ type: z.string() }))]);
+const person = z.looseObject({ id: z.string(), tenant: z.string().optional(), roles: z.array(z.string()).optional() });
+const ofTurn = z.object({ turnId: z.string() });
+const ofCall = ofTurn.extend({ callId: z.string(), tool: z.string(), input: z.unknown().optional() });
+
+const step = z.discriminatedUnion('type', [
+  ofTurn.extend({ type: z.literal('message'), content }),
+  ofTurn.extend({ type: z.literal('reply'), content, stopReason: z.string().optional() }),
+  ofCall.extend({ type: z.literal('approval'), needs: z.array(z.unknown()) }),
+  ofCall.extend({
+    type: z.literal('decision'),
+    verdict: z.enum(['approve', 'deny']),
+    approver: person,
+    reason: z.string().optional(),
+  }),
+  ofCall.extend({ type: z.literal('result'), outcome: z.string(), content }),
+  ofTurn.extend({ type: z.literal('end'), status: z.string(), output: z.unknown().optional() }),
+]);
+const recording = z.object({
+  version: z.literal(VERSION),
+  agent: z.string(),
+  user: person,
+  steps: z.array(step).min(1),
+});
+
+export type Recording = z.infer<typeof recording>;
+export type RecordedStep = z.infer<typeof step>;
+export type StepOf<Type extends RecordedStep['type']> = Extract<RecordedStep, { type: Type }>;
+
+/** Turns a log into steps, entry by entry. */
+export class StepReader {
+  readonly steps: RecordedStep[] = [];
+  /** Each call's latest approval. */
+  readonly approvals = new Map<string, Extract<LogEntry, { type: 'approval_requested' }>['approval']>();
+  #next = 0;
+  #closed = false;
+  readonly #messages = new Map<string, Content>();
+  readonly #inputs = new Map<string, unknown>();
+  readonly #callOfApproval = new Map<string | undefined, Pick<StepOf<'approval'>, 'turnId' | 'callId' | 'tool'>>();
+  /** The latest reply, until something has answered it. */
+  #unanswered: StepOf<'reply'> | undefined;
+
+  async catchUp(conversation: Conversation): Promise<void> {
+    for await (const entry of conversation.entries(this.#next)) {
+      this.#next = entry.seq + 1;
+      const found = this.#stepOf(entry);
+      if (found) this.steps.push(found);
+    }
+  }
+
+  #stepOf(entry: LogEntry<Content>): RecordedStep | undefined {
+    switch (entry.type) {
+      case 'message_accepted':
+        this.#messages.set(entry.turnId, entry.content);
+        return undefined;
+      case 'turn_started': {
+        const message = this.#messages.get(entry.turnId);
+        return message ? { type: 'message', turnId: entry.turnId, content: message } : undefined;
+      }
+      case 'reply':
+        if (this.#unanswered) this.#unanswered.stopReason = 'pause_turn';
+        // Thinking is signed for one prompt and tool list, and a replay is for when those have changed.
+        this.#unanswered = {
+          type: 'reply',
+          turnId: entry.turnId,
+          content: blocksOf(entry.content).filter((block) => !isThinking(block)),
+        };
+        return this.#unanswered;
+      case 'remark':
+        this.#unanswered = undefined;
+        return undefined;
+      case 'call_requested':
+      case 'attempt_started':
+        if (entry.type === 'call_requested') this.#unanswered = undefined;
+        this.#inputs.set(entry.callId, entry.input);
+        return undefined;
+      case 'approval_requested': {
+        const { id, turnId, callId, tool, input, needs } = entry.approval;
+        this.approvals.set(callId, entry.approval);
+        this.#callOfApproval.set(id, { turnId, callId, tool });
+        return { type: 'approval', turnId, callId, tool, input, needs };
+      }
+      case 'decision': {
+        const { approvalId, verdict, approver, reason, input } = entry.decision;
+        const call = this.#callOfApproval.get(approvalId);
+        if (entry.result.status !== 'recorded' || !call || !verdict || !approver) return undefined;
+        return { type: 'decision', ...call, verdict, approver: { ...approver }, reason, input };
+      }
+      case 'call_finished': {
+        const { turnId, callId, tool, outcome, content } = entry;
+        // Closing withdraws what waits in the background, and a replay ends before that.
+        if (entry.reportTurnId !== undefined && outcome === 'not_run' && this.#closed) return undefined;
+        return { type: 'result', turnId, callId, tool, input: this.#inputs.get(callId), outcome, content };
+      }
+      case 'turn_finished': {
+        const { status, reason, output } = entry.result;
+        if (this.#unanswered && reason === 'max_tokens') this.#unanswered.stopReason = reason;
+        this.#unanswered = undefined;
+        return { type: 'end', turnId: entry.turnId, status, output };
+      }
+      case 'closed':
+        this.#closed = true;
+        return undefined;
+      default:
+        return undefined;
+    }
+  }
+}
+
+const pathOf = (file: string | URL): string => (typeof file === 'string' ? file : fileURLToPath(file));
+
+/** Writes a conversation to a JSON file for `replayConversation`. The file holds its messages and results in clear. */
+export async function recordConversation(conversation: Conversation, file: string | URL): Promise<void> {
+  const { agent, user, turnId } = await conversation.state();
+  const subject = `The conversation ${JSON.stringify(conversation.id)}`;
+  if (turnId !== undefined)
+    throw new SteadyhandError('busy', `${subject} is in a turn. Record it when the turn has ended.`);
+  const reader = new StepReader();
+  await reader.catchUp(conversation);
+  // A live conversation may have begun another turn meanwhile.
+  const steps = reader.steps.slice(0, reader.steps.findLastIndex(({ type }) => type === 'end') + 1);
+  if (steps.length === 0)
+    throw new SteadyhandError('invalid_argument', `${subject} has no turn to record. Send a message first.`);
+  await mkdir(dirname(pathOf(file)), { recursive: true });
+  await writeFile(file, `${JSON.stringify({ version: VERSION, agent, user, steps }, null, 2)}\n`);
+}
+
+export async function readRecording(file: string | URL): Promise<Recording> {
+  try {
+    const json = JSON.parse((await readFile(file, 'utf8')).trim());
+    if (json?.version > VERSION) throw new Error(`It has version ${json.version}, which needs a newer Steadyhand.`);
+    const parsed = recording.safeParse(json);
+    if (parsed.success) return parsed.data;
+    throw new Error(z.prettifyError(new z.ZodError(parsed.error.issues.slice(0, 3))));
+  } catch (cause) {
+    const problem = `${pathOf(file)} cannot be replayed. Give a file that recordConversation wrote.\n${(cause as Error).message}`;
+    throw new SteadyhandError('invalid_argument', problem, { cause });
+  }
+}

@@ -1,0 +1,144 @@
+import { AssertionError } from 'node:assert';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Conversation, SendOptions } from '../../client/conversation.ts';
+import type { MessageContent } from '../../client/input.ts';
+import type { Approval } from '../../contract/approvals.ts';
+import type { Agent } from '../../definitions/agent.ts';
+import type { Config } from '../../definitions/config.ts';
+import { fault, reply, type Step } from '../script.ts';
+import { type TestEnvironment, type TestOptions, testAgent } from '../test-agent.ts';
+import { replayConfig } from './config.ts';
+import { contrast, keyed, type Normalize, same } from './difference.ts';
+import { type RecordedStep, readRecording, type StepOf, StepReader } from './recording.ts';
+
+export interface ReplayOptions extends Omit<TestOptions, 'script' | 'claude'>, Pick<SendOptions, 'token'> {
+  /** `recorded`, the default, serves the recorded results. `real` runs the tools, writes included. */
+  tools?: 'recorded' | 'real';
+  /** Applied to both sides before results are compared, to blank out what varies, such as times. */
+  normalize?: Normalize;
+}
+
+const STEP_WAIT_MS = 120_000;
+const POLL_MS = 20;
+
+/** Nobody waits for an approval to expire in a test. A denial leaves the call just as undone. */
+function denialOf({ needs: [need], requester }: Approval) {
+  const approver =
+    typeof need === 'object' ? { ...requester, id: `not-${requester.id}`, roles: [need.role] } : requester;
+  return { verdict: 'deny', approver } as const;
+}
+
+/** Plays the user's and the approvers' part in recorded order, and holds the rest against the recording. */
+class Replay {
+  readonly #recorded: Map<string, RecordedStep>;
+  readonly #steps: RecordedStep[];
+  readonly #reader = new StepReader();
+  readonly #served = new Set<RecordedStep>();
+  readonly #options: Pick<ReplayOptions, 'token'> & { normalize: Normalize };
+
+  constructor(steps: RecordedStep[], options: Pick<ReplayOptions, 'token'> & { normalize: Normalize }) {
+    this.#steps = steps;
+    this.#recorded = keyed(steps);
+    this.#options = options;
+  }
+
+  #statusOf(turnId: string | undefined): string | undefined {
+    return this.#steps.filter((step) => step.type === 'end').find((step) => step.turnId === turnId)?.status;
+  }
+
+  /** The turn's next recorded reply, or else what made it end without one. */
+  answer(turnId: string | undefined): Step {
+    const next = this.#steps.find((step) => step.type === 'reply' && step.turnId === turnId && !this.#served.has(step));
+    if (next?.type === 'reply') {
+      this.#served.add(next);
+      return reply({ content: next.content, stopReason: next.stopReason });
+    }
+    const status = this.#statusOf(turnId);
+    if (status === 'interrupted') return fault.stall();
+    if (status === 'refused') return reply({ content: [], stopReason: 'refusal' });
+    return fault.status(403, { message: 'The recording has no further reply in this turn.' });
+  }
+
+  async play(env: TestEnvironment, chat: Conversation): Promise<void> {
+    for (const [key, step] of this.#recorded) {
+      const approval = 'callId' in step ? this.#reader.approvals.get(step.callId) : undefined;
+      if (step.type === 'message') {
+        await chat.send(step.content as MessageContent, { messageId: step.turnId, token: this.#options.token });
+      } else if (step.type === 'decision' && approval) {
+        const { verdict, approver, reason, input } = step;
+        const { status, detail } = await env.client.approvals.decide(approval.id, { verdict, approver, reason, input });
+        if (status !== 'recorded') throw this.#difference(step, `the decision is ${status}. ${detail}`);
+      } else if (step.type === 'result' && step.outcome === 'expired' && approval) {
+        await env.client.approvals.decide(approval.id, denialOf(approval));
+      } else if (step.type === 'end' && step.status === 'interrupted') {
+        await chat.interrupt();
+      }
+      if (!this.#wasCutShort(step)) await this.#await(chat, key, step);
+    }
+  }
+
+  /** How far such a call gets before the interrupt is a matter of timing. */
+  #wasCutShort(step: RecordedStep): boolean {
+    return step.type === 'result' && step.outcome === 'not_run' && this.#statusOf(step.turnId) === 'interrupted';
+  }
+
+  async #await(chat: Conversation, key: string, step: RecordedStep): Promise<void> {
+    const { normalize } = this.#options;
+    for (const deadline = Date.now() + STEP_WAIT_MS; Date.now() < deadline; ) {
+      const steps = keyed(this.#reader.steps);
+      const found = steps.get(key);
+      if (found && same(step, found, normalize)) return;
+      if (found) throw this.#difference(step, found);
+
+      const unforeseen = [...steps].find(([other, { type }]) => type === 'approval' && !this.#recorded.has(other))?.[1];
+      if (unforeseen?.type === 'approval') throw this.#difference(resultOf(this.#steps, unforeseen), unforeseen);
+      // After a call's result or a turn's end, nothing more comes of either.
+      const instead =
+        'callId' in step
+          ? resultOf(this.#reader.steps, step)
+          : this.#reader.steps.find((other) => other.type === 'end' && other.turnId === step.turnId);
+      if (instead) throw this.#difference(step, instead);
+
+      await this.#reader.catchUp(chat);
+      if (this.#reader.steps.length === steps.size) await sleep(POLL_MS);
+    }
+    throw this.#difference(step, `nothing within ${STEP_WAIT_MS / 1000} seconds`);
+  }
+
+  #difference(step: RecordedStep | undefined, now: RecordedStep | string): AssertionError {
+    const earlier = this.#steps.slice(0, step ? this.#steps.indexOf(step) : undefined);
+    const place = `step ${earlier.length + 1}, in turn ${earlier.filter(({ type }) => type === 'end').length + 1}`;
+    return new AssertionError({
+      message: `The replay differs from the recording at ${place}.\n${contrast(step, now)}`,
+    });
+  }
+}
+
+const resultOf = (steps: RecordedStep[], { callId }: Pick<StepOf<'result'>, 'callId'>) =>
+  steps.find((step) => step.type === 'result' && step.callId === callId);
+
+/** Runs a recorded conversation against the agent as it is now, and throws at the first difference. */
+export async function replayConversation(
+  subject: Agent | Config,
+  file: string | URL,
+  options: ReplayOptions = {},
+): Promise<void> {
+  const { tools = 'recorded', normalize = (result) => result, token, ...shared } = options;
+  if (tools !== 'recorded' && tools !== 'real') throw new TypeError('tools must be "recorded" or "real".');
+  const recording = await readRecording(file);
+  const replay = new Replay(recording.steps, { normalize, token });
+  let chat: Conversation | undefined;
+  const env = await testAgent(replayConfig(subject, recording, tools), {
+    ...shared,
+    script: async () => replay.answer((await chat?.state())?.turnId),
+  });
+  try {
+    chat = await env.start({ user: recording.user });
+    await replay.play(env, chat);
+  } catch (error) {
+    // Stopping in mid-turn can fail a request, and that must not hide the difference.
+    await env.close().catch(() => undefined);
+    throw error;
+  }
+  await env.close();
+}
