@@ -12,6 +12,8 @@ export const SIZES = {
   /** `text` on a turn's result. The transcript has all of it. */
   answerCharacters: 200_000,
   callsPerReply: 100,
+  /** Levels of lists and objects in any JSON value that comes in. Code that recurses fails on far deeper ones. */
+  jsonDepth: 64,
   argumentBytesPerReply: 256 * KB,
   /** Arguments of open calls and unknown writes, which cross continue-as-new inline. */
   heldCallBytes: 640 * KB,
@@ -35,6 +37,19 @@ export const SIZES = {
 const encoder = new TextEncoder();
 
 export const jsonBytes = (value: unknown): number => encoder.encode(JSON.stringify(value) ?? '').length;
+
+/** Whether lists and objects are nested past the limit. It never recurses, so it is safe on any value. */
+export function isTooDeep(value: unknown, limit: number = SIZES.jsonDepth): boolean {
+  const holdsOthers = (one: unknown): one is object => typeof one === 'object' && one !== null;
+  let level = new Set([value].filter(holdsOthers));
+  for (let depth = 0; level.size > 0; depth++) {
+    if (depth >= limit) return true;
+    level = new Set(
+      [...level].flatMap((one) => (ArrayBuffer.isView(one) ? [] : Object.values(one).filter(holdsOthers))),
+    );
+  }
+  return false;
+}
 
 /** Cuts to at most `limit` characters without splitting a surrogate pair. */
 export function cut(text: string, limit: number): string {
