@@ -5,7 +5,7 @@ import { PATIENCE_MS, TEST_TIMEOUT_MS } from './test/support/patience.ts';
 const ALONE = [
   'test/compat/histories.test.ts',
   'test/e2e/{dev-server,examples}.test.ts',
-  'test/integration/{identity,own-worker,scripted-claude,telemetry}.test.ts',
+  'test/integration/{identity,own-worker,telemetry}.test.ts',
 ];
 /** It installs the package several times over, so it has a command of its own. */
 const PACKAGE = 'test/e2e/package.test.ts';

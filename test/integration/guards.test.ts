@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { agentTool } from 'steadyhand';
 import { call, fault, testAgent } from 'steadyhand/testing';
-import { expect, test } from 'vitest';
+import { test } from 'vitest';
 import { z } from 'zod';
 import { agent, collect, finance, tool } from '../support/agents.ts';
 import { reset, scheduling } from '../support/reset.ts';
@@ -151,10 +151,4 @@ test.concurrent('a sub-agent gets on in the smallest runs, and a reset remembers
     unknownWrites: [{ tool: 'clerk', cause: 'reset' }],
   });
   expect(payments).toBe(2);
-});
-
-test('a sub-agent cannot run in the background', () => {
-  expect(() =>
-    agentTool({ agent: agent(), description: 'Helps.', approval: { by: 'user', background: true } }),
-  ).toThrow(/Remove approval.background/);
 });

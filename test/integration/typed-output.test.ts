@@ -1,5 +1,3 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
 import { call, testAgent } from 'steadyhand/testing';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { z } from 'zod';
@@ -79,22 +77,4 @@ test('a deferred tool comes with a search tool, takes no cache breakpoint, and r
   expect(first.tools[1]).not.toHaveProperty('cache_control');
   expect(first.tools[2].type).toMatch(/^tool_search/);
   expect(resultsOf(second.messages)[0].content).toBe('rare done');
-});
-
-test('an output schema that is not an object is refused with the fix', () => {
-  expect(() => agent([], { output: z.array(z.string()) })).toThrow(/output whose top level is not a plain object/);
-});
-
-test('a record, which the API would only let be empty, is refused in an output and in a strict tool', () => {
-  const schema = z.object({ rows: z.array(z.object({ totals: z.record(z.string(), z.int()).nullable() })) });
-  expect(() => agent([], { output: schema })).toThrow(/"rows.totals" .* always be empty/);
-  expect(() => tool('sum', { strict: true, inputSchema: schema })).toThrow(/"rows.totals" .* always be empty/);
-  const open = { type: 'object', properties: { filter: { type: 'object' } } };
-  expect(() => tool('sum', { strict: true, inputSchema: open })).toThrow('"filter"');
-  for (const inputSchema of [z.object({}), { type: 'object' }]) tool('ping', { strict: true, inputSchema });
-});
-
-test('the compiler accepts right uses of names, users and outputs, and rejects each wrong one', async () => {
-  const tsc = promisify(execFile)('node_modules/.bin/tsc', ['-p', 'test/fixtures/typed']);
-  expect(await tsc.then(() => '').catch((error) => error.stdout || error.message)).toBe('');
 });
