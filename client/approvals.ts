@@ -12,8 +12,8 @@ import { stateOf } from './conversation.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
+import type { ClientAccess } from './transport/access.ts';
 import { MAYBE_TAKEN, submit } from './transport/signals.ts';
-import type { ClientAccess } from './transport/watcher.ts';
 
 export interface ApprovalFilter {
   /** Those that wait for this person: their tenant, their roles or their own confirmation, and not yet their vote. */

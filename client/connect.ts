@@ -7,8 +7,9 @@ import { lastPolledAt } from '../temporal/queries.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
 import { Approvals } from './approvals.ts';
 import { Conversations } from './conversations.ts';
+import type { ClientAccess } from './transport/access.ts';
 import { openConnection } from './transport/grpc-connection.ts';
-import { type ClientAccess, Watchers } from './transport/watcher.ts';
+import { Watchers } from './transport/watcher.ts';
 import { UnknownWrites } from './unknown-writes.ts';
 
 export interface Client<C extends Config = Config> {

@@ -18,8 +18,8 @@ import { type AuditRecord, toAuditRecord } from './audit.ts';
 import type { ConversationEvent } from './events/events.ts';
 import { type EventOptions, view } from './events/viewer.ts';
 import { checkContent, checkId, type MessageContent } from './input.ts';
+import type { ClientAccess } from './transport/access.ts';
 import { closedError, signal, submit } from './transport/signals.ts';
-import type { ClientAccess } from './transport/watcher.ts';
 import { REFUSALS, resultIn, Turn } from './turn.ts';
 
 export interface SendOptions {
@@ -51,8 +51,8 @@ export async function toMessage(
   };
 }
 
-/** Sends a message in a span, which its turn's spans then hang from. */
-export function sending<T>(
+/** Sends a message in a span, which becomes the parent of its turn's spans. */
+export function inSendSpan<T>(
   id: string,
   message: IncomingMessage,
   send: (traced: IncomingMessage) => Promise<T>,
@@ -81,7 +81,7 @@ export class Conversation<Output = unknown> {
   async send(content: MessageContent, options: SendOptions = {}): Promise<Turn<Output>> {
     const message = await toMessage(this.#temporal, this.id, content, options);
     const turnId = message.messageId;
-    const receipt = await sending(this.id, message, (payload) =>
+    const receipt = await inSendSpan(this.id, message, (payload) =>
       submit(this.#temporal, this.id, {
         name: SIGNALS.message,
         payload,
@@ -89,7 +89,7 @@ export class Conversation<Output = unknown> {
         mayBeRepeat: options.messageId !== undefined,
       }),
     );
-    // `closed` could make the caller send it elsewhere too.
+    // Not `closed`: the caller might then send the message to another conversation, though this one has taken it.
     if (receipt.kind === 'maybe_taken') throw noWorker(this.#temporal.settings);
     if (receipt.kind === 'too_late') throw closedError(this.id);
     const entry = receipt.kind === 'recorded' ? receipt.entry : undefined;

@@ -12,12 +12,12 @@ import type { Agent } from '../definitions/agent.ts';
 import type { Config } from '../definitions/config.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { quoted, request } from '../temporal/queries.ts';
-import { Conversation, type SendOptions, sending, stateOf, toMessage } from './conversation.ts';
+import { Conversation, inSendSpan, type SendOptions, stateOf, toMessage } from './conversation.ts';
 import { type Deletion, deleteConversation } from './deletion.ts';
 import { checkAgentName, checkId, checkUser, type MessageContent } from './input.ts';
 import { type ConversationSummary, search, summarize } from './listing.ts';
+import type { ClientAccess } from './transport/access.ts';
 import { closedError, describeWorkflow } from './transport/signals.ts';
-import type { ClientAccess } from './transport/watcher.ts';
 import { Turn } from './turn.ts';
 
 export type AgentName<C extends Config> = C['agents'][number]['name'];
@@ -66,9 +66,9 @@ export class Conversations<C extends Config = Config> {
 
   /** Starts a conversation, or gives the open one that has this id, agent and user. */
   async start<Name extends AgentName<C>>(options: StartOptions<Name>): Promise<Conversation<OutputOf<C, Name>>> {
-    const { id, input } = checked(options);
+    const { id, input } = checkStart(options);
     const existing = await this.#start(id, input, options.priority);
-    // One that waits only for an operator or a last notice is still running, but takes no more messages.
+    // A closed conversation's workflow runs on while it waits for an operator or a last notice, so ask for its state.
     const state =
       existing &&
       existing.status !== 'closed' &&
@@ -79,13 +79,13 @@ export class Conversations<C extends Config = Config> {
 
   /** Asks one question in a conversation of its own, and waits for the result. With an `id` it is safe to repeat. */
   async ask<Name extends AgentName<C>>(options: AskOptions<Name>): Promise<TurnResult<OutputOf<C, Name>>> {
-    const { id, input } = checked(options);
+    const { id, input } = checkStart(options);
     const { client, closed } = this.#temporal;
     const question = await toMessage(this.#temporal, id, options.message, {
       messageId: QUESTION_ID,
       token: options.token,
     });
-    await sending(id, question, (traced) => this.#start(id, { ...input, question: traced }, options.priority));
+    await inSendSpan(id, question, (traced) => this.#start(id, { ...input, question: traced }, options.priority));
     // Most questions end with their workflow, whose result is the cheapest thing to wait for. Watching covers the rest.
     const done = new AbortController();
     const signal = AbortSignal.any([done.signal, closed, ...(options.signal ? [options.signal] : [])]);
@@ -175,6 +175,6 @@ export class Conversations<C extends Config = Config> {
   }
 }
 
-function checked({ agent, user, id = randomUUID() }: StartOptions): { id: string; input: ConversationInput } {
+function checkStart({ agent, user, id = randomUUID() }: StartOptions): { id: string; input: ConversationInput } {
   return { id: checkId('id', id), input: { agent: checkAgentName(agent), user: checkUser(user) } };
 }

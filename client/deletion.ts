@@ -28,7 +28,7 @@ const SEARCH_WAIT_MS = 30_000;
 const ERASURE_WAIT_MS = 180_000;
 
 /** Resolves to false if the time ran out first. */
-async function eventually(withinMs: number, holds: () => Promise<boolean>): Promise<boolean> {
+async function pollUntil(withinMs: number, holds: () => Promise<boolean>): Promise<boolean> {
   const deadline = Date.now() + withinMs;
   for (let pause = POLL_MS; !(await holds()); pause = Math.min(pause * 1.2, QUIET_MS)) {
     if (Date.now() > deadline) return false;
@@ -66,19 +66,19 @@ async function search(temporal: TemporalAccess, query: string): Promise<Workflow
 const runsOf = (temporal: TemporalAccess, id: string) =>
   search(temporal, `WorkflowId = ${quoted(id)} AND WorkflowType = '${WORKFLOWS.conversation}'`);
 
-/** The owner's tag can be another conversation's too, so the memo decides. */
+/** A conversation's sub-agents or segments. Tags can collide, so the memo decides. */
 async function owned(temporal: TemporalAccess, id: string, type: string): Promise<WorkflowExecutionInfo[]> {
   const tagged = await search(temporal, ownedBy(id, type));
   return tagged.filter(({ memo }) => (memo?.steadyhand as { parentId?: string } | undefined)?.parentId === id);
 }
 
-const notYet = (id: string, why: string) =>
+const notDeleted = (id: string, why: string) =>
   new SteadyhandError('busy', `The conversation ${JSON.stringify(id)} was not deleted: ${why}`);
 
 function refuseUnknownWrites({ id, unknownWrites }: ConversationState): void {
   if (unknownWrites.length === 0) return;
   const fix = 'Settle it first with `steadyhand writes settle`.';
-  throw notYet(id, `it holds the only record of the unknown write ${unknownWrites[0]?.id}. ${fix}`);
+  throw notDeleted(id, `it holds the only record of the unknown write ${unknownWrites[0]?.id}. ${fix}`);
 }
 
 /** Temporal would terminate an open workflow, and so abandon a write in flight. */
@@ -86,28 +86,28 @@ async function closeInOrder(temporal: TemporalAccess, id: string): Promise<void>
   if (!(await isOpen(temporal, id))) return;
   refuseUnknownWrites(await stateOf(temporal, id));
   await signal(temporal, id, SIGNALS.close);
-  const stopped = await eventually(WRITES_WAIT_MS, async () => {
+  const stopped = await pollUntil(WRITES_WAIT_MS, async () => {
     if (!(await isOpen(temporal, id))) return true;
     const state = await stateOf(temporal, id);
     refuseUnknownWrites(state);
     return state.status === 'closed';
   });
-  if (!stopped) throw notYet(id, 'it is closing, and a write is still in flight. Try again when that has ended.');
-  if (await eventually(NOTICES_WAIT_MS, async () => !(await isOpen(temporal, id)))) return;
+  if (!stopped) throw notDeleted(id, 'it is closing, and a write is still in flight. Try again when that has ended.');
+  if (await pollUntil(NOTICES_WAIT_MS, async () => !(await isOpen(temporal, id)))) return;
   await unlessGone(temporal, id, () =>
     temporal.client.workflow.getHandle(id).terminate('The conversation is being deleted.'),
   );
 }
 
 /** Closes a conversation, and adds what it owns and then its runs, so that a deletion cut short can be repeated. */
-async function gather(temporal: TemporalAccess, id: string, runs: Map<string, Run>): Promise<void> {
+async function collectRuns(temporal: TemporalAccess, id: string, runs: Map<string, Run>): Promise<void> {
   await closeInOrder(temporal, id);
   const last = await describe(temporal, id);
   // Once the search shows the end, it has most likely caught up with all that came before.
   const showsEnd = async () => (await runsOf(temporal, id)).some((run) => run.runId === last?.runId && run.closeTime);
-  if (last && !runs.has(last.runId)) await eventually(SEARCH_WAIT_MS, showsEnd);
+  if (last && !runs.has(last.runId)) await pollUntil(SEARCH_WAIT_MS, showsEnd);
   const subAgents = new Set((await owned(temporal, id, WORKFLOWS.conversation)).map((run) => run.workflowId));
-  for (const subAgent of subAgents) await gather(temporal, subAgent, runs);
+  for (const subAgent of subAgents) await collectRuns(temporal, subAgent, runs);
   const found = [
     ...(await owned(temporal, id, WORKFLOWS.segment)),
     ...(await runsOf(temporal, id)),
@@ -126,24 +126,25 @@ async function erase(temporal: TemporalAccess, id: string, runs: Run[]): Promise
     await unlessGone(temporal, workflowId, () => client.workflowService.deleteWorkflowExecution(deletion));
   }
   const left = [...runs];
-  const erased = await eventually(ERASURE_WAIT_MS, async () => {
+  const erased = await pollUntil(ERASURE_WAIT_MS, async () => {
     for (let run = left.at(-1); run && !(await describe(temporal, run.workflowId, run.runId)); run = left.at(-1))
       left.pop();
     return left.length === 0;
   });
-  if (!erased) throw notYet(id, 'Temporal has accepted the request, and is still erasing. Try again to confirm it.');
+  if (!erased)
+    throw notDeleted(id, 'Temporal has accepted the request, and is still erasing. Try again to confirm it.');
 }
 
 export async function deleteConversation(temporal: TemporalAccess, id: string): Promise<Deletion> {
   const current = await describe(temporal, id);
   const runs = new Map<string, Run>();
   // Without a current run, there can still be segments that an earlier deletion or retention has left.
-  if (!current || current.type === WORKFLOWS.conversation) await gather(temporal, id, runs);
+  if (!current || current.type === WORKFLOWS.conversation) await collectRuns(temporal, id, runs);
   if (runs.size === 0) {
     const message = `There is no conversation ${JSON.stringify(id)}. Check the id and the namespace.`;
     throw new SteadyhandError('not_found', message);
   }
-  for (let known = 0; known < runs.size; await gather(temporal, id, runs)) {
+  for (let known = 0; known < runs.size; await collectRuns(temporal, id, runs)) {
     known = runs.size;
     await sleep(QUIET_MS);
   }

@@ -20,7 +20,7 @@ export interface ConversationSummary {
 
 const QUERIES_AT_ONCE = 20;
 /** Longer than a workflow task's timeout, which is what a lost task costs. */
-const PATIENCE_MS = 15_000;
+const STATE_TIMEOUT_MS = 15_000;
 
 export function summarize(info: Omit<WorkflowExecutionInfo, 'raw'>): ConversationSummary | undefined {
   const memo = info.memo?.steadyhand as ConversationMemo | undefined;
@@ -50,8 +50,8 @@ export async function* search(
 }
 
 /**
- * The search finds candidates. Their workflows say how things stand now. One that is stuck must not hide the others, so
- * it is only warned of, unless none answers.
+ * Queries the current state of each conversation that a search found. A stuck conversation must not hide the others, so
+ * it is left out with a warning, unless none answers.
  */
 export async function* statesOf(
   temporal: TemporalAccess,
@@ -62,7 +62,7 @@ export async function* statesOf(
   const ask = async () => {
     const ids = batch;
     batch = [];
-    const answers = await Promise.allSettled(ids.map((id) => stateOf(temporal, id, PATIENCE_MS)));
+    const answers = await Promise.allSettled(ids.map((id) => stateOf(temporal, id, STATE_TIMEOUT_MS)));
     const states = answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
     anyAnswered ||= states.length > 0;
     for (const [index, answer] of answers.entries()) {

@@ -4,11 +4,11 @@ import { SIZES } from '../contract/sizes.ts';
 import type { MessageRefusal, TurnResult } from '../contract/turns.ts';
 import { NO_USAGE } from '../contract/usage.ts';
 import { lookUp } from '../temporal/log-reader.ts';
-import { type ConversationEvent, placeOf } from './events/events.ts';
+import { type ConversationEvent, cursorAndTime } from './events/events.ts';
 import { readState } from './events/feed.ts';
 import { startOfTurn, view } from './events/viewer.ts';
+import type { ClientAccess } from './transport/access.ts';
 import { retryWhileUnavailable, unlessAborted } from './transport/retry.ts';
-import type { ClientAccess } from './transport/watcher.ts';
 
 export const REFUSALS: Record<MessageRefusal, string> = {
   busy: 'A turn is under way. Send again when it has ended, or let the message queue.',
@@ -63,7 +63,7 @@ export class Turn<Output = unknown> {
     const either = signal ? AbortSignal.any([signal, temporal.closed]) : temporal.closed;
     const found = await this.#lookUp(either);
     if (found !== 'pending' && found.type === 'message_refused') {
-      yield { type: 'turn_finished', turnId, result: resultIn(found) as TurnResult, ...placeOf(found) };
+      yield { type: 'turn_finished', turnId, result: resultIn(found) as TurnResult, ...cursorAndTime(found) };
       return;
     }
     const end = found === 'pending' ? (await readState(temporal, conversationId, either)).cursor : found.seq;
@@ -96,7 +96,7 @@ export class Turn<Output = unknown> {
         const found = await this.#lookUp(signal);
         if (found !== 'pending') return resultIn(found) as TurnResult;
         if (ended) return terminated(this.id);
-        await watcher.passed('turn', seen, signal);
+        await watcher.waitForChange('turn', seen, signal);
       }
     } finally {
       release();

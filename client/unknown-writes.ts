@@ -8,8 +8,8 @@ import { waitsFor } from './approvals.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
+import type { ClientAccess } from './transport/access.ts';
 import { MAYBE_TAKEN, submit } from './transport/signals.ts';
-import type { ClientAccess } from './transport/watcher.ts';
 
 const writesOf = ({ user, unknownWrites }: ConversationState, tenant: string | null | undefined): UnknownWrite[] =>
   tenant === undefined || (user.tenant ?? null) === tenant ? unknownWrites : [];

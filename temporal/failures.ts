@@ -28,16 +28,16 @@ export function grpcFailure(error: unknown): { code: number; details: string } |
 export const hasCode = (error: unknown, ...codes: SteadyhandError['code'][]): error is SteadyhandError =>
   error instanceof SteadyhandError && codes.includes(error.code);
 
-type Place = Pick<Settings, 'namespace' | 'taskQueue'> & { connection: { address: string } };
+type Endpoint = Pick<Settings, 'namespace' | 'taskQueue'> & { connection: { address: string } };
 
-export const noServer = ({ connection }: Place, cause: unknown): SteadyhandError =>
+export const noServer = ({ connection }: Endpoint, cause: unknown): SteadyhandError =>
   new SteadyhandError(
     'no_server',
     `No Temporal server answers at ${connection.address}. Start one with \`steadyhand dev\`, or set TEMPORAL_ADDRESS. A failed TLS handshake looks the same.`,
     { cause },
   );
 
-export const noWorker = ({ taskQueue }: Place, cause?: unknown): SteadyhandError =>
+export const noWorker = ({ taskQueue }: Endpoint, cause?: unknown): SteadyhandError =>
   new SteadyhandError(
     'no_worker',
     `No worker answers on the task queue "${taskQueue}". Start one with \`steadyhand worker\`, or set TEMPORAL_TASK_QUEUE.`,
@@ -45,14 +45,14 @@ export const noWorker = ({ taskQueue }: Place, cause?: unknown): SteadyhandError
   );
 
 /** Turns the failures that a user can fix into errors that say how. Others come back as they are. */
-export function explain(error: unknown, place: Place, conversationId?: string): unknown {
+export function explain(error: unknown, endpoint: Endpoint, conversationId?: string): unknown {
   const own = [...causes(error)].find((cause) => cause instanceof SteadyhandError);
   if (own) return own;
   const { code, details = '' } = grpcFailure(error) ?? {};
   const options = { cause: error };
   if (error instanceof NamespaceNotFoundError || (code === GRPC.notFound && /^namespace .* not found/i.test(details))) {
     const fix = `Create it with \`temporal operator namespace create\`, or set TEMPORAL_NAMESPACE.`;
-    return new SteadyhandError('no_namespace', `There is no namespace "${place.namespace}". ${fix}`, options);
+    return new SteadyhandError('no_namespace', `There is no namespace "${endpoint.namespace}". ${fix}`, options);
   }
   if (conversationId !== undefined && (error instanceof WorkflowNotFoundError || code === GRPC.notFound)) {
     const message = `There is no conversation ${JSON.stringify(conversationId)}. Check the id and the namespace.`;
@@ -66,5 +66,5 @@ export function explain(error: unknown, place: Place, conversationId?: string): 
     const fix = 'Check TEMPORAL_API_KEY, or the TEMPORAL_TLS_* certificate and key.';
     return new SteadyhandError('invalid_settings', `Temporal refused access: ${details}. ${fix}`, options);
   }
-  return code === GRPC.unavailable || code === GRPC.deadlineExceeded ? noServer(place, error) : error;
+  return code === GRPC.unavailable || code === GRPC.deadlineExceeded ? noServer(endpoint, error) : error;
 }

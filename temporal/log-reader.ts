@@ -58,7 +58,7 @@ async function findSealed(temporal: TemporalAccess, refs: SegmentRef[], lookup: 
   return undefined;
 }
 
-/** Finds the last word on a turn, a decision or a settlement, however old it is. */
+/** Finds the entry with the outcome of a turn, a decision or a settlement, however old it is. */
 export async function lookUp(
   temporal: TemporalAccess,
   id: string,

@@ -4,7 +4,7 @@ import { SteadyhandError } from '../contract/errors.ts';
 import { explain, GRPC, grpcFailure, hasCode, noWorker } from './failures.ts';
 import type { Settings } from './settings.ts';
 
-/** The way to Temporal, for a client or an activity. */
+/** A Temporal client and its settings, as Steadyhand's client and the activities both use them. */
 export interface TemporalAccess {
   client: Client;
   settings: Settings;
@@ -52,11 +52,11 @@ export async function lastPolledAt(temporal: TemporalAccess): Promise<number> {
 interface Query {
   name: string;
   input?: unknown;
-  /** Default: 10 seconds, and as long again, twice over, while a worker is about. */
+  /** Default: 10 seconds, tried up to three times if a worker is polling. */
   timeoutMs?: number;
 }
 
-/** A query is lost if its worker stops, and slow if that is busy. Neither means that there is none. */
+/** Retries a query that timed out while a worker polls: the worker that had it may have stopped, or be busy. */
 export async function query<T>(temporal: TemporalAccess, target: Target, asked: Query): Promise<T> {
   for (let tries = 1; ; tries++) {
     const startedAt = Date.now();

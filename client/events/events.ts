@@ -11,7 +11,7 @@ interface OfCall {
 }
 
 /** Arguments have their secret fields masked. */
-type Happening =
+type EventBody =
   /** `files` counts the message's images and documents. */
   | { type: 'message'; turnId: string; text: string; files: number }
   | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
@@ -33,7 +33,7 @@ type Happening =
   | { type: 'closed'; turnId?: undefined; reason: CloseReason };
 
 /** Read from the log. `after: event.cursor` resumes with the next one. */
-export type DurableEvent = Happening & { cursor: number; at: string };
+export type DurableEvent = EventBody & { cursor: number; at: string };
 
 /** A preview of the reply being written. `reset` drops the text and thinking since the last `reply`. */
 export type LossyEvent = { turnId: string; cursor?: undefined } & (
@@ -43,7 +43,7 @@ export type LossyEvent = { turnId: string; cursor?: undefined } & (
 );
 
 /** What goes on inside a call, which the conversation's own log does not hold. */
-export type CallNews = {
+export type InCallEvent = {
   cursor?: undefined;
 } /** A read's retry. Temporal makes those, so unlike a write's it has no cursor. */ & (
   | (OfCall & { type: 'call_retried'; attempt: number })
@@ -51,7 +51,7 @@ export type CallNews = {
   | { type: 'sub_agent_approval'; turnId?: string; approval: Approval; outcome: ApprovalOutcome | 'pending' }
 );
 
-export type ConversationEvent = DurableEvent | LossyEvent | CallNews;
+export type ConversationEvent = DurableEvent | LossyEvent | InCallEvent;
 
 const ofCall = ({ turnId, callId, tool }: OfCall): OfCall => ({ turnId, callId, tool });
 
@@ -66,7 +66,7 @@ const linesOf = (content: Content): string =>
     .flatMap((block) => (block.type === 'text' ? [String(block.text)] : []))
     .join('\n');
 
-function happeningIn(entry: LogEntry<Content>): Happening | undefined {
+function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
   switch (entry.type) {
     case 'message_accepted': {
       const { turnId, content } = entry;
@@ -103,21 +103,21 @@ function happeningIn(entry: LogEntry<Content>): Happening | undefined {
     case 'approval_settled':
     case 'write_unknown':
     case 'closed': {
-      const { seq: _seq, at: _at, ...happening } = entry;
-      return happening;
+      const { seq: _seq, at: _at, ...body } = entry;
+      return body;
     }
     default:
       return undefined;
   }
 }
 
-export const placeOf = ({ seq, at }: { seq: number; at: number }) => ({
+export const cursorAndTime = ({ seq, at }: { seq: number; at: number }) => ({
   cursor: seq + 1,
   at: new Date(at).toISOString(),
 });
 
 /** An entry makes at most one event, so that a position in the log is a position among events. */
 export function toEvent(entry: LogEntry<Content>): DurableEvent | undefined {
-  const happening = happeningIn(entry);
-  return happening && { ...happening, ...placeOf(entry) };
+  const body = eventBodyOf(entry);
+  return body && { ...body, ...cursorAndTime(entry) };
 }

@@ -7,12 +7,13 @@ import { jsonBytes } from '../../contract/sizes.ts';
 import { resolveEntry } from '../../temporal/attachments.ts';
 import { readLog } from '../../temporal/log-reader.ts';
 import { query } from '../../temporal/queries.ts';
+import type { ClientAccess } from '../transport/access.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
-import type { ClientAccess, Watcher } from '../transport/watcher.ts';
-import type { CallsNow } from './calls.ts';
+import type { Watcher } from '../transport/watcher.ts';
+import type { RunningCalls } from './calls.ts';
 import { type DurableEvent, toEvent } from './events.ts';
 import { pendingCalls, pendingModelCall } from './pending.ts';
-import type { Words } from './preview.ts';
+import type { ReplyText } from './preview.ts';
 import { SubAgents } from './sub-agents.ts';
 
 const RECENT_BYTES = 512 * 1024;
@@ -24,11 +25,11 @@ export const readState = (temporal: ClientAccess, id: string, signal: AbortSigna
 
 /**
  * The live end of one conversation, for all of its viewers: one log query per change, and one poll for partial text.
- * It queues nothing for anyone. A viewer takes what it lacks, and reads the log itself if that is no longer here.
+ * The feed keeps no queue per viewer. A viewer that has fallen behind `recent` reads the log itself.
  */
 export class Feed {
   viewers = 0;
-  /** Counts up whenever there is something new. Note it, look, and then wait for it to pass. */
+  /** Rises with every change. Read it before reading the feed, and pass it to `waitForChange`, so that none is missed. */
   version = 0;
   /** 0 until the feed knows where the log ends. A workflow reset rewrites the log, and begins another branch. */
   branch = 0;
@@ -58,7 +59,7 @@ export class Feed {
     const { watcher, release } = temporal.watchers.acquire(id);
     this.#stop.signal.addEventListener('abort', release);
     const fail = (error: unknown) => this.stop(error);
-    this.#subAgents = new SubAgents(temporal, { signal: this.#stop.signal, announce: () => this.#announce(), fail });
+    this.#subAgents = new SubAgents(temporal, { signal: this.#stop.signal, notify: () => this.#notify(), fail });
     Promise.all([this.#followLog(watcher), this.#followDrafts(), this.#followCalls()]).catch(fail);
   }
 
@@ -67,28 +68,28 @@ export class Feed {
   }
 
   /** The reply being written at `end`. A heartbeat and the log are read apart, so either may be ahead. */
-  get draft(): Words | undefined {
+  get draft(): ReplyText | undefined {
     const [heartbeat, turnId] = [this.#heartbeat, this.#turnId];
     if (!heartbeat || turnId === undefined || this.ended) return undefined;
     return heartbeat.seq >= this.#settledAt && heartbeat.seq <= this.end ? { ...heartbeat, turnId } : undefined;
   }
 
-  get calls(): CallsNow {
-    return { turnId: this.#turnId, retries: this.#retries, asked: [...this.#subAgents.waiting.values()] };
+  get calls(): RunningCalls {
+    return { turnId: this.#turnId, retries: this.#retries, approvals: [...this.#subAgents.waiting.values()] };
   }
 
   stop(reason: unknown): void {
     this.#stop.abort(reason);
-    this.#announce();
+    this.#notify();
   }
 
-  async passed(version: number, signal: AbortSignal): Promise<void> {
+  async waitForChange(version: number, signal: AbortSignal): Promise<void> {
     if (this.version === version && !this.stopped) await once(this.#changes, 'change', { signal }).catch(() => {});
     signal.throwIfAborted();
     this.#stop.signal.throwIfAborted();
   }
 
-  #announce(): void {
+  #notify(): void {
     this.version++;
     this.#changes.emit('change');
   }
@@ -105,8 +106,8 @@ export class Feed {
       }
       this.ended = ended;
       this.#logReads++;
-      this.#announce();
-      await watcher.passed('task', seen, signal);
+      this.#notify();
+      await watcher.waitForChange('task', seen, signal);
     }
   }
 
@@ -158,7 +159,7 @@ export class Feed {
         const { least, most } = DRAFT_POLL_MS;
         await sleep(Math.min(most, Math.max(least, (Date.now() - quietSince) / 40)), undefined, { signal });
       } else {
-        while (this.#logReads === logReads) await this.passed(this.version, signal);
+        while (this.#logReads === logReads) await this.waitForChange(this.version, signal);
         quietSince = Date.now();
       }
     }
@@ -178,9 +179,9 @@ export class Feed {
       // If the log has moved on meanwhile, one of these calls may have finished.
       if (retries.length > 0 && end === this.end) {
         this.#retries = retries;
-        this.#announce();
+        this.#notify();
       }
-      while (!running && this.#logReads === logReads) await this.passed(this.version, signal);
+      while (!running && this.#logReads === logReads) await this.waitForChange(this.version, signal);
     }
   }
 
@@ -192,14 +193,18 @@ export class Feed {
     // The next call can be pending before the log shows the reply to this one, which is no reason to drop its text.
     if (now ? now.seq > this.end : call.attempt === 1) return true;
     this.#heartbeat = now;
-    if (now?.id !== before?.id || now?.text !== before?.text || now?.thinking !== before?.thinking) this.#announce();
+    if (now?.id !== before?.id || now?.text !== before?.text || now?.thinking !== before?.thinking) this.#notify();
     return true;
   }
 }
 
+/** For each client, the feeds of the conversations that have viewers. */
+const feedsByClient = new WeakMap<ClientAccess, Map<string, Feed>>();
+
 /** Joins the conversation's feed until `leave` is called or the signal aborts. */
 export function joinFeed(temporal: ClientAccess, id: string, signal: AbortSignal): { feed: Feed; leave(): void } {
-  const { feeds } = temporal.watchers;
+  const feeds = feedsByClient.get(temporal) ?? new Map<string, Feed>();
+  feedsByClient.set(temporal, feeds);
   const running = feeds.get(id);
   const feed = running && !running.stopped ? running : new Feed(temporal, id);
   feeds.set(id, feed);

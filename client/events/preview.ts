@@ -1,7 +1,7 @@
 import type { LossyEvent } from './events.ts';
 
 /** A reply's words so far. `id` changes when the reply starts over; a stored reply has none. */
-export interface Words {
+export interface ReplyText {
   turnId: string;
   id?: string;
   text: string;
@@ -10,10 +10,10 @@ export interface Words {
 
 /** What one viewer has been shown of the reply being written. */
 export class Preview {
-  #shown: Words | undefined;
+  #shown: ReplyText | undefined;
 
   /** The events that take the viewer from what it has to `next`. */
-  *moveTo(next: Words | undefined): Generator<LossyEvent> {
+  *moveTo(next: ReplyText | undefined): Generator<LossyEvent> {
     const shown = this.#shown;
     this.#shown = next;
     const continues =
@@ -31,7 +31,7 @@ export class Preview {
   }
 
   /** Brings the viewer to the stored reply, after which there is no partial text. */
-  *finish(stored: Words): Generator<LossyEvent> {
+  *finish(stored: ReplyText): Generator<LossyEvent> {
     yield* this.moveTo(stored);
     this.#shown = undefined;
   }

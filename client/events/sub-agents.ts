@@ -1,25 +1,25 @@
 import type { Approval, ApprovalOutcome } from '../../contract/approvals.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { readLog } from '../../temporal/log-reader.ts';
+import type { ClientAccess } from '../transport/access.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
-import type { ClientAccess } from '../transport/watcher.ts';
 import { pendingCalls } from './pending.ts';
 
-/** A sub-agent's approval. Viewers keep this object, and so learn its outcome after the feed has let go of it. */
-export interface Asked {
+/** A sub-agent's approval. Viewers keep this object, so they see its outcome after the feed has dropped it. */
+export interface SubAgentApproval {
   approval: Approval;
   outcome: ApprovalOutcome | 'pending';
 }
 
 /** Follows the logs of a conversation's running sub-agents, at any depth, for their approvals. */
 export class SubAgents {
-  readonly waiting = new Map<string, Asked>();
+  readonly waiting = new Map<string, SubAgentApproval>();
   /** How far each one's log has been read. */
   readonly #positions = new Map<string, number>();
   readonly #temporal: ClientAccess;
-  readonly #feed: { signal: AbortSignal; announce(): void; fail(error: unknown): void };
+  readonly #feed: { signal: AbortSignal; notify(): void; fail(error: unknown): void };
 
-  constructor(temporal: ClientAccess, feed: { signal: AbortSignal; announce(): void; fail(error: unknown): void }) {
+  constructor(temporal: ClientAccess, feed: { signal: AbortSignal; notify(): void; fail(error: unknown): void }) {
     this.#temporal = temporal;
     this.#feed = feed;
   }
@@ -44,7 +44,7 @@ export class SubAgents {
         await retryWhileUnavailable(() => this.#read(id), signal);
         if (ended) break;
         this.follow((await retryWhileUnavailable(() => pendingCalls(this.#temporal, id), signal)).subAgents);
-        await watcher.passed('task', seen, signal);
+        await watcher.waitForChange('task', seen, signal);
       }
     } catch (error) {
       unlessDeleted(error);
@@ -56,7 +56,7 @@ export class SubAgents {
     for (const { approval } of this.waiting.values()) {
       if (approval.conversationId === id) this.#settle(approval.id, 'withdrawn');
     }
-    this.#feed.announce();
+    this.#feed.notify();
   }
 
   async #read(id: string): Promise<void> {
@@ -69,12 +69,12 @@ export class SubAgents {
         this.waiting.set(entry.approval.id, { approval: entry.approval, outcome: 'pending' });
       }
     }
-    this.#feed.announce();
+    this.#feed.notify();
   }
 
   #settle(approvalId: string, outcome: ApprovalOutcome): void {
-    const asked = this.waiting.get(approvalId);
-    if (asked) asked.outcome = outcome;
+    const waiting = this.waiting.get(approvalId);
+    if (waiting) waiting.outcome = outcome;
     this.waiting.delete(approvalId);
   }
 }

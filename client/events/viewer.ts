@@ -2,8 +2,8 @@ import { SteadyhandError } from '../../contract/errors.ts';
 import type { LogEntry } from '../../contract/log.ts';
 import { resolveEntry } from '../../temporal/attachments.ts';
 import { readLog } from '../../temporal/log-reader.ts';
+import type { ClientAccess } from '../transport/access.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
-import type { ClientAccess } from '../transport/watcher.ts';
 import { CallProgress } from './calls.ts';
 import { type ConversationEvent, type DurableEvent, toEvent } from './events.ts';
 import { joinFeed, readState } from './feed.ts';
@@ -93,7 +93,7 @@ export async function* view(
   }
   const { feed, leave } = joinFeed(temporal, id, signal);
   try {
-    while (feed.branch === 0) await feed.passed(feed.version, signal);
+    while (feed.branch === 0) await feed.waitForChange(feed.version, signal);
     let { branch } = feed;
     const seen = { at: '' };
     // Either the feed is a moment behind, or the cursor is from a branch that a workflow reset abandoned.
@@ -117,7 +117,7 @@ export async function* view(
       if (cursor === end) yield* preview.moveTo(draft);
       if (cursor === end) yield* progress.moveTo(calls);
       if (ended) return;
-      await feed.passed(version, signal);
+      await feed.waitForChange(version, signal);
     }
   } finally {
     leave();

@@ -9,7 +9,7 @@ const LONGEST_RETRY_WAIT_MS = 2_000;
 /** The SDK's own default lacks the `grpc.` prefix, which leaves a limit of 4 MB. One page of history can be more. */
 const CHANNEL = { 'grpc.max_receive_message_length': 128 * 1024 * 1024 };
 
-/** The SDK's retry timers outlive its connection, and one that fires after a close crashes the process. This waits them out. */
+/** The SDK's retry timers outlive its connection, and one that fires after a close crashes the process. `close` waits for them. */
 export async function openConnection(settings: Settings): Promise<{ connection: Connection; close(): Promise<void> }> {
   const usual = defaultGrpcRetryOptions();
   let closing = false;

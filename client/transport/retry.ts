@@ -3,8 +3,8 @@ import { GRPC, grpcFailure, hasCode } from '../../temporal/failures.ts';
 
 const RETRY_MS = 500;
 
-/** Whether a read failed only for now: no worker, no server, or one that asks for patience. */
-export const mayPass = (error: unknown): boolean =>
+/** Whether a failure is temporary: no worker, no server, or a server that is over a limit. */
+export const isTemporary = (error: unknown): boolean =>
   hasCode(error, 'no_worker', 'no_server') || grpcFailure(error)?.code === GRPC.resourceExhausted;
 
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
@@ -23,7 +23,7 @@ export async function retryWhileUnavailable<T>(read: () => Promise<T>, signal: A
     try {
       return await unlessAborted(read(), signal);
     } catch (error) {
-      if (!mayPass(error)) throw error;
+      if (!isTemporary(error)) throw error;
       await unlessAborted(sleep(RETRY_MS), signal);
     }
   }

@@ -4,7 +4,7 @@ import type { LogEntry, Lookup } from '../../contract/log.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { lookUp } from '../../temporal/log-reader.ts';
 import { request, type TemporalAccess } from '../../temporal/queries.ts';
-import type { ClientAccess } from './watcher.ts';
+import type { ClientAccess } from './access.ts';
 
 export const closedError = (id: string): SteadyhandError =>
   new SteadyhandError('closed', `The conversation ${JSON.stringify(id)} has closed. Start one with a new id.`);
@@ -33,13 +33,13 @@ interface Submission {
   lookup: Lookup;
   /** The caller chose its id, so it may have been sent before. */
   mayBeRepeat: boolean;
-  /** Whether to wait while the workflow has it and has recorded no last word. */
+  /** Whether to wait while the workflow is still judging it. */
   awaitPending?: boolean;
 }
 
 type Receipt =
   | { kind: 'recorded'; entry: LogEntry }
-  /** Temporal has it, and no worker has given a last word. */
+  /** Temporal has the signal, and no worker has recorded an outcome. */
   | { kind: 'delivered' }
   /** The conversation has closed, and only a worker could say whether it took this before. */
   | { kind: 'maybe_taken' }

@@ -3,7 +3,6 @@ import { LRUCache } from 'lru-cache';
 import { SteadyhandError } from '../../contract/errors.ts';
 import { explain, GRPC, grpcFailure, hasCode } from '../../temporal/failures.ts';
 import type { TemporalAccess } from '../../temporal/queries.ts';
-import type { Feed } from '../events/feed.ts';
 
 type HistoryPage = Awaited<ReturnType<TemporalAccess['client']['workflowService']['getWorkflowExecutionHistory']>>;
 type HistoryEvent = NonNullable<NonNullable<HistoryPage['history']>['events']>[number];
@@ -24,7 +23,7 @@ const mayEndTurn = (event: HistoryEvent): boolean =>
 
 /** Long-polls one conversation's history, only to wake those who then query it. That adds nothing to the history. */
 export class Watcher {
-  /** How often each change has been seen. Note the count, look, and then wait for it to pass. */
+  /** How often each change has been seen. Read a count before querying, and pass it to `waitForChange`. */
   readonly counts: Record<Change, number> = { task: 0, turn: 0 };
   /** The conversation has ended, so nothing more will change. */
   ended = false;
@@ -46,11 +45,11 @@ export class Watcher {
     this.#failure ??= reason;
     this.#stop.abort();
     this.#request?.abort();
-    this.#announce();
+    this.#notify();
   }
 
   /** Resolves when the count of a change has passed `seen`, or the conversation has ended. */
-  async passed(change: Change, seen: number, signal?: AbortSignal): Promise<void> {
+  async waitForChange(change: Change, seen: number, signal?: AbortSignal): Promise<void> {
     for (;;) {
       signal?.throwIfAborted();
       if (this.#failure) throw this.#failure;
@@ -67,7 +66,7 @@ export class Watcher {
     }
   }
 
-  #announce(...changes: Change[]): void {
+  #notify(...changes: Change[]): void {
     for (const change of changes) this.counts[change]++;
     for (const wake of [...this.#waiters]) wake();
   }
@@ -98,10 +97,10 @@ export class Watcher {
           (hasCode(explained, 'not_found') && !runId && !token)
         )
           throw explained;
-        // Anything else may pass, or is a position that no longer exists. The current run is always a safe start.
+        // Any other failure is temporary, or the position no longer exists. Starting the current run over is always safe.
         if (grpcFailure(error)?.code !== GRPC.unavailable) this.position = {};
         await sleep(RETRY_MS, undefined, { signal });
-        this.#announce('task', 'turn');
+        this.#notify('task', 'turn');
       }
     }
   }
@@ -110,8 +109,8 @@ export class Watcher {
     const events = history?.events ?? [];
     if (nextPageToken?.length) {
       this.position = { ...this.position, token: nextPageToken };
-      if (events.some(mayEndTurn)) this.#announce('task', 'turn');
-      else if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.#announce('task');
+      if (events.some(mayEndTurn)) this.#notify('task', 'turn');
+      else if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.#notify('task');
       return;
     }
     const last = events.at(-1);
@@ -125,14 +124,12 @@ export class Watcher {
       this.ended = status.name !== 'RUNNING';
       if (!this.ended) this.resets++;
     }
-    this.#announce('task', 'turn');
+    this.#notify('task', 'turn');
   }
 }
 
 /** Gives everyone who waits on one conversation the same watcher. */
 export class Watchers {
-  /** The feed of each conversation that has viewers of its events. */
-  readonly feeds = new Map<string, Feed>();
   readonly #temporal: TemporalAccess;
   readonly #active = new Map<string, Watcher>();
   /** Where watching stopped, so that the next turn does not read the run from its start again. */
@@ -159,13 +156,4 @@ export class Watchers {
     const closed = new SteadyhandError('closed', 'The client was closed while this call waited.');
     for (const watcher of this.#active.values()) watcher.stop(closed);
   }
-}
-
-/** The way to Temporal, with what waiting needs. */
-export interface ClientAccess extends TemporalAccess {
-  watchers: Watchers;
-  /** Aborts when the client closes. */
-  closed: AbortSignal;
-  /** How long to wait for a worker's word where the call can do without it. */
-  workerWaitMs(): number;
 }

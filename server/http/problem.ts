@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import { mayPass } from '../../client/transport/retry.ts';
+import { isTemporary } from '../../client/transport/retry.ts';
 import { SteadyhandError } from '../../contract/errors.ts';
 
 interface Extras {
@@ -52,7 +52,7 @@ const CALLERS_FAULT: Partial<Record<SteadyhandError['code'], number>> = {
 /** Other errors' messages name addresses, queues and keys, so they stay on the server. */
 export function toProblem(error: unknown): Problem {
   if (error instanceof Problem) return error;
-  if (mayPass(error)) return unavailable(error);
+  if (isTemporary(error)) return unavailable(error);
   if (error instanceof SteadyhandError) {
     if (error.code === 'not_found') return notFound('conversation');
     const status = CALLERS_FAULT[error.code];
