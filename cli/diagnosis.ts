@@ -112,7 +112,7 @@ async function checkTemporal(findings: Findings, client: Client, settings: Setti
   );
 }
 
-/** Runs every check whose preconditions hold. It only reads. */
+/** Runs every check whose preconditions hold. Nothing is changed. */
 export async function diagnose(options: GlobalOptions): Promise<Check[]> {
   const findings = new Findings();
   const temporal = temporalOptions(options);

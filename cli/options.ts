@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { TemporalOptions } from '../temporal/settings.ts';
 
-/** Read them with `command.optsWithGlobals()`. They work before and after the command's name. */
+/** Global options are read with `command.optsWithGlobals()`. They work before and after the command's name. */
 export interface GlobalOptions {
   address?: string;
   namespace?: string;

@@ -36,7 +36,7 @@ export function createServer(options: ServerOptions): Hono {
   api.use('/v1/*', requireUser(settings), refuseForgery(settings), limitRate(settings), limitBody(settings));
   for (const route of ROUTES) {
     api[route.method](route.path, (context) =>
-      availability.promptly(run(route, { ...settings, context, user: context.get('user'), streams })),
+      availability.failFastOnOutage(run(route, { ...settings, context, user: context.get('user'), streams })),
     );
   }
 
@@ -44,7 +44,9 @@ export function createServer(options: ServerOptions): Hono {
   app.get('/healthz', (context) => context.json({ status: 'ok' }));
   app.get('/readyz', (context) => {
     const ready = () => context.json({ status: 'ready' });
-    return availability.promptly(availability.checkHealth().then(ready, (cause) => Promise.reject(unavailable(cause))));
+    return availability.failFastOnOutage(
+      availability.checkHealth().then(ready, (cause) => Promise.reject(unavailable(cause))),
+    );
   });
   app.get('/openapi.json', (context) => context.json(document));
   app.route('/', api);

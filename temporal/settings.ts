@@ -59,8 +59,8 @@ export function resolveSettings(options: ConnectionOptions, role: 'client' | 'wo
   const { temporal = {} } = options;
   const encryptionKeys = encryptionKeysFrom(options.encryptionKeys);
   const tokenKeys = keysFrom('STEADYHAND_TOKEN_KEYS', options.tokenKeys);
-  const usual = loadUsualSettings();
-  const { address, apiKey, tls, metadata } = usual.connectionOptions;
+  const fromEnvironment = loadTemporalEnvConfig();
+  const { address, apiKey, tls, metadata } = fromEnvironment.connectionOptions;
   return {
     connection: {
       address: firstSet(temporal.address, address) ?? 'localhost:7233',
@@ -68,7 +68,7 @@ export function resolveSettings(options: ConnectionOptions, role: 'client' | 'wo
       tls: temporal.tls ?? tls ?? undefined,
       metadata: metadata as Record<string, string> | undefined,
     },
-    namespace: firstSet(temporal.namespace, usual.namespace) ?? 'default',
+    namespace: firstSet(temporal.namespace, fromEnvironment.namespace) ?? 'default',
     taskQueue: firstSet(temporal.taskQueue, process.env.TEMPORAL_TASK_QUEUE) ?? DEFAULT_TASK_QUEUE,
     dataConverter: withEncryption(temporal.dataConverter ?? {}, encryptionKeys, role),
     encryptionKeys,
@@ -76,7 +76,7 @@ export function resolveSettings(options: ConnectionOptions, role: 'client' | 'wo
   };
 }
 
-function loadUsualSettings() {
+function loadTemporalEnvConfig() {
   try {
     return loadClientConnectConfig();
   } catch (cause) {

@@ -18,7 +18,7 @@ export const WORKFLOW_INTERCEPTORS = workflowModule('interceptors');
 type Converters = Pick<DataConverter, 'payloadConverterPath' | 'failureConverterPath'>;
 
 /** A bundle runs only under the very versions that built it, and with the converters that it holds. */
-export function stamp({ payloadConverterPath, failureConverterPath }: Converters): string {
+export function versionStamp({ payloadConverterPath, failureConverterPath }: Converters): string {
   const version = (name: string) => (require(`${name}/package.json`) as { version: string }).version;
   const own = [payloadConverterPath && ', payload converter', failureConverterPath && ', failure converter'];
   return `/* steadyhand ${version('steadyhand')}, temporal ${version('@temporalio/worker')}${own.join('')} */`;
@@ -35,11 +35,11 @@ export function buildWorkflowBundle({ payloadConverterPath, failureConverterPath
     bundleWorkflowCode({
       workflowsPath: workflowModule('index'),
       workflowInterceptorModules: [WORKFLOW_INTERCEPTORS],
-      // They keep no state at module level, so all conversations share one copy instead of each loading its own.
+      // These modules keep no state at module level, so all conversations share one copy instead of each loading its own.
       preloadModules: [workflowModule('short-stacks'), workflowModule('index'), WORKFLOW_INTERCEPTORS],
       ...converters,
       logger: new DefaultLogger('ERROR'),
-    }).then((bundle) => bundle.code.replace('var __TEMPORAL__', `${stamp(converters)}$&`));
+    }).then((bundle) => bundle.code.replace('var __TEMPORAL__', `${versionStamp(converters)}$&`));
   built.set(key, code);
   return code;
 }
@@ -50,7 +50,7 @@ export async function loadBundle(path: string | undefined, converters: Converter
   const code = await readFile(path, 'utf8').catch((cause: unknown) => {
     throw new SteadyhandError('invalid_settings', `The workflow bundle ${path} cannot be read. ${fix}`, { cause });
   });
-  if (code.includes(stamp(converters))) return { code };
+  if (code.includes(versionStamp(converters))) return { code };
   throw new SteadyhandError(
     'invalid_settings',
     `The workflow bundle ${path} is from other versions or data converters than this worker has. ${fix}`,

@@ -13,7 +13,7 @@ import { createActivities } from '../activities/index.ts';
 import { WORKFLOWS } from '../contract/names.ts';
 import { Checks } from '../definitions/checks.ts';
 import { encryptionKeysFrom, withEncryption } from '../temporal/settings.ts';
-import { stamp, WORKFLOW_INTERCEPTORS, workflowModule } from './bundle.ts';
+import { versionStamp, WORKFLOW_INTERCEPTORS, workflowModule } from './bundle.ts';
 import { createHost, HOST_OPTIONS, type HostOptions } from './host.ts';
 import { ensureSearchAttributes } from './search-attributes.ts';
 import { sinks } from './sinks.ts';
@@ -28,7 +28,7 @@ const checks: Checks = new Checks('steadyhandPlugin');
 function withOurWorkflows(bundler: BundleOptions): string {
   const code = [
     `const { ${Object.values(WORKFLOWS)} } = require(${JSON.stringify(workflowModule('index'))});`,
-    `const steadyhandBundle = ${JSON.stringify(stamp(bundler))};`,
+    `const steadyhandBundle = ${JSON.stringify(versionStamp(bundler))};`,
     `module.exports = { ...require(${JSON.stringify(resolve(bundler.workflowsPath))}), ${Object.values(WORKFLOWS)}, steadyhandBundle };`,
   ].join('\n');
   // Webpack reads this type as CommonJS, which passes on a default export too.
@@ -61,12 +61,12 @@ async function checkWorker(worker: WorkerOptions): Promise<void> {
   const taken = Object.keys(activities).find((name) => name.startsWith('steadyhand.'));
   if (taken) checks.fail(`found the activity "${taken}" on the worker. Add the plugin once, with all of your agents.`);
   if (!bundle) {
-    // Given ours alone, it would take workflow tasks that are meant for the application's other workers.
+    // With only our workflows, the worker would take workflow tasks that are meant for the application's other workers.
     if (!workflowsPath) checks.fail('is for a worker that has workflows. For one that has none, use createWorker.');
     return;
   }
   const code = 'code' in bundle ? bundle.code : await readFile(bundle.codePath, 'utf8');
-  if (code.includes(stamp(dataConverter))) return;
+  if (code.includes(versionStamp(dataConverter))) return;
   checks.fail(
     'was not in the build of this workflowBundle, or other versions or converters were. Build it again with bundleWorkflowCode({ workflowsPath, plugins: [plugin] }).',
   );
@@ -144,10 +144,10 @@ export function steadyhandPlugin(options: PluginOptions): WorkerPlugin & Bundler
       configured.set(keyOf(worker), { host, sides: sideWorkers(host, worker) });
       return {
         ...worker,
-        // Interrupts and partial text ride on heartbeats.
+        // Interrupts and partial text are delivered by heartbeats.
         maxHeartbeatThrottleInterval:
           worker.maxHeartbeatThrottleInterval ?? WORKER_DEFAULTS.maxHeartbeatThrottleInterval,
-        // Theirs, with encryption added if there are keys. A worker has one converter for all of its workflows.
+        // The application's converter, with encryption added if there are keys. A worker has one converter for all of its workflows.
         dataConverter: host.settings.dataConverter,
         sinks: { ...worker.sinks, ...sinks },
         activities: { ...worker.activities, ...createActivities(host) },

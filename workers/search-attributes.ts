@@ -42,7 +42,7 @@ export function registrationCommands(names: SearchAttributeName[], { namespace }
   ].join('\n');
 }
 
-/** Without these, every conversation would be stuck at its first workflow task. */
+/** Without the search attributes, every conversation would be stuck at its first workflow task. */
 export async function ensureSearchAttributes(connection: ConnectionLike, settings: Settings): Promise<void> {
   const missing = await missingSearchAttributes(connection, settings);
   if (missing.length === 0) return;

@@ -34,11 +34,11 @@ export interface SteadyhandWorker {
 export const WORKER_DEFAULTS = {
   // After a worker dies, its conversations wait this long before another takes them up.
   stickyQueueScheduleToStartTimeout: '1s',
-  // Partial text rides on heartbeats.
+  // Partial text is delivered by heartbeats.
   maxHeartbeatThrottleInterval: '100ms',
   // Requests to the model and reads get this long at shutdown, and are then left to another worker.
   shutdownGraceTime: '10s',
-  // Idle conversations fill any cache. This holds those at work on 100 activity slots, and keeps a worker under 700 MB.
+  // Idle conversations fill any cache. This size holds those at work on 100 activity slots, and keeps a worker under 700 MB.
   maxCachedWorkflows: 250,
 } as const satisfies Partial<TemporalWorkerOptions>;
 

@@ -16,32 +16,32 @@ import { SignInRequired, ToolSession } from './session.ts';
 const ERROR_CHARACTERS = 4_000;
 
 /** Benign, so that the SDK does not log it again, and without a stack, which would point into Steadyhand anyway. */
-function failure(type: string, message: string): ApplicationFailure {
+function attemptFailure(type: string, message: string): ApplicationFailure {
   return Object.assign(ApplicationFailure.create({ type, message, category: 'BENIGN' }), { stack: '' });
 }
 
-/** Returns a definite no. Throws whatever might be tried again, marked by whether it may have taken effect. */
-function classify(error: unknown, session: ToolSession, tool: string): AttemptResult {
+/** Returns a failure that is final. Throws one that might be tried again, marked by whether it may have taken effect. */
+function classifyToolError(error: unknown, session: ToolSession, tool: string): AttemptResult {
   if (error instanceof CancelledFailure) throw error;
   if (!(error instanceof ToolError)) {
     session.logError('A tool threw', error);
     const timedOut = error instanceof Error && error.name === 'TimeoutError';
-    throw failure(timedOut ? ATTEMPT_FAILURES.timeout : ATTEMPT_FAILURES.doubtful, say.unexpectedError(tool));
+    throw attemptFailure(timedOut ? ATTEMPT_FAILURES.timeout : ATTEMPT_FAILURES.doubtful, say.unexpectedError(tool));
   }
   if (error.cause !== undefined) session.logError('A tool threw', error);
   const text = cut(session.scrubber.text(error.message).trim(), ERROR_CHARACTERS) || say.unexplainedNo(tool);
-  if (error.outcome === 'unknown') throw failure(ATTEMPT_FAILURES.doubtful, text);
-  if (error.retry) throw failure(ATTEMPT_FAILURES.notApplied, text);
+  if (error.outcome === 'unknown') throw attemptFailure(ATTEMPT_FAILURES.doubtful, text);
+  if (error.retry) throw attemptFailure(ATTEMPT_FAILURES.notApplied, text);
   return { kind: error instanceof SignInRequired ? 'sign_in_required' : 'error', text, attempt: session.attempt };
 }
 
-async function run(host: Host, call: AttemptInput, { tool, value }: Prepared): Promise<AttemptResult> {
+async function runTool(host: Host, call: AttemptInput, { tool, value }: Prepared): Promise<AttemptResult> {
   const session = new ToolSession(host, tool, call);
   let returned: unknown;
   try {
     returned = await session.use((context) => tool.run(value, context));
   } catch (error) {
-    return classify(error, session, tool.name);
+    return classifyToolError(error, session, tool.name);
   }
   if (tool.subAgent) return { kind: 'delegate', task: String(returned) };
   return { kind: 'ok', content: await session.keep(returned), attempt: session.attempt };
@@ -61,9 +61,9 @@ export const attemptActivity =
     withHeartbeat(async () => {
       if (call.knownRun !== undefined && call.knownRun !== currentRun().runId) return { kind: 'reset' };
       const prepared = await prepare(host, call);
-      if (prepared && (await stillHolds(prepared, call))) return run(host, call, prepared);
+      if (prepared && (await stillHolds(prepared, call))) return runTool(host, call, prepared);
       const plan = await planAgain(host, call).catch(() => {
-        throw failure(ATTEMPT_FAILURES.notApplied, say.uncheckable(call.tool));
+        throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.uncheckable(call.tool));
       });
       return { kind: 'replan', plan };
     }, retryDetails(call));

@@ -36,7 +36,7 @@ function attemptSignal(tool: Tool): { signal: AbortSignal; release(): void } {
 }
 
 /** A second fetch could fail between two steps of a write, and that failure promises that nothing has changed. */
-function once<T>(fetch: () => Promise<T>): () => Promise<T> {
+function memoize<T>(fetch: () => Promise<T>): () => Promise<T> {
   let fetched: Promise<T> | undefined;
   return () => {
     fetched ??= fetch();
@@ -44,7 +44,7 @@ function once<T>(fetch: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** One use of a tool's own code (`run`, `reconcile` or `describe`), and the way out for what it returns or throws. */
+/** One use of a tool's own code (`run`, `reconcile` or `describe`), with the scrubbing of what it returns or throws. */
 export class ToolSession {
   readonly scrubber: Scrubber;
   readonly #host: Host;
@@ -72,8 +72,8 @@ export class ToolSession {
       attempt: this.attempt,
       idempotencyKey: plan.idempotencyKey ?? asUuid(digest(seed, callId)),
       signal,
-      token: once(async () => this.#token()),
-      credentials: once(() => this.#credentials(context)),
+      token: memoize(async () => this.#token()),
+      credentials: memoize(() => this.#credentials(context)),
     };
     return within(signal, () => work(context)).finally(release);
   }

@@ -7,7 +7,7 @@ import type { ConversationState } from '../../contract/conversations.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { approveCommand, describeApproval, stillNeeded } from '../descriptions.ts';
 import { CommandError, EXIT } from '../failure.ts';
-import { lookOut, type Sighting } from './lookout.ts';
+import { type PollResult, pollConversation } from './polling.ts';
 import { ChatProgress } from './progress.ts';
 import { ChatScreen, type Keyboard } from './screen.ts';
 
@@ -18,7 +18,7 @@ interface ChatOptions {
   json?: boolean;
 }
 
-type Input = Keyboard | Sighting | { kind: 'event'; event: ConversationEvent } | { kind: 'ended' };
+type Input = Keyboard | PollResult | { kind: 'event'; event: ConversationEvent } | { kind: 'ended' };
 
 /** Chats on stdin and stdout until the input ends, and resolves to an exit code. The conversation stays open. */
 export async function chatLoop({ client, conversation, json = false }: ChatOptions): Promise<number> {
@@ -35,10 +35,11 @@ export async function chatLoop({ client, conversation, json = false }: ChatOptio
     for await (const event of conversation.events({ after: state.cursor, signal })) post({ kind: 'event', event });
     post({ kind: 'ended' });
   };
-  const look = async () => {
-    for await (const seen of lookOut(client, state.id, { isWaiting: () => chat.progress.busy, signal })) post(seen);
+  const poll = async () => {
+    for await (const seen of pollConversation(client, state.id, { isWaiting: () => chat.progress.busy, signal }))
+      post(seen);
   };
-  Promise.all([watch(), look()]).catch((error: unknown) => signal.aborted || inbox.emit('error', error));
+  Promise.all([watch(), poll()]).catch((error: unknown) => signal.aborted || inbox.emit('error', error));
   post({ kind: 'sub_agent_approvals', approvals: [] });
   try {
     for await (const [input] of inputs) {
@@ -78,7 +79,7 @@ class Chat {
     this.#client = client;
     this.#conversation = conversation;
     this.#screen = screen;
-    for (const approval of state.approvals) this.#notice(approval);
+    for (const approval of state.approvals) this.#showApproval(approval);
   }
 
   async take(input: Input): Promise<number | undefined> {
@@ -95,11 +96,11 @@ class Chat {
         this.#takeEvent(input.event);
         return undefined;
       case 'sub_agent_approvals':
-        this.#forget(
+        this.#dropConfirmations(
           ({ id, conversationId }) =>
             conversationId !== this.#conversation.id && !input.approvals.some((open) => open.id === id),
         );
-        for (const approval of input.approvals) this.#notice(approval);
+        for (const approval of input.approvals) this.#showApproval(approval);
         return undefined;
       case 'outage':
         this.#screen.say(`${input.message} The turn goes on when it is back.`);
@@ -139,12 +140,12 @@ class Chat {
   #takeEvent(event: ConversationEvent): void {
     this.progress.take(event);
     this.#screen.show(event);
-    if (event.type === 'approval_requested') this.#notice(event.approval);
-    if (event.type === 'approval_settled') this.#forget(({ id }) => id === event.approvalId);
-    if (event.type === 'turn_finished') this.#forget(({ background }) => !background);
+    if (event.type === 'approval_requested') this.#showApproval(event.approval);
+    if (event.type === 'approval_settled') this.#dropConfirmations(({ id }) => id === event.approvalId);
+    if (event.type === 'turn_finished') this.#dropConfirmations(({ background }) => !background);
   }
 
-  #notice(approval: Approval): void {
+  #showApproval(approval: Approval): void {
     if (this.#seenApprovals.has(approval.id)) return;
     this.#seenApprovals.add(approval.id);
     const needs = stillNeeded(approval);
@@ -155,7 +156,7 @@ class Chat {
     }
   }
 
-  #forget(isOver: (approval: Approval) => boolean): void {
+  #dropConfirmations(isOver: (approval: Approval) => boolean): void {
     this.#confirmations = this.#confirmations.filter((approval) => !isOver(approval));
     if (this.#asking && isOver(this.#asking)) this.#asking = undefined;
   }
@@ -176,7 +177,7 @@ class Chat {
       const result = await this.#client.approvals.decide(approval.id, { verdict, approver: approval.requester });
       if (result.status === 'recorded') this.progress.settled(approval.id, result.outcome);
       else this.#screen.say(result.detail ?? result.status);
-      this.#forget(({ id }) => id === approval.id);
+      this.#dropConfirmations(({ id }) => id === approval.id);
     } else if (answer === undefined ? this.#inputEnded : !interactive) {
       const fix = `Put yes or no on the line after the message, or run: ${approveCommand(approval, 'user')}`;
       throw new CommandError('unconfirmed', `The call still waits for confirmation. ${fix}`, EXIT.unconfirmed);

@@ -27,7 +27,7 @@ interface Server {
 interface Running {
   server: Server;
   /** Whether other commands and programs find the server without being told its address. */
-  isUsualAddress: boolean;
+  isDefaultAddress: boolean;
   stop: Promise<void>;
 }
 
@@ -69,7 +69,7 @@ async function dev(options: Options): Promise<void> {
   const running = {
     server,
     stop,
-    isUsualAddress: connection.address.replace('localhost', '127.0.0.1') === server.address,
+    isDefaultAddress: connection.address.replace('localhost', '127.0.0.1') === server.address,
   };
   try {
     await (loaded ? runAgents(loaded, running, options) : runServerAlone(running, options));
@@ -84,14 +84,14 @@ const serverFacts = ({ address, namespace, taskQueue, uiUrl, dbFile }: Server) =
   ['Database', dbFile],
 ];
 
-function runServerAlone({ server, stop, isUsualAddress }: Running, { json }: Options): Promise<void> {
+function runServerAlone({ server, stop, isDefaultAddress }: Running, { json }: Options): Promise<void> {
   const lines = [
     table(serverFacts(server)),
     '',
     `There is no steadyhand.config.ts in ${process.cwd()}, so only Temporal runs.`,
     'For a worker and the pages too, run `npx steadyhand init` or give --config, and start again.',
     '',
-    `Ready. Run your own worker in another terminal${isUsualAddress ? '' : `, with TEMPORAL_ADDRESS=${server.address}`}.`,
+    `Ready. Run your own worker in another terminal${isDefaultAddress ? '' : `, with TEMPORAL_ADDRESS=${server.address}`}.`,
   ];
   if (json) printJsonLine({ status: 'ready', ...server, agents: [] });
   else print(lines.join('\n'));
@@ -115,7 +115,7 @@ async function runAgents(loaded: LoadedConfig, running: Running, options: Option
 }
 
 function announce(
-  { server, isUsualAddress }: Running,
+  { server, isDefaultAddress }: Running,
   { url, agents }: { url: string; agents: string[] },
   options: Options,
 ): void {
@@ -125,7 +125,7 @@ function announce(
   }
   const chat = [
     `npx steadyhand chat ${agents[0]}`,
-    !isUsualAddress && `--address ${server.address}`,
+    !isDefaultAddress && `--address ${server.address}`,
     options.namespace && `--namespace ${shellWord(options.namespace)}`,
     options.taskQueue && `--task-queue ${shellWord(options.taskQueue)}`,
   ];

@@ -78,7 +78,7 @@ async function authenticationOf(options: Options, exported: Authenticate | undef
   return jwtAuthentication({ issuer, audience, jwksUrl, secret, rolesClaim, tenantClaim });
 }
 
-function chosen(agents: readonly Agent[], name: string): Agent {
+function findAgent(agents: readonly Agent[], name: string): Agent {
   const agent = agents.find((one) => one.name === name);
   if (agent) return agent;
   throw usageError(`The config has no agent "${name}". Choose from: ${agents.map((one) => one.name).join(', ')}.`);
@@ -90,7 +90,7 @@ async function serve(options: Options): Promise<void> {
   const loaded = await loadConfig(options);
   const signIn = await signInOf(options);
   const authenticate = await authenticationOf(options, loaded.authenticate);
-  const agents = options.agent?.map((name) => chosen(loaded.config.agents, name)) ?? loaded.config.agents;
+  const agents = options.agent?.map((name) => findAgent(loaded.config.agents, name)) ?? loaded.config.agents;
   const { resolveSettings } = await import('../../temporal/settings.ts');
   if (forwardToken && resolveSettings({}).tokenKeys.ids.length === 0) {
     throw usageError('--forward-token seals tokens with a key. Set STEADYHAND_TOKEN_KEYS, as on the workers.');

@@ -45,7 +45,7 @@ function explain(context: Context, error: unknown, next: string) {
 }
 
 /** Asked at the first sign-in, so that a provider that is down does not keep the API from starting. */
-function discoverer({ issuer, clientId, clientSecret, clientAuthentication }: Settings) {
+function lazyDiscovery({ issuer, clientId, clientSecret, clientAuthentication }: Settings) {
   const withSecret = clientAuthentication === 'post' ? oidc.ClientSecretPost : oidc.ClientSecretBasic;
   let found: oidc.Configuration | undefined;
   return async () => {
@@ -61,7 +61,7 @@ function discoverer({ issuer, clientId, clientSecret, clientAuthentication }: Se
 export function oidcSignIn(options: OidcSignInOptions): SignIn {
   const settings = readSettings(options);
   const { publicUrl } = settings;
-  const provider = discoverer(settings);
+  const provider = lazyDiscovery(settings);
   const cookies = new SealedCookies(settings.sessionSecret, publicUrl);
   const callback = new URL('signed-in', publicUrl).href;
   const routes = new Hono();

@@ -6,7 +6,7 @@ const PROBE_AFTER_MS = 500;
 const PROBE_DEADLINE_MS = 2_000;
 
 /** Callers who overlap share one run. */
-function shared(work: () => Promise<unknown>): () => Promise<unknown> {
+function singleFlight(work: () => Promise<unknown>): () => Promise<unknown> {
   let running: Promise<unknown> | undefined;
   return () => {
     running ??= work().finally(() => {
@@ -23,14 +23,14 @@ export class Availability {
 
   constructor(client: Client) {
     const { temporal } = client;
-    this.#probe = shared(() =>
+    this.#probe = singleFlight(() =>
       temporal.withDeadline(Date.now() + PROBE_DEADLINE_MS, () => temporal.workflowService.getSystemInfo({})),
     );
-    this.checkHealth = shared(() => client.checkHealth());
+    this.checkHealth = singleFlight(() => client.checkHealth());
   }
 
   /** Gives the response, or a 503 as soon as it is slow and Temporal is found to be down. */
-  async promptly(response: Promise<Response>): Promise<Response> {
+  async failFastOnOutage(response: Promise<Response>): Promise<Response> {
     const done = new AbortController();
     const outage = async (): Promise<never> => {
       for (;;) {

@@ -39,7 +39,7 @@ export const refuseForgery =
     throw new Problem(403, 'cross_origin', "This site may not post here. Add it to the server's cors.origins.");
   };
 
-function checked(user: User): User {
+function validUser(user: User): User {
   try {
     return checkUser(user);
   } catch (cause) {
@@ -55,7 +55,7 @@ export const requireUser =
       const headers = { 'www-authenticate': 'Bearer' };
       throw new Problem(401, 'unauthenticated', 'Sign in, and send a valid token.', { headers });
     }
-    context.set('user', checked(user));
+    context.set('user', validUser(user));
     await next();
   };
 

@@ -56,7 +56,7 @@ export async function run({ body, query, handle }: Route, caller: Caller): Promi
 }
 
 /** An id made from a caller's own words. It can collide with nobody else's, nor with one that the runtime makes. */
-export const idFrom = ({ id, tenant }: User, ...words: string[]): string =>
+export const userScopedId = ({ id, tenant }: User, ...words: string[]): string =>
   createHash('sha256')
     .update(JSON.stringify([tenant, id, ...words]))
     .digest('hex')
@@ -66,5 +66,5 @@ export const IDEMPOTENCY = { 'Idempotency-Key': 'Makes sending the request again
 
 export function idempotentId({ context, user }: Caller, scope: string): string | undefined {
   const key = context.req.header('idempotency-key');
-  return key ? idFrom(user, scope, key) : undefined;
+  return key ? userScopedId(user, scope, key) : undefined;
 }

@@ -1,10 +1,10 @@
 import { useState } from 'preact/hooks';
 import type { Approval, DecisionResult } from '../../contract/approvals.ts';
 import { get, hasStatus, type Me, route } from './api.ts';
+import { canDecide, hasVoted, progressOf, stillNeeded } from './approval-progress.ts';
 import { DecisionForm } from './decision-form.tsx';
 import { DetailHead } from './detail-head.tsx';
 import { usePolling } from './polling.ts';
-import { canDecide, hasVoted, progressOf, stillNeeded } from './standing.ts';
 import { Empty, Failed, Loading } from './states.tsx';
 import { Arguments, Exact, Prose } from './text.tsx';
 import { dateOf, TimeAgo, TimeLeft } from './time.tsx';
@@ -14,7 +14,7 @@ interface Props {
   me: Me;
   /** As the list last saw it, to show at once. */
   known?: Approval;
-  /** It replaces one that was just edited, and opens only once its preview has been written. */
+  /** The approval replaces one that was just edited, and opens only once its preview has been written. */
   expected: boolean;
   onDecided(result: DecisionResult): void;
 }

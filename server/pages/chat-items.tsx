@@ -1,9 +1,9 @@
 import { useState } from 'preact/hooks';
 import type { Approval, Decision, DecisionResult } from '../../contract/approvals.ts';
 import { get, post, route } from './api.ts';
+import { hasVoted } from './approval-progress.ts';
 import { reportOf } from './decision-form.tsx';
 import { usePolling } from './polling.ts';
-import { hasVoted } from './standing.ts';
 import { Action, Reported, useSubmission } from './submission.tsx';
 import { Arguments, Prose, titleOf } from './text.tsx';
 import { TimeLeft } from './time.tsx';

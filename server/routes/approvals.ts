@@ -18,7 +18,7 @@ const decisionResult = z.object({
 
 const REFUSED = { already_settled: 409, not_allowed: 403, invalid: 422, not_found: 404 };
 
-const tooLate = (outcome: DecisionResult['outcome']): string =>
+const alreadySettledDetail = (outcome: DecisionResult['outcome']): string =>
   outcome === 'pending' ? 'You have already approved. Someone else must.' : `The approval is already ${outcome}.`;
 
 /** Staff see one another's votes. A customer who must confirm the same call does not. */
@@ -67,7 +67,7 @@ export const approvalRoutes = [
       const decisionId = idempotentId(caller, id);
       const choice = { verdict, reason: reason ?? undefined, input: input ?? undefined, decisionId };
       const { result } = await decide(caller, id, choice);
-      const { status, outcome, detail = tooLate(outcome) } = result;
+      const { status, outcome, detail = alreadySettledDetail(outcome) } = result;
       if (status === 'recorded') return caller.context.json(result);
       if (status === 'unconfirmed') return caller.context.json(result, 202);
       throw new Problem(REFUSED[status], status, detail, { fields: { outcome } });

@@ -3,7 +3,7 @@ import type { ConversationSummary } from '../../client/listing.ts';
 import { conversationOf } from '../../contract/names.ts';
 import { findConversation, isOwn, offeredAgent, tokenToForward } from '../auth/ownership.ts';
 import { invalid, notFound } from '../http/problem.ts';
-import { type Caller, idFrom, parse, route } from '../http/route.ts';
+import { type Caller, parse, route, userScopedId } from '../http/route.ts';
 import { note } from '../http/schemas.ts';
 import { forFrontEnd } from '../streaming/front-end-view.ts';
 import { frame } from '../streaming/streams.ts';
@@ -23,7 +23,7 @@ const MAX_RESPONSES = 100;
 
 type Message = z.infer<typeof uiMessage>;
 
-interface Reading {
+interface TurnToStream {
   conversation: Pick<ConversationSummary, 'id' | 'agent'>;
   turnId: string;
   /** The approvals that this request answered. The page already has the message up to where they were asked. */
@@ -32,7 +32,9 @@ interface Reading {
 
 /** `useChat` makes its ids up in the browser, so each user has their own. A conversation's real id works too. */
 async function findChat(caller: Caller, id: string): Promise<ConversationSummary | undefined> {
-  const found = await Promise.all([id, idFrom(caller.user, 'chat', id)].map((one) => findConversation(caller, one)));
+  const found = await Promise.all(
+    [id, userScopedId(caller.user, 'chat', id)].map((one) => findConversation(caller, one)),
+  );
   return found.find((one) => one && isOwn(caller, one));
 }
 
@@ -42,7 +44,7 @@ async function waitsForUser({ client, user }: Caller, conversationId: string, id
 }
 
 /** The server keeps nothing between requests: to go on with a message, it reads the turn again and skips ahead. */
-async function* chunksOf(caller: Caller, reading: Reading, signal: AbortSignal): AsyncGenerator<Chunk> {
+async function* chunksOf(caller: Caller, reading: TurnToStream, signal: AbortSignal): AsyncGenerator<Chunk> {
   const { conversation, turnId, answered } = reading;
   const events = caller.client.conversations.get(conversation.id).turn(turnId).events({ signal });
   const message = new UiMessage();
@@ -62,7 +64,7 @@ async function* chunksOf(caller: Caller, reading: Reading, signal: AbortSignal):
   }
 }
 
-function stream(caller: Caller, reading: Reading): Response {
+function stream(caller: Caller, reading: TurnToStream): Response {
   const response = caller.streams.open(caller.context.req.raw, caller.user, async function* (signal) {
     for await (const one of chunksOf(caller, reading, signal)) yield frame(one);
     yield 'data: [DONE]\n\n';
@@ -71,23 +73,23 @@ function stream(caller: Caller, reading: Reading): Response {
   return response;
 }
 
-async function sendText(caller: Caller, chat: { id: string; agent?: string }, message: Message): Promise<Reading> {
+async function sendText(caller: Caller, chat: { id: string; agent?: string }, message: Message): Promise<TurnToStream> {
   const { client, user } = caller;
   const parts = message.parts.filter(({ type }) => type === 'text');
   if (message.parts.some(({ type }) => type === 'file')) throw invalid('Files cannot be sent here. Send text only.');
   const text = parts.map((part) => parse(textPart, part, 'A text part').text).join('\n\n');
   if (text.trim() === '') throw invalid('The message is empty. Send some text.');
-  let conversation: Reading['conversation'] | undefined = await findChat(caller, chat.id);
+  let conversation: TurnToStream['conversation'] | undefined = await findChat(caller, chat.id);
   if (!conversation) {
-    conversation = { id: idFrom(user, 'chat', chat.id), agent: offeredAgent(caller, chat.agent) };
+    conversation = { id: userScopedId(user, 'chat', chat.id), agent: offeredAgent(caller, chat.agent) };
     await client.conversations.start({ ...conversation, user });
   }
-  const messageId = message.id ? idFrom(user, message.id, text) : undefined;
+  const messageId = message.id ? userScopedId(user, message.id, text) : undefined;
   const turn = await client.conversations.get(conversation.id).send(text, { messageId, token: tokenToForward(caller) });
   return { conversation, turnId: turn.id };
 }
 
-async function sendDecisions(caller: Caller, chatId: string, message: Message): Promise<Reading> {
+async function sendDecisions(caller: Caller, chatId: string, message: Message): Promise<TurnToStream> {
   const responses = message.parts
     .filter(({ state }) => state === 'approval-responded')
     .map((part) => parse(respondedPart, part, 'An approval response').approval);

@@ -24,7 +24,7 @@ export async function openApproval(caller: Caller, id: string): Promise<Approval
 }
 
 /** Answers, from the record alone, a decision that can change nothing. */
-async function fromRecord(caller: Caller, id: string, decisionId = '') {
+async function resultFromAudit(caller: Caller, id: string, decisionId = '') {
   let approval: Approval | undefined;
   let result: DecisionResult = { status: 'already_settled', decisionId, outcome: 'pending' };
   for await (const record of caller.client.conversations.get(conversationOf(id) ?? '').audit()) {
@@ -52,7 +52,7 @@ export async function decide(
   const approval = await openApproval(caller, id);
   const hasVoted = approval?.votes.some(({ approver }) => approver.id === user.id);
   if (!approval || (hasVoted && choice.verdict === 'approve' && choice.input === undefined)) {
-    return fromRecord(caller, id, choice.decisionId);
+    return resultFromAudit(caller, id, choice.decisionId);
   }
   // The token that came with the message may have expired while the approval waited. An approver's is never used.
   const token = sameUser(user, approval.requester) && tokenToForward(caller);

@@ -6,7 +6,7 @@ import { ToolError } from '../../definitions/tool-error.ts';
 import type { Recording } from './recording.ts';
 
 /** The tool with its schema and rules as they are now, and none of the code that could reach a backend. */
-function served(tool: Tool, { steps }: Recording): Tool {
+function withRecordedResults(tool: Tool, { steps }: Recording): Tool {
   return {
     ...tool,
     subAgent: undefined,
@@ -36,7 +36,7 @@ export function replayConfig(subject: Agent | Config, recording: Recording, tool
     throw new Error(`The recording is of the agent "${recording.agent}". Replay it with that agent, or its config.`);
   // A sub-agent's replies are in a conversation of its own, so its answer is always served.
   const adapt = (tool: Tool): Tool => ({
-    ...(tools === 'recorded' || tool.subAgent ? served(tool, recording) : tool),
+    ...(tools === 'recorded' || tool.subAgent ? withRecordedResults(tool, recording) : tool),
     taskQueue: undefined,
   });
   const replayed: Agent = {

@@ -5,7 +5,7 @@ import type { RecordedStep } from './recording.ts';
 const SHOWN = 300;
 
 /** Parallel calls finish in any order, so steps are matched by what they are about and not by position. */
-export function keyed(steps: readonly RecordedStep[]): Map<string, RecordedStep> {
+export function stepsByKey(steps: readonly RecordedStep[]): Map<string, RecordedStep> {
   const counts = new Map<string, number>();
   return new Map(
     steps.map((step) => {
@@ -35,7 +35,7 @@ function summary(step: RecordedStep | undefined): string {
 }
 
 /** Shows the two sides from a little before the place where they part. */
-export function contrast(recorded: RecordedStep | undefined, now: RecordedStep | string | undefined): string {
+export function describeDifference(recorded: RecordedStep | undefined, now: RecordedStep | string | undefined): string {
   const [before, after] = [summary(recorded), typeof now === 'string' ? now : summary(now)];
   let same = 0;
   while (same < before.length && before[same] === after[same]) same++;
@@ -47,7 +47,7 @@ export function contrast(recorded: RecordedStep | undefined, now: RecordedStep |
 export type Normalize = (result: string, tool: string) => string;
 
 /** What must stay the same in a step. The runtime's own sentences, such as a denial's, are free to change. */
-function essence(step: RecordedStep, normalize: Normalize): unknown {
+function comparedFields(step: RecordedStep, normalize: Normalize): unknown {
   if (step.type === 'approval') return [step.input, step.needs];
   if (step.type === 'end') return [step.status, step.output];
   if (step.type !== 'result') return null;
@@ -56,7 +56,7 @@ function essence(step: RecordedStep, normalize: Normalize): unknown {
   return [input, outcome, normalize(typeof content === 'string' ? content : JSON.stringify(content), tool)];
 }
 
-export function same(recorded: RecordedStep, now: RecordedStep, normalize: Normalize): boolean {
-  const [before, after] = [recorded, now].map((step) => JSON.parse(JSON.stringify(essence(step, normalize))));
+export function isSameStep(recorded: RecordedStep, now: RecordedStep, normalize: Normalize): boolean {
+  const [before, after] = [recorded, now].map((step) => JSON.parse(JSON.stringify(comparedFields(step, normalize))));
   return isDeepStrictEqual(before, after);
 }

@@ -8,7 +8,7 @@ import type { Config } from '../../definitions/config.ts';
 import { fault, reply, type Step } from '../script.ts';
 import { type TestEnvironment, type TestOptions, testAgent } from '../test-agent.ts';
 import { replayConfig } from './config.ts';
-import { contrast, keyed, type Normalize, same } from './difference.ts';
+import { describeDifference, isSameStep, type Normalize, stepsByKey } from './difference.ts';
 import { type RecordedStep, readRecording, type StepOf, StepReader } from './recording.ts';
 
 export interface ReplayOptions extends Omit<TestOptions, 'script' | 'claude'>, Pick<SendOptions, 'token'> {
@@ -38,7 +38,7 @@ class Replay {
 
   constructor(steps: RecordedStep[], options: Pick<ReplayOptions, 'token'> & { normalize: Normalize }) {
     this.#steps = steps;
-    this.#recorded = keyed(steps);
+    this.#recorded = stepsByKey(steps);
     this.#options = options;
   }
 
@@ -73,21 +73,21 @@ class Replay {
       } else if (step.type === 'end' && step.status === 'interrupted') {
         await chat.interrupt();
       }
-      if (!this.#wasCutShort(step)) await this.#await(chat, key, step);
+      if (!this.#wasCutShort(step)) await this.#waitForStep(chat, key, step);
     }
   }
 
-  /** How far such a call gets before the interrupt is a matter of timing. */
+  /** How far a call gets before its turn is interrupted is a matter of timing. */
   #wasCutShort(step: RecordedStep): boolean {
     return step.type === 'result' && step.outcome === 'not_run' && this.#statusOf(step.turnId) === 'interrupted';
   }
 
-  async #await(chat: Conversation, key: string, step: RecordedStep): Promise<void> {
+  async #waitForStep(chat: Conversation, key: string, step: RecordedStep): Promise<void> {
     const { normalize } = this.#options;
     for (const deadline = Date.now() + STEP_WAIT_MS; Date.now() < deadline; ) {
-      const steps = keyed(this.#reader.steps);
+      const steps = stepsByKey(this.#reader.steps);
       const found = steps.get(key);
-      if (found && same(step, found, normalize)) return;
+      if (found && isSameStep(step, found, normalize)) return;
       if (found) throw this.#difference(step, found);
 
       const unforeseen = [...steps].find(([other, { type }]) => type === 'approval' && !this.#recorded.has(other))?.[1];
@@ -109,7 +109,7 @@ class Replay {
     const earlier = this.#steps.slice(0, step ? this.#steps.indexOf(step) : undefined);
     const place = `step ${earlier.length + 1}, in turn ${earlier.filter(({ type }) => type === 'end').length + 1}`;
     return new AssertionError({
-      message: `The replay differs from the recording at ${place}.\n${contrast(step, now)}`,
+      message: `The replay differs from the recording at ${place}.\n${describeDifference(step, now)}`,
     });
   }
 }

@@ -5,7 +5,7 @@ import type { ConversationState } from '../../contract/conversations.ts';
 import { userTag, WAITING_FOR } from '../../contract/tags.ts';
 import { hasCode } from '../../temporal/failures.ts';
 
-export type Sighting = { kind: 'sub_agent_approvals'; approvals: Approval[] } | { kind: 'outage'; message: string };
+export type PollResult = { kind: 'sub_agent_approvals'; approvals: Approval[] } | { kind: 'outage'; message: string };
 
 const EVERY_MS = 1_000;
 
@@ -22,11 +22,11 @@ async function subAgentApprovals(client: Client, { id, user }: ConversationState
 }
 
 /** What a conversation's own events do not tell: that its sub-agents wait for people, or that nobody works on it. */
-export async function* lookOut(
+export async function* pollConversation(
   client: Client,
   id: string,
   { isWaiting, signal }: { isWaiting(): boolean; signal: AbortSignal },
-): AsyncGenerator<Sighting> {
+): AsyncGenerator<PollResult> {
   for (let reported = false; ; ) {
     await sleep(EVERY_MS, undefined, { signal });
     if (!isWaiting()) continue;
@@ -35,7 +35,7 @@ export async function* lookOut(
       yield { kind: 'sub_agent_approvals', approvals };
       reported = false;
     } catch (error) {
-      // A look that fails otherwise is made again in a second.
+      // After any other failure, the poll is repeated in a second.
       if (reported || !hasCode(error, 'no_worker', 'no_server')) continue;
       reported = true;
       yield { kind: 'outage', message: error.message };
