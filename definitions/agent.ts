@@ -76,6 +76,10 @@ export interface Agent<Name extends string = string, Output = unknown> extends O
   prices: Record<string, Price>;
 }
 
+/** Only `agentTool` sets `subAgent`, and always to a checked agent. */
+export const subAgentOf = (tool: Tool | Toolset): Agent | undefined =>
+  tool.kind === 'tool' ? (tool.subAgent as Agent | undefined) : undefined;
+
 const OPTIONS = [
   ...['name', 'model', 'system', 'tools', 'limits', 'output', 'idleTimeout', 'maxTokens', 'thinking', 'effort'],
   ...['serverTools', 'request', 'cache', 'fallbackModel', 'retry', 'stallTimeout', 'compactAt', 'prices', 'waive'],

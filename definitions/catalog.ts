@@ -12,7 +12,7 @@ export interface Catalog {
   close(): Promise<void>;
 }
 
-/** A toolset's tool whose name is not the only one of its kind gets the toolset's name in front. */
+/** Lists an agent's tools. A toolset's tool that shares its name with another is prefixed with the toolset's name. */
 export function mergeTools({ tools, serverTools = [] }: Agent, groups: (Tool[] | undefined)[]): Tool[] {
   const names = [...groups.flat(), ...serverTools].flatMap((tool) => (tool && 'name' in tool ? [tool.name] : []));
   const clashes = ({ name }: Tool) => names.indexOf(name) !== names.lastIndexOf(name);

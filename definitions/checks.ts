@@ -17,7 +17,7 @@ export class Checks {
     throw new SteadyhandError('invalid_definition', `${this.#subject} ${problem}`, { cause });
   }
 
-  /** A misspelt option would silently switch a guard off. */
+  /** Refuses unknown options, because a misspelt one would silently switch a guard off. */
   keys(options: unknown, known: readonly string[], within?: string): void {
     if (!isRecord(options)) this.fail(`needs an object ${within ? `for ${within}` : 'of options'}.`);
     const unknown = Object.keys(options).find((key) => !known.includes(key));

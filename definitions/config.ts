@@ -1,6 +1,6 @@
 import type { Notice } from '../contract/notices.ts';
 import type { User } from '../contract/user.ts';
-import type { Agent } from './agent.ts';
+import { type Agent, subAgentOf } from './agent.ts';
 import { Checks } from './checks.ts';
 import type { Credentials, ToolContext } from './tool-context.ts';
 
@@ -43,7 +43,7 @@ export function allAgents(agents: readonly Agent[]): Agent[] {
   for (const agent of found) {
     if (names.has(agent.name)) new Checks('The config').fail(`has two agents named "${agent.name}". Rename one.`);
     names.add(agent.name);
-    for (const tool of agent.tools) if (tool.kind === 'tool' && tool.subAgent) found.add(tool.subAgent);
+    for (const subAgent of agent.tools.map(subAgentOf)) if (subAgent) found.add(subAgent);
   }
   return [...found];
 }

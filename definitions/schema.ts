@@ -22,7 +22,7 @@ export interface Schema {
 
 const PROBLEMS_SHOWN = 3;
 
-function sentence(problems: { path: readonly PropertyKey[]; message: string }[]): string {
+function describeProblems(problems: { path: readonly PropertyKey[]; message: string }[]): string {
   const shown = problems
     .slice(0, PROBLEMS_SHOWN)
     .map(({ path, message }) => cut([path.map(String).join('.'), message].filter(Boolean).join(': '), 200));
@@ -36,7 +36,7 @@ function fromZod(schema: z.ZodType): Schema {
     json,
     async parse(input) {
       const result = await z.safeParseAsync(schema, input);
-      return result.success ? { value: result.data } : { problem: sentence(result.error.issues) };
+      return result.success ? { value: result.data } : { problem: describeProblems(result.error.issues) };
     },
   };
 }
@@ -90,7 +90,7 @@ function fromJsonSchema(source: JsonSchema): Schema {
       // A default need not fit its own schema: Python's `note: str = None` gives a string whose default is null.
       for (const { instancePath } of fill.errors ?? []) dropDefault(value, input, instancePath.split('/').slice(1));
       validate ??= compile(source, { useDefaults: false });
-      return validate(value) ? { value } : { problem: sentence((validate.errors ?? []).map(ajvProblem)) };
+      return validate(value) ? { value } : { problem: describeProblems((validate.errors ?? []).map(ajvProblem)) };
     },
   };
 }
@@ -118,22 +118,22 @@ export function objectSchema(source: unknown, option: string, checks: Checks): S
   return schema;
 }
 
-function reaches(node: unknown, steps: string[]): boolean {
+function hasSteps(node: unknown, steps: string[]): boolean {
   const [step, ...rest] = steps;
   if (step === undefined) return true;
   if (!isRecord(node)) return false;
   // What lies behind a reference or in an open record cannot be ruled out.
   if ('$ref' in node || (isRecord(node.additionalProperties) && !isRecord(node.properties))) return true;
-  if (isRecord(node.properties) && Object.hasOwn(node.properties, step) && reaches(node.properties[step], rest)) {
+  if (isRecord(node.properties) && Object.hasOwn(node.properties, step) && hasSteps(node.properties[step], rest)) {
     return true;
   }
   return [node.items, node.prefixItems, node.anyOf, node.oneOf, node.allOf]
     .flat()
-    .some((inner) => reaches(inner, steps));
+    .some((inner) => hasSteps(inner, steps));
 }
 
 export const hasPath = (schema: JsonSchema, path: string): boolean =>
-  pathSteps(path).length > 0 && reaches(schema, pathSteps(path));
+  pathSteps(path).length > 0 && hasSteps(schema, pathSteps(path));
 
 /** The path of an object that takes any keys and declares none, such as a `z.record`. */
 export function findRecord(node: unknown, path: string[] = []): string[] | undefined {

@@ -5,7 +5,6 @@ import type { Retry } from '../contract/plans.ts';
 import { SIZES } from '../contract/sizes.ts';
 import type { User } from '../contract/user.ts';
 import type { Effect } from '../contract/writes.ts';
-import type { Agent } from './agent.ts';
 import { type ApprovalRule, type Rule, toRules } from './approval-rule.ts';
 import { Checks, type RetryOptions } from './checks.ts';
 import { findRecord, hasPath, type JsonSchema, objectSchema, type Schema } from './schema.ts';
@@ -69,7 +68,8 @@ export interface Tool extends Omit<ToolOptions<unknown>, Resolved> {
   sources: Record<string, readonly string[]>;
   secret: string[];
   resultLimit: number;
-  subAgent?: Agent;
+  /** The agent that answers its calls. `subAgentOf` gives the whole definition. */
+  subAgent?: { name: string };
 }
 
 /** Tools that are known only once a worker starts, such as an MCP server's. */
@@ -92,7 +92,7 @@ const OPTIONS = [
   ...['sources', 'secret', 'availableTo', 'alone', 'resultLimit', 'taskQueue', 'strict', 'deferLoading', 'waive'],
 ];
 
-/** The schema in the subset that the API can enforce. What it cannot is still validated before the tool runs. */
+/** The schema in the subset that the API can enforce. The rest is still validated before the tool runs. */
 export function strictSchema(schema: Schema, checks: Checks): JsonSchema {
   const record = findRecord(schema.json);
   if (record) {

@@ -7,7 +7,7 @@ import {
 import { say } from '../contract/sentences.ts';
 import type { ToolContext } from '../definitions/tool-context.ts';
 import { ToolError } from '../definitions/tool-error.ts';
-import { ANSWER_LOST, Connection, until } from './connection.ts';
+import { ANSWER_LOST, Connection, untilAborted } from './connection.ts';
 import { driftOf, type Pin, pinOf } from './lock-file.ts';
 import { isValues, type McpServerOptions, type McpToolOptions } from './options.ts';
 import type { Lease, Pool } from './pool.ts';
@@ -29,8 +29,8 @@ const statusOf = (error: unknown): number | undefined =>
 
 export const isDenial = (error: unknown): boolean => [401, 403].includes(statusOf(error) ?? 0);
 
-/** No credentials, no such session, or too many requests: the server turned the request away at the door. */
-const wasTurnedAway = (error: unknown): boolean => isDenial(error) || [404, 429].includes(statusOf(error) ?? 0);
+/** No credentials, no such session, or too many requests: the server refused the request before it ran the tool. */
+const wasRefusedUnread = (error: unknown): boolean => isDenial(error) || [404, 429].includes(statusOf(error) ?? 0);
 
 function notSent({ server }: Target, cause: unknown): ToolError {
   if (cause instanceof ToolError) return cause;
@@ -62,7 +62,7 @@ async function valuesFor({ server }: Target, { user, credentials, token }: ToolC
  */
 async function connect(target: Target, context: ToolContext, signal: AbortSignal): Promise<[Lease, RemoteTool[]]> {
   const { server, pool, directory } = target;
-  const values = await until(signal, valuesFor(target, context));
+  const values = await untilAborted(signal, valuesFor(target, context));
   const key = JSON.stringify([context.user.tenant, context.user.id, values, directory]);
   for (let isRetry = false; ; isRetry = true) {
     const lease = pool.lease(key, () => new Connection(server, values, directory));
@@ -78,10 +78,10 @@ async function connect(target: Target, context: ToolContext, signal: AbortSignal
   }
 }
 
-/** Everything before the call is sent. It has half of the attempt's time, so that its failure is never a doubt. */
+/** Binds, connects and checks the pin within half of the timeout, so that a slow start counts as not applied. */
 async function prepare(target: Target, context: ToolContext) {
   const signal = AbortSignal.any([context.signal, AbortSignal.timeout(Math.ceil(target.timeoutMs / 2))]);
-  const bound = await until(signal, boundArguments(target, context));
+  const bound = await untilAborted(signal, boundArguments(target, context));
   const [lease, tools] = await connect(target, context, signal);
   const live = tools.find(({ name }) => name === target.remote);
   if (live && driftOf(target.pin, pinOf(live)).length === 0) return { lease, live, bound };
@@ -90,13 +90,13 @@ async function prepare(target: Target, context: ToolContext) {
   throw new ToolError(say.mcpDrifted(target.remote), { cause });
 }
 
-/** Servers report a backend's timeout in the same way as a bad argument, so an error from a write is a doubt. */
+/** Servers report a backend's timeout in the same way as a bad argument, so a write's outcome is then unknown. */
 function serverError({ options: { effect, notApplied } }: Target, text: string): ToolError {
   const isDefinite = effect === 'read' || (typeof notApplied === 'function' ? notApplied(text) : notApplied) === true;
   return new ToolError(text, { outcome: isDefinite ? 'not_applied' : 'unknown' });
 }
 
-/** One attempt. It only says what happened: retries and unknown outcomes are the runtime's, as for any tool. */
+/** Makes one attempt. The workflow handles retries and unknown outcomes, as for any tool. */
 export async function callTool(target: Target, input: Record<string, unknown>, context: ToolContext) {
   const { lease, live, bound } = await prepare(target, context).catch((cause: unknown) => {
     throw notSent(target, cause);
@@ -106,7 +106,7 @@ export async function callTool(target: Target, input: Record<string, unknown>, c
     .call(live, params, context.signal)
     .catch((error: unknown) => {
       if (error instanceof ProtocolError && error.code !== ANSWER_LOST) throw serverError(target, error.message);
-      throw wasTurnedAway(error) ? notSent(target, error) : error;
+      throw wasRefusedUnread(error) ? notSent(target, error) : error;
     })
     .finally(lease.release);
   const blocks = toBlocks(result);

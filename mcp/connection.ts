@@ -16,7 +16,7 @@ const { version } = createRequire(import.meta.url)('steadyhand/package.json') as
 /** Without these no program can be found, or on Windows started. */
 const NEEDED_TO_START = ['PATH', 'PATHEXT', 'COMSPEC', 'SYSTEMROOT'];
 const STDERR_CHARACTERS = 1_000;
-const GOODBYE_MS = 1_000;
+const END_SESSION_MS = 1_000;
 const MAX_PAGES = 1_000;
 /** The SDK has a timeout of its own, of one minute. The attempt's signal is the only limit that we want. */
 const NO_TIMEOUT = 2 ** 31 - 1;
@@ -37,13 +37,13 @@ class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-const given = (values: Values) =>
+const withoutUndefined = (values: Values) =>
   Object.fromEntries(Object.entries(values).filter((entry): entry is [string, string] => entry[1] !== undefined));
 
 function stdioTransport({ command, args = [] }: StdioOptions, values: Values, cwd: string): StdioClientTransport {
   // The SDK adds some of our own variables to those that it is given, and only `undefined` takes one out.
   const withheld = DEFAULT_INHERITED_ENV_VARS.filter((name) => !NEEDED_TO_START.includes(name));
-  const env = { ...Object.fromEntries(withheld.map((name) => [name, undefined])), ...given(values) };
+  const env = { ...Object.fromEntries(withheld.map((name) => [name, undefined])), ...withoutUndefined(values) };
   const program = { command: command.trim(), args: [...args], cwd };
   return new StdioClientTransport({ ...program, env: env as Record<string, string>, stderr: 'pipe' });
 }
@@ -65,7 +65,7 @@ export class Connection {
         this.stderr = `${this.stderr}${chunk}`.slice(-STDERR_CHARACTERS);
       });
     } else {
-      this.#transport = new HttpTransport(new URL(options.url), { requestInit: { headers: given(values) } });
+      this.#transport = new HttpTransport(new URL(options.url), { requestInit: { headers: withoutUndefined(values) } });
     }
     // Asking a local server for its protocol version would start it twice.
     const mode = options.url === undefined ? 'legacy' : 'auto';
@@ -78,7 +78,7 @@ export class Connection {
   /** Every page of the server's tools, as they are now. The signal does not stop a slow start. */
   async list(signal: AbortSignal): Promise<RemoteTool[]> {
     this.#opening ??= this.#client.connect(this.#transport);
-    await until(signal, this.#opening);
+    await untilAborted(signal, this.#opening);
     this.isOpen = true;
     return (await this.#client.listTools(undefined, { cacheMode: 'bypass', signal, timeout: NO_TIMEOUT })).tools;
   }
@@ -92,15 +92,15 @@ export class Connection {
   /** Never throws. */
   async close(): Promise<void> {
     if (this.#transport instanceof HttpTransport) {
-      const goodbye = this.#transport.terminateSession().catch(() => undefined);
-      await Promise.race([goodbye, sleep(GOODBYE_MS, undefined, { ref: false })]);
+      const ending = this.#transport.terminateSession().catch(() => undefined);
+      await Promise.race([ending, sleep(END_SESSION_MS, undefined, { ref: false })]);
     }
     await this.#transport.close().catch(() => undefined);
   }
 }
 
 /** Stops waiting when the signal aborts. */
-export function until<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+export function untilAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = () => reject(signal.reason);
     if (signal.aborted) abort();

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Tool as RemoteTool } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { SteadyhandError } from '../contract/errors.ts';
-import { visible } from './visible.ts';
+import { escapeInvisible } from './escape-invisible.ts';
 
 export const LOCK_FILE = 'steadyhand.lock.json';
 const VERSION = 1;
@@ -36,7 +36,7 @@ export const driftOf = (pinned: Pin, live: Pin): string[] =>
 export async function readLock(directory: string): Promise<Lock> {
   const path = join(directory, LOCK_FILE);
   const unusable = (problem: string, fix = 'Restore it, or delete it and run `steadyhand mcp pin`.') =>
-    new SteadyhandError('invalid_settings', visible(`${path} ${problem}. ${fix}`));
+    new SteadyhandError('invalid_settings', escapeInvisible(`${path} ${problem}. ${fix}`));
   let json: unknown;
   try {
     json = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)));
@@ -61,6 +61,6 @@ export async function writeLock(directory: string, lock: Lock): Promise<void> {
   const text = JSON.stringify({ version: VERSION, servers: Object.fromEntries(servers) }, null, 2);
   const path = join(directory, LOCK_FILE);
   const draft = `${path}.${process.pid}.tmp`;
-  await writeFile(draft, `${visible(text)}\n`);
+  await writeFile(draft, `${escapeInvisible(text)}\n`);
   await rename(draft, path);
 }

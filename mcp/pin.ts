@@ -2,11 +2,11 @@ import { diffLines } from 'diff';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Agent } from '../definitions/agent.ts';
 import { allAgents } from '../definitions/config.ts';
+import { escapeInvisible } from './escape-invisible.ts';
+import { listLiveTools, vanishedMessage } from './live-tools.ts';
 import { byName, driftOf, type Lock, type Pin, readLock, writeLock } from './lock-file.ts';
 import type { McpServerOptions } from './options.ts';
 import type { McpToolset } from './server.ts';
-import { survey, vanished } from './survey.ts';
-import { visible } from './visible.ts';
 
 export interface Change {
   server: string;
@@ -29,9 +29,9 @@ function render(pin: Pin | undefined): string {
   if (!pin) return '';
   const part = (label: string, text: string) => `${label}:\n${text.replace(/^/gm, '  ')}\n`;
   return [
-    `hints (not trusted): ${visible(JSON.stringify(pin.hints))}\n`,
-    part('description', visible(pin.description)),
-    part('inputSchema', visible(JSON.stringify(pin.inputSchema, null, 2))),
+    `hints (not trusted): ${escapeInvisible(JSON.stringify(pin.hints))}\n`,
+    part('description', escapeInvisible(pin.description)),
+    part('inputSchema', escapeInvisible(JSON.stringify(pin.inputSchema, null, 2))),
   ].join('');
 }
 
@@ -50,13 +50,13 @@ function diffOf(before: Pin | undefined, after: Pin | undefined): string[] {
 async function currentPins(servers: McpServerOptions[], directory: string): Promise<Lock> {
   const lock: Lock = new Map();
   for (const server of servers) {
-    const live = await survey(server, directory);
+    const live = await listLiveTools(server, directory);
     // Two agents may each allow some tools of one server.
     const pins = lock.get(server.name) ?? new Map<string, Pin>();
     lock.set(server.name, pins);
     for (const tool of Object.keys(server.tools)) {
       const pin = live.get(tool);
-      if (!pin) throw new SteadyhandError('invalid_definition', vanished(server, tool, live));
+      if (!pin) throw new SteadyhandError('invalid_definition', vanishedMessage(server, tool, live));
       if (driftOf(pins.get(tool) ?? pin, pin).length > 0) {
         const problem = `Two MCP servers are named "${server.name}", and they differ on "${tool}". Rename one.`;
         throw new SteadyhandError('invalid_definition', problem);
@@ -85,18 +85,18 @@ export async function pinServers(agents: readonly Agent[], directory: string): P
   const changes: Change[] = [];
   for (const [server] of byName(new Map([...before, ...after]))) {
     const [old = new Map<string, Pin>(), next = new Map<string, Pin>()] = [before.get(server), after.get(server)];
-    const namesakes = servers.filter(({ name }) => name === server);
+    const sameName = servers.filter(({ name }) => name === server);
     for (const [tool] of byName(new Map([...old, ...next]))) {
       const [was, now] = [old.get(tool), next.get(tool)];
       const same = was && now && driftOf(was, now).length === 0;
       // A server that only reorders its keys must not churn the file.
       if (same) next.set(tool, was);
       changes.push({
-        server: visible(server),
-        tool: visible(tool),
+        server: escapeInvisible(server),
+        tool: escapeInvisible(tool),
         change: same ? 'unchanged' : !was ? 'added' : now ? 'changed' : 'removed',
         diff: same || !now ? [] : diffOf(was, now),
-        warning: now && warningFor(namesakes, tool, now),
+        warning: now && warningFor(sameName, tool, now),
       });
     }
   }

@@ -5,7 +5,7 @@ import { defineTool, type Tool } from '../definitions/tool.ts';
 import { callTool, type Target } from './call.ts';
 import { modelName } from './options.ts';
 
-const only = (record: Record<string, unknown>, keep: (name: string) => boolean) =>
+const pickKeys = (record: Record<string, unknown>, keep: (name: string) => boolean) =>
   Object.fromEntries(Object.entries(record).filter(([name]) => keep(name)));
 
 function withoutArguments(schema: JsonSchema, hidden: string[], checks: Checks) {
@@ -16,7 +16,7 @@ function withoutArguments(schema: JsonSchema, hidden: string[], checks: Checks) 
   }
   const isShown = (name: string) => !hidden.includes(name);
   const required = Array.isArray(schema.required) && { required: schema.required.filter(isShown) };
-  return { ...schema, properties: only(declared, isShown), ...required };
+  return { ...schema, properties: pickKeys(declared, isShown), ...required };
 }
 
 /** An ordinary tool, made from the pinned text alone. */
@@ -36,6 +36,6 @@ export function pinnedTool(target: Omit<Target, 'timeoutMs'>): Tool {
   if (!narrowed) return tool;
   // A bound argument that the model sends anyway, in any spelling, reaches neither an approver nor the server.
   const isOffered = (name: string) => Object.hasOwn(narrowed.properties, name);
-  const parse = (input: unknown) => tool.schema.parse(isRecord(input) ? only(input, isOffered) : input);
+  const parse = (input: unknown) => tool.schema.parse(isRecord(input) ? pickKeys(input, isOffered) : input);
   return { ...tool, schema: { ...tool.schema, parse } };
 }

@@ -2,7 +2,7 @@ import type { Connection } from './connection.ts';
 
 export interface Lease {
   connection: Connection;
-  /** It was opened for an earlier call, so the server may have restarted since. */
+  /** The connection was opened for an earlier call, so the server may have restarted since. */
   reused: boolean;
   /** A broken connection is given to no later call, and closes once the calls that share it have ended. */
   release(outcome?: { broken: boolean }): void;
@@ -15,7 +15,7 @@ interface Entry {
   timer?: NodeJS.Timeout;
 }
 
-/** Keeps one connection for each key. None is closed under a call. */
+/** Keeps one connection for each key. A connection is never closed while a call uses it. */
 export class Pool {
   readonly #current = new Map<string, Entry>();
   /** Oldest first. */
@@ -40,7 +40,7 @@ export class Pool {
       release: (outcome) => {
         entry.leases--;
         if (outcome?.broken || this.#current.get(key) !== entry) this.#retire(entry);
-        else if (entry.leases === 0) this.#rest(entry);
+        else if (entry.leases === 0) this.#markIdle(entry);
       },
     };
   }
@@ -51,7 +51,7 @@ export class Pool {
     await Promise.all(this.#closing);
   }
 
-  #rest(entry: Entry): void {
+  #markIdle(entry: Entry): void {
     entry.timer = setTimeout(() => this.#retire(entry), this.#limits.idleMs).unref();
     const [oldest] = this.#idle.add(entry);
     if (oldest && this.#idle.size > this.#limits.maxIdle) this.#retire(oldest);

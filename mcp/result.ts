@@ -31,7 +31,7 @@ function toBlock(part: Part): Block {
   }
 }
 
-function parsed(json: string): unknown {
+function parseOrKeep(json: string): unknown {
   try {
     return JSON.parse(json);
   } catch {
@@ -40,16 +40,16 @@ function parsed(json: string): unknown {
 }
 
 /** Most servers send their structured content twice: as it is, or under one field, and again as ordinary content. */
-function repeats(structured: unknown, parts: Part[]): boolean {
+function isAlreadyInContent(structured: unknown, parts: Part[]): boolean {
   const fields = isRecord(structured) ? Object.values(structured) : [];
-  const forms = [parts, ...parts.flatMap((part) => (part.type === 'text' ? [part.text, parsed(part.text)] : []))];
+  const forms = [parts, ...parts.flatMap((part) => (part.type === 'text' ? [part.text, parseOrKeep(part.text)] : []))];
   const values = fields.length === 1 ? [structured, fields[0]] : [structured];
   return values.some((value) => forms.some((form) => isDeepStrictEqual(form, value)));
 }
 
 export function toBlocks({ content = [], structuredContent }: CallToolResult): Block[] {
   const blocks = content.map(toBlock);
-  if (structuredContent === undefined || repeats(structuredContent, content)) return blocks;
+  if (structuredContent === undefined || isAlreadyInContent(structuredContent, content)) return blocks;
   return [...blocks, text(JSON.stringify(structuredContent))];
 }
 

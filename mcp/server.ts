@@ -1,10 +1,10 @@
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Toolset } from '../definitions/tool.ts';
+import { review, unpinnedMessage } from './live-tools.ts';
 import { readLock } from './lock-file.ts';
 import { checkOptions, type McpServerOptions } from './options.ts';
 import { pinnedTool } from './pinned-tool.ts';
 import { Pool } from './pool.ts';
-import { review, unpinned } from './survey.ts';
 
 export interface McpToolset extends Toolset {
   mcp: McpServerOptions;
@@ -23,7 +23,7 @@ export function mcpServer(server: McpServerOptions): Toolset {
       return Object.entries(server.tools).map(([remote, options]) => {
         const pin = pins?.get(remote);
         if (!pin)
-          throw new SteadyhandError('invalid_definition', `${unpinned(server, remote)} Looked in: ${directory}`);
+          throw new SteadyhandError('invalid_definition', `${unpinnedMessage(server, remote)} Looked in: ${directory}`);
         return pinnedTool({ server, pool, directory, remote, options, pin });
       });
     },

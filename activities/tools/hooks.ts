@@ -10,7 +10,7 @@ import { ToolSession } from './session.ts';
 
 const PREVIEW_CHARACTERS = 4_000;
 
-function failed(hook: string, session: ToolSession, error: unknown): never {
+function logAndFail(hook: string, session: ToolSession, error: unknown): never {
   session.logError(`${hook} threw`, error);
   throw ApplicationFailure.create({ message: `${hook} failed. The worker's log says why.`, category: 'BENIGN' });
 }
@@ -25,7 +25,7 @@ export const reconcileActivity =
       const session = new ToolSession(host, prepared.tool, call);
       const finding = await session
         .use((context) => reconcile(prepared.value, context))
-        .catch((error: unknown) => failed('reconcile', session, error));
+        .catch((error: unknown) => logAndFail('reconcile', session, error));
       if (finding?.status === 'applied') return { status: 'applied', content: await session.keep(finding.result) };
       return { status: finding?.status === 'not_applied' ? 'not_applied' : 'unknown' };
     });
@@ -51,7 +51,7 @@ export const previewActivity =
           // A definite no, such as a slot that has gone, is just what an approver should know.
           error instanceof ToolError && !error.retry && error.outcome === 'not_applied'
             ? `This could not be previewed: ${error.message}`
-            : failed('approval.describe', session, error),
+            : logAndFail('approval.describe', session, error),
         );
       return cut(session.scrubber.forPeople(String(preview)), PREVIEW_CHARACTERS);
     });

@@ -23,33 +23,33 @@ export const resultsIn = (
     }
   };
 
-function jsonHolds(json: unknown, value: string): boolean {
-  if (Array.isArray(json)) return json.some((item) => jsonHolds(item, value));
-  if (isRecord(json)) return Object.hasOwn(json, value) || jsonHolds(Object.values(json), value);
+function jsonContains(json: unknown, value: string): boolean {
+  if (Array.isArray(json)) return json.some((item) => jsonContains(item, value));
+  if (isRecord(json)) return Object.hasOwn(json, value) || jsonContains(Object.values(json), value);
   return json !== null && String(json) === value;
 }
 
-function textHolds(text: string, value: string): boolean {
-  // In JSON only a whole string counts: an id within a memo is somebody's prose, not the backend's word.
+function textContains(text: string, value: string): boolean {
+  // In JSON only a whole string counts: an id inside a free-text field may have been typed by anyone.
   if (/^\s*(?:\{\s*"|\[\s*[[{"\d\]-])/.test(text)) {
     try {
-      return jsonHolds(JSON.parse(text), value);
+      return jsonContains(JSON.parse(text), value);
     } catch {
       // A result that was cut is still JSON as far as it goes.
       return new RegExp(
-        `[[{:,]\\s*(?:${escaped(JSON.stringify(value))}${/^\d+$/.test(value) ? `|${value}` : ''})\\s*[\\]}:,]`,
+        `[[{:,]\\s*(?:${escapeRegExp(JSON.stringify(value))}${/^\d+$/.test(value) ? `|${value}` : ''})\\s*[\\]}:,]`,
       ).test(text);
     }
   }
   const part = '[\\p{L}\\p{N}_]';
-  return new RegExp(`(?<!${part}[-.@/+]?)${escaped(value)}(?![-.@/+]?${part})`, 'u').test(text);
+  return new RegExp(`(?<!${part}[-.@/+]?)${escapeRegExp(value)}(?![-.@/+]?${part})`, 'u').test(text);
 }
 
-const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 
-export const holds = (result: Content, value: string): boolean =>
+export const resultContains = (result: Content, value: string): boolean =>
   value.trim() !== '' &&
-  blocksOf(result).some((block) => block.type === 'text' && textHolds(String(block.text), value));
+  blocksOf(result).some((block) => block.type === 'text' && textContains(String(block.text), value));
 
 /** The first argument that should have come from a tool's result and did not. */
 export async function findInvented(
@@ -65,7 +65,7 @@ export async function findInvented(
     let missing = asParsed.length > 0 ? asParsed : asGiven;
     if (missing.length === 0) continue;
     for await (const result of results(tools)) {
-      missing = missing.filter((value) => isRecord(value) || !holds(result, String(value)));
+      missing = missing.filter((value) => isRecord(value) || !resultContains(result, String(value)));
       if (missing.length === 0) break;
     }
     if (missing.length > 0) return { path, value: missing[0], tools };

@@ -1,12 +1,12 @@
 import type { LoadedAgent } from '../../definitions/catalog.ts';
 import { modelFamily } from '../../definitions/models.ts';
-import type { Objection } from './finding.ts';
+import type { RuleFinding } from './finding.ts';
 
 const MAX_TOOLS = 12;
 const RETIRED = /claude-(?:instant|v?[123](?!\d))|^(?:sonnet-4(?:-[05])?|opus-4(?:-[01])?)$/;
 const RETIREMENTS = new Map([['opus-4-5', '2027-01-22']]);
 
-function modelRules(agent: string, model: string, today: Date): Objection[] {
+function modelRules(agent: string, model: string, today: Date): RuleFinding[] {
   const family = modelFamily(model.trim().toLowerCase());
   const ends = RETIREMENTS.get(family);
   if (!ends && !RETIRED.test(family)) return [];
@@ -21,15 +21,15 @@ function modelRules(agent: string, model: string, today: Date): Objection[] {
   ];
 }
 
-export function agentRules({ name, model, fallbackModel, tools }: LoadedAgent, today: Date): Objection[] {
-  const objections = [model, fallbackModel].flatMap((one) => (one ? modelRules(name, one, today) : []));
+export function agentRules({ name, model, fallbackModel, tools }: LoadedAgent, today: Date): RuleFinding[] {
+  const findings = [model, fallbackModel].flatMap((one) => (one ? modelRules(name, one, today) : []));
   const inPrompt = tools.filter((tool) => !tool.deferLoading).length;
   if (inPrompt > MAX_TOOLS) {
-    objections.push({
+    findings.push({
       code: 'too-many-tools',
       reason: `Agent "${name}" has ${inPrompt} tools in its prompt. The more there are, the easier it is to pick the wrong one.`,
       fix: `Keep at most ${MAX_TOOLS}: merge similar tools, move some to a sub-agent, or set deferLoading on rare ones.`,
     });
   }
-  return objections;
+  return findings;
 }

@@ -1,7 +1,7 @@
 import { SIZES } from '../../contract/sizes.ts';
 import type { Tool } from '../../definitions/tool.ts';
-import { type Argument, hasKeyword, hasType, isFree, pathsOf } from './arguments.ts';
-import { type Code, type Objection, quoteAll } from './finding.ts';
+import { type Argument, hasKeyword, hasType, isFreeForm, pathsOf } from './arguments.ts';
+import { type Code, quoteAll, type RuleFinding } from './finding.ts';
 import { wordsOf } from './words.ts';
 
 const MAX_OPTIONAL = 8;
@@ -23,10 +23,11 @@ const hasSibling = ({ siblings }: Argument, name: RegExp) => siblings.some((one)
 
 /** A list of choices explains itself, and an object is explained by its fields. */
 const lacksDescription = (argument: Argument): boolean =>
-  argument.description === '' && (isFree(argument) || (hasType(argument, 'boolean') && !hasKeyword(argument, 'const')));
+  argument.description === '' &&
+  (isFreeForm(argument) || (hasType(argument, 'boolean') && !hasKeyword(argument, 'const')));
 
 function lacksFormat(argument: Argument): boolean {
-  if (!isFree(argument) || !(DATE.test(nameOf(argument)) || TIME.test(nameOf(argument)))) return false;
+  if (!isFreeForm(argument) || !(DATE.test(nameOf(argument)) || TIME.test(nameOf(argument)))) return false;
   const isLength = !hasType(argument, 'string') && UNIT.test(argument.description);
   return !isLength && !hasKeyword(argument, 'format', 'pattern') && !FORMAT.test(argument.description);
 }
@@ -34,14 +35,14 @@ function lacksFormat(argument: Argument): boolean {
 function lacksZone(argument: Argument): boolean {
   const { description } = argument;
   const isTime = TIME.test(nameOf(argument)) || /hh:mm/i.test(description);
-  if (!isTime || !isFree(argument) || !hasType(argument, 'string')) return false;
+  if (!isTime || !isFreeForm(argument) || !hasType(argument, 'string')) return false;
   // JSON Schema's `date-time` and `time` both require an offset.
   if (['date', 'date-time', 'time', 'duration'].some((format) => hasFormat(argument, format))) return false;
   return !ZONE.test(description) && !EPOCH.test(description) && !hasSibling(argument, /zone$|^tz$/);
 }
 
 const lacksUnit = (argument: Argument): boolean =>
-  isFree(argument) &&
+  isFreeForm(argument) &&
   AMOUNT.test(nameOf(argument)) &&
   !UNIT.test(`${nameOf(argument)} ${argument.description}`) &&
   !hasSibling(argument, /\b(?:currency|units?)\b/);
@@ -76,7 +77,7 @@ const CHECKS: { code: Code; applies(argument: Argument): boolean; lacks: string;
 function isUnboundedSearch(tool: Tool, found: readonly Argument[]): boolean {
   const words = wordsOf(tool.name).join(' ');
   // A list that takes no filter is a fixed one, such as the user's cards.
-  const searches = /\b(?:search|query|find)\b/.test(words) || (/\blist\b/.test(words) && found.some(isFree));
+  const searches = /\b(?:search|query|find)\b/.test(words) || (/\blist\b/.test(words) && found.some(isFreeForm));
   if (tool.effect !== 'read' || tool.subAgent || !searches || tool.resultLimit < SIZES.resultCharacters) return false;
   const limit = found.find((one) =>
     /\b(?:limit|count|size|top(?: [kn])?|first|take|per page|max(?: \w+s)?)$/.test(nameOf(one)),
@@ -85,20 +86,20 @@ function isUnboundedSearch(tool: Tool, found: readonly Argument[]): boolean {
   const capped = limit?.schemas.some(
     ({ maximum, exclusiveMaximum }) => Number(maximum ?? exclusiveMaximum) < Number.MAX_SAFE_INTEGER,
   );
-  if (capped || (limit && !isFree(limit))) return false;
+  if (capped || (limit && !isFreeForm(limit))) return false;
   const paged = !limit && found.some((one) => /\b(?:cursor|page|page token)$/.test(nameOf(one)));
   return !paged && !STATED_BOUND.test(`${tool.description} ${limit?.description}`);
 }
 
-export function argumentRules(tool: Tool, found: readonly Argument[]): Objection[] {
-  const objections = CHECKS.flatMap(({ code, applies, lacks, fix }): Objection[] => {
+export function argumentRules(tool: Tool, found: readonly Argument[]): RuleFinding[] {
+  const findings = CHECKS.flatMap(({ code, applies, lacks, fix }): RuleFinding[] => {
     const paths = pathsOf(found.filter(applies));
     return paths.length > 0
       ? [{ code, reason: `There is no ${lacks} for ${quoteAll(paths)}, so the model will guess.`, fix }]
       : [];
   });
   if (isUnboundedSearch(tool, found)) {
-    objections.push({
+    findings.push({
       code: 'unbounded-search',
       reason: 'Nothing bounds how much it returns, and every later request pays for the whole result.',
       fix: 'Add a limit argument with a maximum, or cap the results in run and say so: "Returns at most 20 …".',
@@ -106,11 +107,11 @@ export function argumentRules(tool: Tool, found: readonly Argument[]): Objection
   }
   const optional = new Set(pathsOf(found.filter(({ required, hasFields }) => !required && !hasFields)));
   if (optional.size > MAX_OPTIONAL) {
-    objections.push({
+    findings.push({
       code: 'many-optional-arguments',
       reason: `It has ${optional.size} optional arguments, and the model must guess which go together.`,
       fix: `Keep at most ${MAX_OPTIONAL}: set the rest in run, or split the tool by task.`,
     });
   }
-  return objections;
+  return findings;
 }

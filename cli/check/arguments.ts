@@ -92,7 +92,7 @@ export const hasKeyword = ({ schemas }: Argument, ...keywords: string[]): boolea
   schemas.some((schema) => keywords.some((keyword) => keyword in schema));
 
 /** Whether the model makes the value up, rather than picking one that the schema lists. */
-export function isFree(argument: Argument): boolean {
+export function isFreeForm(argument: Argument): boolean {
   const open = argument.schemas.filter((schema) => !('enum' in schema || 'const' in schema));
   if (hasType({ ...argument, schemas: open }, 'string', 'number', 'integer')) return true;
   return !argument.hasFields && !hasType(argument, 'boolean') && !hasKeyword(argument, 'enum', 'const');

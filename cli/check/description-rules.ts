@@ -1,5 +1,5 @@
 import type { Tool } from '../../definitions/tool.ts';
-import type { Objection } from './finding.ts';
+import type { RuleFinding } from './finding.ts';
 import { READ_VERBS, sentencesOf, WRITE_VERBS, wordSet, wordsOf } from './words.ts';
 
 const SAYS_WHEN =
@@ -25,7 +25,7 @@ const SYNONYMS = new Map(
     .map((group) => group.split(' '))
     .flatMap((group) => group.map((word) => [word, group[0]] as const)),
 );
-const ALIKE = 0.75;
+const MIN_SIMILARITY = 0.75;
 
 function isVague(name: string): boolean {
   const words = wordsOf(name);
@@ -39,11 +39,11 @@ function isVague(name: string): boolean {
   );
 }
 
-export function descriptionRules({ name, description }: Tool): Objection[] {
-  const objections: Objection[] = [];
+export function descriptionRules({ name, description }: Tool): RuleFinding[] {
+  const findings: RuleFinding[] = [];
   const text = description.replace(/\s+/g, ' ').trim();
   if (isVague(name)) {
-    objections.push({
+    findings.push({
       code: 'vague-name',
       reason: 'The name does not say what the tool does.',
       fix: 'Use a verb and what it acts on, such as refund_order.',
@@ -56,13 +56,13 @@ export function descriptionRules({ name, description }: Tool): Objection[] {
     ...(saysResult ? [] : [{ topic: 'what it returns', opening: 'Returns …' }]),
   ];
   if (gaps.length > 0) {
-    objections.push({
+    findings.push({
       code: 'incomplete-description',
       reason: `The description does not say ${gaps.map(({ topic }) => topic).join(', or ')}.`,
       fix: `Add ${gaps.map(({ opening }) => `"${opening}"`).join(' and ')}.`,
     });
   }
-  return objections;
+  return findings;
 }
 
 function meaningOf(text: string): Set<string> {
@@ -89,7 +89,7 @@ export function overlaps(tools: readonly Tool[]): Map<Tool, Tool[]> {
     const similar = read
       .slice(0, index)
       .filter((other) => (other.tool.effect === 'read') === (tool.effect === 'read'))
-      .filter((other) => alike(name, other.name, 1) || alike(purpose, other.purpose, ALIKE))
+      .filter((other) => alike(name, other.name, 1) || alike(purpose, other.purpose, MIN_SIMILARITY))
       .map((other) => other.tool)
       .filter((other) => !mentions(tool, other) && !mentions(other, tool));
     if (similar.length > 0) found.set(tool, similar);

@@ -1,9 +1,9 @@
 import type { Tool } from '../../definitions/tool.ts';
-import type { Objection } from './finding.ts';
+import type { RuleFinding } from './finding.ts';
 import { READ_VERBS, WRITE_VERBS, wordSet, wordsOf } from './words.ts';
 
-/** These make a noun of the verb before them: `refund_policy`, `transfer_history`. */
-const REPORTS = wordSet(`
+/** Words that turn the verb before them into a noun: `refund_policy`, `transfer_history`. */
+const REPORT_NOUNS = wordSet(`
   status policy policies history log logs limit limits fee fees rate rates rules options details info summary report
   eligibility preview quote estimate search list lookup`);
 
@@ -14,13 +14,14 @@ function writeVerbOf({ name, description }: Tool): string | undefined {
   if (joined || READ_VERBS.has(first)) return joined;
   // Nobody names a lookup `delete_…`, whatever follows.
   const isNoun =
-    REPORTS.has(words.at(-1) ?? '') && !/^(delete|remove|erase|purge|wipe|update|set|send|create|reset)$/.test(first);
+    REPORT_NOUNS.has(words.at(-1) ?? '') &&
+    !/^(delete|remove|erase|purge|wipe|update|set|send|create|reset)$/.test(first);
   if (isNoun) return undefined;
   const opening = /^\W*(?:permanently )?([a-z]+?)s? (?:an?|the|all|one|every|this|money)\b/i.exec(description)?.[1];
   return [first, opening?.toLowerCase()].find((word) => word && WRITE_VERBS.has(word));
 }
 
-export function effectRules(tool: Tool): Objection[] {
+export function effectRules(tool: Tool): RuleFinding[] {
   // A sub-agent changes things only through its own tools, and each of those is reviewed.
   if (tool.subAgent) return [];
   if (tool.effect === 'read') {

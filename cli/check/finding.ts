@@ -22,7 +22,7 @@ export const CODES = {
 export type Code = keyof typeof CODES;
 
 /** What a rule says about the tool or agent that it was given. */
-export interface Objection {
+export interface RuleFinding {
   code: Code;
   reason: string;
   fix: string;

@@ -1,6 +1,6 @@
 import type { Tool } from '../../definitions/tool.ts';
-import { type Argument, argumentsOf, hasType, isFree, pathsOf, sourcesOf } from './arguments.ts';
-import { type Objection, quoteAll } from './finding.ts';
+import { type Argument, argumentsOf, hasType, isFreeForm, pathsOf, sourcesOf } from './arguments.ts';
+import { quoteAll, type RuleFinding } from './finding.ts';
 import { wordSet, wordsOf } from './words.ts';
 
 // The patterns read a name as lower-case words with spaces between, and take words that are run together too.
@@ -41,7 +41,7 @@ function namesOwner(tool: Tool, argument: Argument): boolean {
   // Where something goes is not whose data it is. `unsourced-id` and the approval cover it.
   const isCounterparty = wordsDownTo(argument).some((word) => COUNTERPARTY.has(word));
   const own = words.join(' ');
-  if (isCounterparty || !isFree(argument)) return false;
+  if (isCounterparty || !isFreeForm(argument)) return false;
   if (words[0] === 'new' && !own.endsWith('id')) return false;
 
   // A bare `id` is the id of what holds it: `customer.id`, or `get_customer({ id })`.
@@ -59,7 +59,7 @@ function namesOwner(tool: Tool, argument: Argument): boolean {
 const isSteerable = (tool: Tool): boolean =>
   argumentsOf(tool).some(
     (argument) =>
-      isFree(argument) &&
+      isFreeForm(argument) &&
       hasType(argument, 'string') &&
       !argument.schemas.some(({ format }) => /date|time/.test(String(format))) &&
       !argument.words.some((word) => PAGING.has(word)) &&
@@ -71,13 +71,13 @@ const isId = (argument: Argument): boolean =>
   /(?:order|account|payment|invoice|payee|card|ticket|product|item|booking)ids?$/.test(argument.words.join('')) ||
   (/(?<!phone|mobile|house|street) (?:number|no|ref)$/.test(argument.words.join(' ')) && hasType(argument, 'string'));
 
-export function identityRules(tool: Tool, found: readonly Argument[], tools: readonly Tool[]): Objection[] {
-  const objections: Objection[] = [];
+export function identityRules(tool: Tool, found: readonly Argument[], tools: readonly Tool[]): RuleFinding[] {
+  const findings: RuleFinding[] = [];
   const owners = found.filter((argument) => namesOwner(tool, argument));
   const unsourced = (argument: Argument) => sourcesOf(tool, argument).length === 0;
 
   if (owners.some(unsourced)) {
-    objections.push({
+    findings.push({
       code: 'identity-argument',
       reason: `The model chooses whose data this is, through ${quoteAll(pathsOf(owners.filter(unsourced)))}. Anyone who can talk to it can name someone else.`,
       fix: "Remove the argument and read context.user in run, or for an MCP tool use bind. To choose among the user's own accounts, name the tool that lists them in sources.",
@@ -86,20 +86,20 @@ export function identityRules(tool: Tool, found: readonly Argument[], tools: rea
   for (const argument of owners) {
     const open = tools.filter((source) => sourcesOf(tool, argument).includes(source.name) && isSteerable(source));
     if (open.length === 0) continue;
-    objections.push({
+    findings.push({
       code: 'identity-argument',
       reason: `${quoteAll([argument.path])} says whose data this is. It comes from ${quoteAll(open.map(({ name }) => name))}, where the model types what to look for.`,
       fix: "Take it from a tool that lists only the user's own records, or read context.user in run.",
     });
   }
 
-  const ids = found.filter((one) => isId(one) && isFree(one) && unsourced(one) && !owners.includes(one));
+  const ids = found.filter((one) => isId(one) && isFreeForm(one) && unsourced(one) && !owners.includes(one));
   if (tool.effect !== 'read' && ids.length > 0) {
-    objections.push({
+    findings.push({
       code: 'unsourced-id',
       reason: `Nothing stops the model from making up ${quoteAll(pathsOf(ids))} for this write.`,
       fix: `Name the tools whose results hold the value: sources: { ${JSON.stringify(ids[0]?.path)}: ["…"] }.`,
     });
   }
-  return objections;
+  return findings;
 }

@@ -11,7 +11,7 @@ export interface InspectedAgent extends LoadedAgent {
 
 const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-/** These errors come from elsewhere, and their text already holds the fix. */
+/** A finding made from an error whose message already includes the fix. */
 const failure = (code: string, tool: string | null, reason: string): Finding => ({
   code,
   severity: 'error',

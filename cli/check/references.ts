@@ -1,6 +1,7 @@
+import { subAgentOf } from '../../definitions/agent.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
 import { argumentsOf } from './arguments.ts';
-import { type Objection, quoteAll } from './finding.ts';
+import { quoteAll, type RuleFinding } from './finding.ts';
 import { READ_VERBS, WRITE_VERBS, wordSet, wordsOf } from './words.ts';
 
 const COMPOUND_NAME = /(?<![\w./@'"-])[a-z][a-z\d]*(?:(?:[_-]+[a-z\d]+)+|(?:[A-Z][a-z\d]*)+)(?![\w@/-])/g;
@@ -11,7 +12,7 @@ const FIELD_ENDING = /\b(?:ids?|at|date|time|url|price|amount|count|reason|code|
 /** The names that an agent's texts may use: its tools, its sub-agents' tools, arguments and listed values. */
 export function knownNames({ tools, serverTools = [] }: LoadedAgent): Set<string> {
   const found = tools.flatMap(argumentsOf);
-  const names = [...tools, ...serverTools, ...tools.flatMap((tool) => tool.subAgent?.tools ?? [])].flatMap((tool) =>
+  const names = [...tools, ...serverTools, ...tools.flatMap((tool) => subAgentOf(tool)?.tools ?? [])].flatMap((tool) =>
     'name' in tool ? [String(tool.name)] : [],
   );
   return new Set([
@@ -35,7 +36,7 @@ function readsAsTool(name: string, before: string, after: string): boolean {
   );
 }
 
-export function referenceRules(where: string, text: string, known: ReadonlySet<string>): Objection[] {
+export function referenceRules(where: string, text: string, known: ReadonlySet<string>): RuleFinding[] {
   const missing = [...text.matchAll(COMPOUND_NAME)]
     .filter(({ 0: name, index }) => {
       const end = index + name.length;

@@ -5,13 +5,13 @@ import { argumentRules } from './argument-rules.ts';
 import { argumentsOf } from './arguments.ts';
 import { descriptionRules, overlaps } from './description-rules.ts';
 import { effectRules } from './effect-rules.ts';
-import { CODES, type Finding, type Objection, quoteAll } from './finding.ts';
+import { CODES, type Finding, quoteAll, type RuleFinding } from './finding.ts';
 import { identityRules } from './identity-rules.ts';
 import type { InspectedAgent } from './inspect.ts';
 import { knownNames, referenceRules } from './references.ts';
 import { waiverFindings, waiverFor } from './waivers.ts';
 
-function overlapRules(similar: Tool[] | undefined): Objection[] {
+function overlapRules(similar: Tool[] | undefined): RuleFinding[] {
   if (!similar) return [];
   return [
     {
@@ -22,30 +22,27 @@ function overlapRules(similar: Tool[] | undefined): Objection[] {
   ];
 }
 
-/** Each objection comes with the tools that it is about, the one it is reported on first. */
-function* objectionsTo(agent: InspectedAgent, today: Date): Generator<[Objection, Tool[]]> {
+/** Each finding comes with the tools that it is about, the one it is reported on first. */
+function* ruleFindings(agent: InspectedAgent, today: Date): Generator<[RuleFinding, Tool[]]> {
   const known = knownNames(agent);
   // A name that seems unknown may belong to the toolset that did not load.
   const references = (where: string, text: string) => (agent.complete ? referenceRules(where, text, known) : []);
   const system = typeof agent.system === 'string' ? agent.system : '';
-  for (const objection of [
-    ...agentRules(agent, today),
-    ...references(`The system prompt of "${agent.name}"`, system),
-  ]) {
-    yield [objection, []];
+  for (const finding of [...agentRules(agent, today), ...references(`The system prompt of "${agent.name}"`, system)]) {
+    yield [finding, []];
   }
   const similar = overlaps(agent.tools);
   for (const tool of agent.tools) {
     const found = argumentsOf(tool);
-    const objections = [
+    const findings = [
       ...identityRules(tool, found, agent.tools),
       ...effectRules(tool),
       ...descriptionRules(tool),
       ...references(`In agent "${agent.name}", its text`, [tool, ...found].map((one) => one.description).join('\n')),
       ...argumentRules(tool, found),
     ];
-    for (const objection of objections) yield [objection, [tool]];
-    for (const objection of overlapRules(similar.get(tool))) yield [objection, [tool, ...(similar.get(tool) ?? [])]];
+    for (const finding of findings) yield [finding, [tool]];
+    for (const finding of overlapRules(similar.get(tool))) yield [finding, [tool, ...(similar.get(tool) ?? [])]];
   }
 }
 
@@ -56,12 +53,12 @@ export function review(agents: readonly InspectedAgent[], today: Date): Finding[
     agents.flatMap((agent) => [agent, ...agent.tools]).map((definition) => [definition, new Set()]),
   );
   for (const agent of agents) {
-    for (const [{ severity, ...objection }, tools] of objectionsTo(agent, today)) {
-      const { code } = objection;
+    for (const [{ severity, ...finding }, tools] of ruleFindings(agent, today)) {
+      const { code } = finding;
       const concerned = [...tools, agent];
       for (const definition of concerned) raised.get(definition)?.add(code);
       const waived = concerned.map((definition) => waiverFor(definition, code)).find(Boolean);
-      findings.push({ ...objection, severity: severity ?? CODES[code], tool: tools[0]?.name ?? null, waived });
+      findings.push({ ...finding, severity: severity ?? CODES[code], tool: tools[0]?.name ?? null, waived });
     }
   }
   const complete = agents.every((agent) => agent.complete);

@@ -50,15 +50,15 @@ export function toolTable({ name, tools, serverTools = [] }: LoadedAgent): ToolT
 }
 
 /** Markup, HTML, entities, bare links and the table's own bar all stay text. An underscore within a word is no markup. */
-const plain = (text: string): string =>
+const escapeMarkdown = (text: string): string =>
   text.replace(/\s+/g, ' ').replace(/[\\`*[\]<>|~&$#@]|(?<![a-z\d])_|_(?![a-z\d])|:(?=\/\/)|(?<=www)\./gi, '\\$&');
 
 export function toMarkdown({ agent, tools }: ToolTable): string {
-  const line = (cells: string[]) => `| ${cells.map(plain).join(' | ')} |`;
+  const line = (cells: string[]) => `| ${cells.map(escapeMarkdown).join(' | ')} |`;
   const table = [
     line(['Tool', 'What it does', 'Effect', 'Who approves', 'Left out']),
     '|---|---|---|---|---|',
     ...tools.map(({ name, does, effect, approvers, leftOut }) => line([name, does, effect, approvers, leftOut])),
   ];
-  return `## ${plain(agent)}\n\n${tools.length > 0 ? table.join('\n') : 'This agent has no tools.'}`;
+  return `## ${escapeMarkdown(agent)}\n\n${tools.length > 0 ? table.join('\n') : 'This agent has no tools.'}`;
 }

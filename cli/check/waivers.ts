@@ -1,19 +1,19 @@
 import { isRecord } from '../../contract/content.ts';
 import { CODES, type Finding } from './finding.ts';
 
-interface Waiving {
+interface DefinitionWithWaivers {
   kind: 'tool' | 'agent';
   name: string;
   waive?: unknown;
 }
 
-export function waiverFor({ waive }: Waiving, code: string): string | undefined {
+export function waiverFor({ waive }: DefinitionWithWaivers, code: string): string | undefined {
   const reason = isRecord(waive) ? waive[code] : undefined;
   return (typeof reason === 'string' && reason.trim()) || undefined;
 }
 
 /** `raised` holds the codes that came up for the definition. Without it, no waiver is called stale. */
-export function waiverFindings(definition: Waiving, raised: ReadonlySet<string> | undefined): Finding[] {
+export function waiverFindings(definition: DefinitionWithWaivers, raised: ReadonlySet<string> | undefined): Finding[] {
   const { kind, name, waive = {} } = definition;
   const [tool, subject] = kind === 'tool' ? [name, 'It'] : [null, `Agent "${name}"`];
   const invalid = (problem: string, fix: string): Finding[] => [

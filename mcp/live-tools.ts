@@ -2,17 +2,17 @@ import { SteadyhandError } from '../contract/errors.ts';
 import { cut } from '../contract/sizes.ts';
 import { isDenial } from './call.ts';
 import { Connection } from './connection.ts';
+import { escapeInvisible } from './escape-invisible.ts';
 import { driftOf, LOCK_FILE, type Pin, pinOf, readLock } from './lock-file.ts';
 import type { McpServerOptions } from './options.ts';
-import { visible } from './visible.ts';
 
-export interface Fault {
+export interface PinProblem {
   code: 'mcp-unpinned' | 'mcp-drifted' | 'mcp-vanished' | 'mcp-unreachable' | 'mcp-lock-file';
   tool: string;
   message: string;
 }
 
-const SURVEY_MS = 60_000;
+const LIST_TIMEOUT_MS = 60_000;
 
 function reasonOf(error: unknown): string {
   const { message, cause } = error as Error;
@@ -20,11 +20,11 @@ function reasonOf(error: unknown): string {
 }
 
 /** Every tool that the server offers now, asked on behalf of no user. */
-export async function survey(server: McpServerOptions, directory: string): Promise<Map<string, Pin>> {
+export async function listLiveTools(server: McpServerOptions, directory: string): Promise<Map<string, Pin>> {
   const fixed = server.headers ?? server.env;
   const connection = new Connection(server, server.pinWith ?? (typeof fixed === 'object' ? fixed : {}), directory);
   try {
-    const tools = await connection.list(AbortSignal.timeout(SURVEY_MS));
+    const tools = await connection.list(AbortSignal.timeout(LIST_TIMEOUT_MS));
     // Of two tools with one name, a call is checked against the first.
     return new Map(tools.toReversed().map((tool) => [tool.name, pinOf(tool)]));
   } catch (cause) {
@@ -33,38 +33,38 @@ export async function survey(server: McpServerOptions, directory: string): Promi
       : `Check its ${server.url === undefined ? 'command, args and env' : 'url, and that it is running'}.`;
     const wrote = connection.stderr.trim() && ` It wrote: ${JSON.stringify(connection.stderr.trim())}`;
     const problem = `MCP server "${server.name}" did not list its tools: ${JSON.stringify(reasonOf(cause))}.`;
-    throw new SteadyhandError('invalid_settings', visible(`${problem} ${fix}${wrote}`));
+    throw new SteadyhandError('invalid_settings', escapeInvisible(`${problem} ${fix}${wrote}`));
   } finally {
     await connection.close();
   }
 }
 
-export const unpinned = (server: McpServerOptions, remote: string): string =>
+export const unpinnedMessage = (server: McpServerOptions, remote: string): string =>
   `Tool "${remote}" of MCP server "${server.name}" is not in ${LOCK_FILE}. Run \`steadyhand mcp pin\`, and review what it writes.`;
 
-export const vanished = (server: McpServerOptions, remote: string, live: Map<string, Pin>): string =>
-  visible(
+export const vanishedMessage = (server: McpServerOptions, remote: string, live: Map<string, Pin>): string =>
+  escapeInvisible(
     `MCP server "${server.name}" has no tool "${remote}". Remove it from tools, or use one of: ${cut(JSON.stringify([...live.keys()].sort()), 2_000)}.`,
   );
 
-export async function review(server: McpServerOptions, directory: string): Promise<Fault[]> {
-  const faults: Fault[] = [];
-  const noted = (code: Fault['code']) => (error: Error) =>
-    void faults.push({ code, tool: server.name, message: error.message });
-  const lock = await readLock(directory).catch(noted('mcp-lock-file'));
-  const live = await survey(server, directory).catch(noted('mcp-unreachable'));
+export async function review(server: McpServerOptions, directory: string): Promise<PinProblem[]> {
+  const problems: PinProblem[] = [];
+  const reportAs = (code: PinProblem['code']) => (error: Error) =>
+    void problems.push({ code, tool: server.name, message: error.message });
+  const lock = await readLock(directory).catch(reportAs('mcp-lock-file'));
+  const live = await listLiveTools(server, directory).catch(reportAs('mcp-unreachable'));
   for (const tool of Object.keys(server.tools)) {
     const [pinned, now] = [lock?.get(server.name)?.get(tool), live?.get(tool)];
     const drift = pinned && now ? driftOf(pinned, now) : [];
     if (live && !now) {
-      faults.push({ code: 'mcp-vanished', tool, message: vanished(server, tool, live) });
+      problems.push({ code: 'mcp-vanished', tool, message: vanishedMessage(server, tool, live) });
     } else if (lock && !pinned) {
-      faults.push({ code: 'mcp-unpinned', tool, message: unpinned(server, tool) });
+      problems.push({ code: 'mcp-unpinned', tool, message: unpinnedMessage(server, tool) });
     } else if (drift.length > 0) {
       const problem = `Tool "${tool}" of MCP server "${server.name}" has changed its ${drift.join(' and ')} since it was pinned`;
       const message = `${problem}, so its calls are refused. Review the change with \`steadyhand mcp pin\`.`;
-      faults.push({ code: 'mcp-drifted', tool, message });
+      problems.push({ code: 'mcp-drifted', tool, message });
     }
   }
-  return faults;
+  return problems;
 }
