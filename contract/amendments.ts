@@ -28,8 +28,8 @@ export function countMedia(content: Content): number {
   );
 }
 
-/** Keeps only what holds calls and results together. */
-function emptied({ role, content }: Message): Content {
+/** Replaces content by a notice, keeping the calls and the ids that pair them with their results. */
+function withContentLeftOut({ role, content }: Message): Content {
   if (role === 'assistant') {
     return blocksOf(content).flatMap((block) => {
       if (block.type === 'tool_use') return { type: block.type, id: block.id, name: block.name, input: block.input };
@@ -57,7 +57,7 @@ export function amend(lines: Line[], { change, from, to }: Amendment): Line[] {
   if (change === 'thinking') return withoutThinking(lines);
   const amended = rewrite(lines, (line) => {
     if (line.seq < from || line.seq >= to) return line.content;
-    return change === 'media' ? withoutMedia(line.content) : emptied(line);
+    return change === 'media' ? withoutMedia(line.content) : withContentLeftOut(line);
   });
   return change === 'content' ? withoutThinking(amended) : amended;
 }

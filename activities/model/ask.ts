@@ -15,7 +15,7 @@ import { resultsIn } from '../tools/provenance.ts';
 import type { ModelContext } from './context-cache.ts';
 import { isFull } from './context-size.ts';
 import type { Rejection } from './errors.ts';
-import { objectionTo, repairsFor } from './repairs.ts';
+import { failureKindOf, repairsFor } from './repairs.ts';
 import { blanksIn, isCall, type KeptReply, readReply } from './reply.ts';
 import { buildRequest, maxTokensFor } from './request.ts';
 import { type Response, send } from './stream.ts';
@@ -42,9 +42,9 @@ async function sendAndRepair({ host, agent, input, context: { transcript }, onDr
   for (;;) {
     const answer = await send({ client: host.anthropic, agent, request, onDraft });
     if (answer.kind === 'response') usage = addUsage(usage, answer.usage);
-    const objection = objectionTo(answer);
-    if (!objection) return { answer, usage, amendments: tried.length > 0 ? tried : undefined };
-    const repair = repairsFor(objection, transcript, input).find(isNew);
+    const failure = failureKindOf(answer);
+    if (!failure) return { answer, usage, amendments: tried.length > 0 ? tried : undefined };
+    const repair = repairsFor(failure, transcript, input).find(isNew);
     if (!repair) return { answer, usage };
     tried.push(repair);
     transcript.lines = amend(transcript.lines, repair);
@@ -84,12 +84,12 @@ async function toReply(round: Round, { message }: Response, { stop, content }: K
 
 async function toOutcome(round: Round, answer: Response | Rejection): Promise<ModelOutcome> {
   if (answer.kind === 'too_long' || answer.kind === 'too_large') return { kind: 'context_full', certain: true };
-  if (answer.kind !== 'response') return { ...answer, kind: 'failed', blameContent: answer.kind !== 'hopeless' };
+  if (answer.kind !== 'response') return { ...answer, kind: 'failed', blameContent: answer.kind !== 'fatal' };
   const { agent, input, context } = round;
   const { cutOffs = 0, sumUp: noCalls } = input;
   const [now, next] = [cutOffs, cutOffs + 1].map((count) => maxTokensFor(agent, agent.model, count));
-  const mayGrow = cutOffs < MAX_CUT_OFFS && next !== now;
-  const reply = readReply(answer, { earlier: context.transcript.lines, noCalls, mayGrow });
+  const canRaiseMaxTokens = cutOffs < MAX_CUT_OFFS && next !== now;
+  const reply = readReply(answer, { earlier: context.transcript.lines, noCalls, canRaiseMaxTokens });
   return reply.kind === 'kept' ? toReply(round, answer, reply) : reply;
 }
 

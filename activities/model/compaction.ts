@@ -10,7 +10,7 @@ import type { Agent } from '../../definitions/agent.ts';
 import { withHeartbeat } from '../heartbeat.ts';
 import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
 import { estimateTokens } from './context-size.ts';
-import { type Objection, objectionTo } from './repairs.ts';
+import { type FailureKind, failureKindOf } from './repairs.ts';
 import { buildRequest, maxTokensFor } from './request.ts';
 import { send } from './stream.ts';
 
@@ -31,38 +31,38 @@ export function cutPoints(lines: Line[]): number[] {
 }
 
 /** The usable cut points, up to the one that keeps about a quarter of the context. */
-function candidates(lines: Line[]): number[] {
+function usableCutPoints(lines: Line[]): number[] {
   const weights = lines.map((line) => estimateTokens([line]));
   let room = weights.reduce((sum, weight) => sum + weight, 0) * SHARE_KEPT;
-  const tooMuch = weights.findLastIndex((weight) => {
+  const lastNotKept = weights.findLastIndex((weight) => {
     room -= weight;
     return room < 0;
   });
   const points = cutPoints(lines);
-  const ideal = points.findIndex((point) => point > tooMuch);
+  const ideal = points.findIndex((point) => point > lastNotKept);
   return ideal < 0 ? points : points.slice(0, ideal + 1);
 }
 
-const doesNotFit = (objection?: Objection): boolean => objection === 'too_long' || objection === 'too_large';
+const doesNotFit = (failure?: FailureKind): boolean => failure === 'too_long' || failure === 'too_large';
 
 /** What the request for a summary can do without, mildest first. The conversation itself is not amended. */
-function omissionsFor(objection: Objection, older: Line[]): Amendment[] {
+function omissionsFor(failure: FailureKind, older: Line[]): Amendment[] {
   const all = { from: 0, to: Number.POSITIVE_INFINITY };
   const media: Amendment[] = older.some((line) => countMedia(line.content) > 0) ? [{ change: 'media', ...all }] : [];
-  if (objection === 'thinking_unbound') return [{ change: 'thinking', ...all }];
-  if (objection === 'invalid') return media;
-  if (!doesNotFit(objection)) return [];
+  if (failure === 'thinking_unbound') return [{ change: 'thinking', ...all }];
+  if (failure === 'invalid') return media;
+  if (!doesNotFit(failure)) return [];
   const [largest] = older
     .filter(({ role, seq }) => role === 'user' && seq >= 0)
     .toSorted((one, other) => estimateTokens([other]) - estimateTokens([one]));
   return largest ? [...media, { change: 'content', from: largest.seq, to: largest.seq + 1 }] : media;
 }
 
-/** A setback that the next turn would meet too has to be got round here, or a full conversation could never go on. */
+/** Works round any failure that the next turn would meet too, or a full conversation could never go on. */
 async function compact(host: Host, agent: Agent, transcript: Transcript, cursor: Cursor): Promise<CompactionResult> {
   const { lines, setup, queued } = transcript;
   const omitted: Amendment[] = [];
-  let [points, cutOffs, usage] = [candidates(lines), 0, NO_USAGE];
+  let [points, cutOffs, usage] = [usableCutPoints(lines), 0, NO_USAGE];
   for (let point = points.at(-1); point !== undefined && setup; point = points.at(-1)) {
     // At first the same prompt, tools and messages as before, so the cache and the thinking signatures still hold.
     const older = omitted.reduce((rest, omission) => withoutThinking(amend(rest, omission)), lines.slice(0, point));
@@ -80,14 +80,14 @@ async function compact(host: Host, agent: Agent, transcript: Transcript, cursor:
       const contextFrom = [...kept, ...queued.values()].reduce((from, { since }) => Math.min(from, since), cursor.to);
       return { kind: 'compacted', setup, summary, keepFrom: kept[0]?.seq ?? cursor.to, contextFrom, usage };
     }
-    const objection = objectionTo(answer);
+    const failure = failureKindOf(answer);
     const isNew = ({ change }: Amendment) => !omitted.some((earlier) => earlier.change === change);
-    const omission = objection && omissionsFor(objection, older).find(isNew);
-    const mayGrow = maxTokensFor(agent, agent.model, cutOffs + 1) > maxTokensFor(agent, agent.model, cutOffs);
-    if (message?.stop_reason === 'max_tokens' && mayGrow) {
+    const omission = failure && omissionsFor(failure, older).find(isNew);
+    const canRaiseMaxTokens = maxTokensFor(agent, agent.model, cutOffs + 1) > maxTokensFor(agent, agent.model, cutOffs);
+    if (message?.stop_reason === 'max_tokens' && canRaiseMaxTokens) {
       // Four times as much, because maxTokens may have been chosen for short answers.
       cutOffs += 2;
-    } else if (doesNotFit(objection) && (points.length > 1 || !omission)) {
+    } else if (doesNotFit(failure) && (points.length > 1 || !omission)) {
       points = points.slice(0, Math.floor(points.length / 2));
     } else if (omission) {
       omitted.push(omission);

@@ -9,7 +9,7 @@ import { readLog } from '../../temporal/log-reader.ts';
 import type { Target, TemporalAccess } from '../../temporal/queries.ts';
 
 /** An entry, with the hash and the size of the chain up to and including it. */
-interface Chained {
+interface HashedEntry {
   entry: LogEntry<Content>;
   hash: string;
   bytes: number;
@@ -26,7 +26,7 @@ const CACHE_BYTES = 128 * 1024 * 1024;
 
 async function extend(
   temporal: TemporalAccess,
-  chain: Chained[],
+  chain: HashedEntry[],
   entries: Iterable<LogEntry> | AsyncIterable<LogEntry>,
 ) {
   for await (const entry of entries) {
@@ -46,15 +46,16 @@ async function extend(
  * only if it leads to the cursor's hash: one from another branch of a reset workflow never does.
  */
 export class ContextCache {
-  readonly #chains = new LRUCache<string, Chained[]>({
+  readonly #chains = new LRUCache<string, HashedEntry[]>({
     maxSize: CACHE_BYTES,
     sizeCalculation: (chain) => (chain.at(-1)?.bytes ?? 0) + 1024,
   });
 
   async read(temporal: TemporalAccess, run: Target, { from, to, base, fresh }: Cursor): Promise<ModelContext> {
     const baseSeq = base?.seq ?? from;
-    const reachesBase = (chain: Chained[]) => chain.findLast(({ entry }) => entry.seq < baseSeq)?.hash === base?.hash;
-    const complete = async (chain: Chained[]) => {
+    const reachesBase = (chain: HashedEntry[]) =>
+      chain.findLast(({ entry }) => entry.seq < baseSeq)?.hash === base?.hash;
+    const complete = async (chain: HashedEntry[]) => {
       const next = reachesBase(chain) ? baseSeq : (chain.at(-1)?.entry.seq ?? from - 1) + 1;
       await extend(
         temporal,

@@ -4,7 +4,7 @@ import { jsonBytes } from '../../contract/sizes.ts';
 import type { ModelContext } from './context-cache.ts';
 
 // The API takes 32 MB, and 100 images on its smaller models.
-const FULL_AT = { bytes: 24 * 1024 * 1024, media: 90 };
+const COMPACT_ABOVE = { bytes: 24 * 1024 * 1024, media: 90 };
 const TOKENS_PER_MEDIA = 2_000;
 
 function blockTokens(block: Block): number {
@@ -23,6 +23,6 @@ export function isFull({ transcript: { lines, lastReply }, bytes }: ModelContext
   const tokens = counted.contextTokens + estimateTokens(lines.filter((line) => line.seq > counted.seq));
   const media = lines.reduce((sum, line) => sum + countMedia(line.content), 0);
   // `bytes` is known already, but it includes queued messages and whatever was summarized or left out behind them.
-  const heavy = bytes > FULL_AT.bytes && jsonBytes(lines) > FULL_AT.bytes;
-  return tokens > compactAt || heavy || media > FULL_AT.media;
+  const tooManyBytes = bytes > COMPACT_ABOVE.bytes && jsonBytes(lines) > COMPACT_ABOVE.bytes;
+  return tokens > compactAt || tooManyBytes || media > COMPACT_ABOVE.media;
 }

@@ -13,10 +13,10 @@ interface ApiFailure extends Error {
 
 /** A request that would fail in the same way if it were sent again. */
 export interface Rejection extends Problem {
-  kind: 'too_long' | 'too_large' | 'thinking_unbound' | 'invalid' | 'hopeless';
+  kind: 'too_long' | 'too_large' | 'thinking_unbound' | 'invalid' | 'fatal';
 }
 
-const LONGEST_WAIT_MS = 60 * 60 * 1000;
+const MAX_RETRY_AFTER_MS = 60 * 60 * 1000;
 
 /** An `error` event within a stream has a type and no status. */
 const STATUS_OF_TYPE: Record<string, number> = {
@@ -52,7 +52,7 @@ function retryAfterMs(headers: Headers | undefined): number | undefined {
   return wait !== undefined && wait > 0 ? Math.ceil(wait) : undefined;
 }
 
-function mayPass(error: ApiFailure, status: number | undefined): boolean {
+function isTransient(error: ApiFailure, status: number | undefined): boolean {
   if (error.errorCode?.includes('spend_limit') || error.constructor.name === 'CredentialsError') return false;
   const advice = error.headers?.get('x-should-retry');
   if (advice === 'true' || advice === 'false') return advice === 'true';
@@ -61,7 +61,7 @@ function mayPass(error: ApiFailure, status: number | undefined): boolean {
 
 function kindOf(status: number | undefined, message: string): Rejection['kind'] {
   if (status === 413) return 'too_large';
-  if (status !== 400 || /usage limits|spend limit|credit balance/i.test(message)) return 'hopeless';
+  if (status !== 400 || /usage limits|spend limit|credit balance/i.test(message)) return 'fatal';
   if (/prompt is too long|exceed context limit/i.test(message)) return 'too_long';
   return /bound to a different conversation|invalid `signature`/i.test(message) ? 'thinking_unbound' : 'invalid';
 }
@@ -73,7 +73,7 @@ export function rejectionFrom(thrown: unknown): Rejection {
   const reason = error.errorCode ?? error.type ?? (status ? `http_${status}` : 'connection_error');
   const message = cut(error.message, 2000);
   const wait = retryAfterMs(error.headers);
-  if (mayPass(error, status) && (wait ?? 0) <= LONGEST_WAIT_MS) {
+  if (isTransient(error, status) && (wait ?? 0) <= MAX_RETRY_AFTER_MS) {
     throw ApplicationFailure.create({ type: reason, message, nextRetryDelay: wait });
   }
   const detail = [message, FIXES[status ?? 0]].filter(Boolean).join(' ');

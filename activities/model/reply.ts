@@ -12,7 +12,7 @@ export interface KeptReply {
 export const isCall = (block: Block): boolean => block.type === 'tool_use';
 
 /** What came before a server-side fallback was declined: only its text and finished server calls may go back. */
-function afterFallback(content: Block[]): Block[] {
+function withoutDeclinedBlocks(content: Block[]): Block[] {
   const boundary = content.findLastIndex((block) => block.type === 'fallback');
   const unfinished = new Set<unknown>();
   trackServerCalls(unfinished, content);
@@ -53,9 +53,9 @@ export function blanksIn(message: Response['message']): Blank[] | undefined {
 /** Decides by the stop reason what is kept of a response. Calls survive only a complete `tool_use`. */
 export function readReply(
   { message, brokenCall }: Response,
-  { earlier, noCalls, mayGrow }: { earlier: Line[]; noCalls?: boolean; mayGrow: boolean },
+  { earlier, noCalls, canRaiseMaxTokens }: { earlier: Line[]; noCalls?: boolean; canRaiseMaxTokens: boolean },
 ): KeptReply | Exclude<ModelOutcome, Reply> {
-  const content = afterFallback(message.content as unknown as Block[]).filter((block) => !isBlankText(block));
+  const content = withoutDeclinedBlocks(message.content as unknown as Block[]).filter((block) => !isBlankText(block));
   const withoutCalls = content.filter((block) => !isCall(block));
   const answer = (): KeptReply | Exclude<ModelOutcome, Reply> =>
     textOf(content) ? { kind: 'kept', stop: 'answer', content: withoutCalls } : { kind: 'dropped', reason: 'empty' };
@@ -72,7 +72,7 @@ export function readReply(
     case 'compaction':
       return { kind: 'kept', stop: 'pause', content: withoutCalls };
     case 'max_tokens':
-      if (mayGrow) return { kind: 'dropped', reason: 'max_tokens' };
+      if (canRaiseMaxTokens) return { kind: 'dropped', reason: 'max_tokens' };
       return { kind: 'kept', stop: 'cut_off', content: content.filter((block) => block.type === 'text') };
     case 'refusal': {
       const { category, explanation } = message.stop_details?.type === 'refusal' ? message.stop_details : {};

@@ -60,18 +60,18 @@ async function stream({ client, agent, request, onDraft }: Exchange, model: stri
     streamIdleTimeout: agent.stallTimeoutMs,
   });
   let draft: Draft = { id: randomUUID(), text: '', thinking: '' };
-  const grow = (part: 'text' | 'thinking', more: string) => {
+  const appendToDraft = (part: 'text' | 'thinking', more: string) => {
     if (!more || draft[part].length >= DRAFT_CHARACTERS) return;
     draft = { ...draft, [part]: draft[part] + more };
     onDraft?.(draft);
   };
-  const spoken = withoutOuterBlanks();
+  const visibleText = withoutOuterBlanks();
   const callJson = new Map<number, string>();
   events.on('streamEvent', (event) => {
     if (event.type !== 'content_block_delta') return;
     const { delta, index } = event;
-    if (delta.type === 'text_delta') grow('text', spoken(index, delta.text));
-    if (delta.type === 'thinking_delta') grow('thinking', delta.thinking);
+    if (delta.type === 'text_delta') appendToDraft('text', visibleText(index, delta.text));
+    if (delta.type === 'thinking_delta') appendToDraft('thinking', delta.thinking);
     if (delta.type === 'input_json_delta') callJson.set(index, (callJson.get(index) ?? '') + delta.partial_json);
   });
   const message = await events.finalMessage();
@@ -83,13 +83,13 @@ async function stream({ client, agent, request, onDraft }: Exchange, model: stri
   return { kind: 'response', message, usage, brokenCall };
 }
 
-/** Sends one request. A failure that may pass is thrown, for Temporal to retry. */
+/** Sends one request. A transient failure is thrown, for Temporal to retry. */
 export async function send(exchange: Exchange): Promise<Response | Rejection> {
   const { model, fallbackModel } = exchange.agent;
   try {
     return await stream(exchange, model).catch((error: unknown) => {
       if (!fallbackModel || !isOverload(error) || activityInfo().attempt < FALL_BACK_FROM_ATTEMPT) throw error;
-      // If the fallback fails too, what counts is still the overload, which may pass.
+      // If the fallback fails too, what counts is still the overload, which is transient.
       return stream(exchange, fallbackModel).catch(() => Promise.reject(error));
     });
   } catch (error) {

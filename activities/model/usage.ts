@@ -23,8 +23,9 @@ function priced(counts: Counts, model: string, agent: Agent): Usage {
   const price = priceOf(counts.model ?? model, agent.prices) ?? priceOf(agent.model, agent.prices);
   if (!price) return { ...tokens, dollars: null };
   const { input, output, cacheRead = input / 10, longPrompt } = price;
-  const forAnHour = counts.cache_creation?.ephemeral_1h_input_tokens ?? (agent.cache === '1h' ? cacheWriteTokens : 0);
-  const cacheWrites = (cacheWriteTokens - forAnHour) * 1.25 + forAnHour * 2;
+  const oneHourWrites =
+    counts.cache_creation?.ephemeral_1h_input_tokens ?? (agent.cache === '1h' ? cacheWriteTokens : 0);
+  const cacheWrites = (cacheWriteTokens - oneHourWrites) * 1.25 + oneHourWrites * 2;
   const perMillion = (inputTokens + cacheWrites) * input + cacheReadTokens * cacheRead + outputTokens * output;
   const isLong = longPrompt && inputTokens + cacheReadTokens + cacheWriteTokens > longPrompt.above;
   return { ...tokens, dollars: (perMillion * (isLong ? longPrompt.times : 1)) / 1e6 };

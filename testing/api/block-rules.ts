@@ -1,4 +1,4 @@
-import { blocksOf, type Fields, isFields, isThinking, type Placed } from './wire.ts';
+import { type BlockAtPath, blocksOf, type Fields, isFields, isThinking } from './wire.ts';
 
 const FIELDS = new Map<unknown, { required: string[]; optional: string[] }>([
   ['text', { required: ['text'], optional: ['citations'] }],
@@ -23,7 +23,7 @@ const ONLY_FROM = new Map<unknown, string>([
 const CALL_ID = /^[a-zA-Z0-9_-]+$/;
 
 /** What is wrong with one block, whatever surrounds it. Blocks of unknown types pass. */
-export function* blockProblems({ block, path }: Placed, role: unknown): Generator<string> {
+export function* blockProblems({ block, path }: BlockAtPath, role: unknown): Generator<string> {
   if (typeof block.type !== 'string') yield `${path}.type: Field required`;
   const at = `${path}.${block.type}`;
   yield* fieldProblems(block, at);

@@ -11,10 +11,10 @@ export function fingerprint(value: unknown): string {
 }
 
 /** A block or tool without what the API does not compare: cache marks, null fields and the form of its content. */
-export function essenceOf(block: Fields): Fields {
-  const essence = Object.fromEntries(
+export function comparableFields(block: Fields): Fields {
+  const compared = Object.fromEntries(
     Object.entries(block).filter(([name, value]) => name !== 'cache_control' && value !== null),
   );
-  if (block.type === 'tool_result') essence.content = blocksOf(block.content).map(essenceOf);
-  return essence;
+  if (block.type === 'tool_result') compared.content = blocksOf(block.content).map(comparableFields);
+  return compared;
 }

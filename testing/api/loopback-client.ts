@@ -2,7 +2,7 @@ import Anthropic, { type ClientOptions } from '@anthropic-ai/sdk';
 
 /**
  * The real SDK, built out of sight of ANTHROPIC_* variables. No option turns off ANTHROPIC_CUSTOM_HEADERS, which may
- * hold a real credential. It is a subclass so that `withOptions`, which builds a new client, is covered too.
+ * hold a real credential. The client is a subclass so that `withOptions`, which builds a new client, is covered too.
  */
 export class LoopbackClient extends Anthropic {
   constructor(options: ClientOptions) {

@@ -1,9 +1,9 @@
-import { blocksOf, type Fields, type Placed } from './wire.ts';
+import { type BlockAtPath, blocksOf, type Fields } from './wire.ts';
 
 interface Run {
   role: unknown;
   path: string;
-  blocks: Placed[];
+  blocks: BlockAtPath[];
 }
 
 /** Calls that lack a result, results that lack a call, and anything sent in between. */
@@ -74,7 +74,7 @@ function* clientCallProblems(runs: Run[]): Generator<string> {
 }
 
 function* serverCallProblems(runs: Run[]): Generator<string> {
-  const open = new Map<unknown, Placed>();
+  const open = new Map<unknown, BlockAtPath>();
   const seen = new Set<unknown>();
   for (const { role, blocks } of runs) {
     for (const { block, path } of blocks) {

@@ -1,4 +1,4 @@
-import { essenceOf, fingerprint } from './fingerprint.ts';
+import { comparableFields, fingerprint } from './fingerprint.ts';
 import { blocksOf, everyBlock, type Fields, fieldsOf, isThinking, listOf } from './wire.ts';
 
 // A signature holds hashes of all that it binds, so a restarted server can check it.
@@ -14,8 +14,8 @@ class Prefix {
 
   constructor(request: Fields) {
     const loadedTools = listOf(request.tools).filter((tool) => !tool.defer_loading);
-    this.#system = fingerprint(blocksOf(request.system).map(essenceOf));
-    this.#tools = fingerprint(loadedTools.map(essenceOf));
+    this.#system = fingerprint(blocksOf(request.system).map(comparableFields));
+    this.#tools = fingerprint(loadedTools.map(comparableFields));
   }
 
   append(role: unknown, block: Fields): void {
@@ -27,7 +27,7 @@ class Prefix {
     if (block.type === 'text' && String(block.text).trim() === '') return;
     // A summary replaces everything before it.
     if (block.type === 'compaction') this.#content = this.#lastThinking = '';
-    this.#content = fingerprint([this.#content, role, essenceOf(block)]);
+    this.#content = fingerprint([this.#content, role, comparableFields(block)]);
   }
 
   sign(block: Fields): string {
@@ -49,7 +49,7 @@ class Prefix {
 }
 
 const isUnsigned = (block: Fields) => block.type === 'thinking' && block.signature === undefined;
-const isOurs = (block: Fields) => block.type === 'thinking' && String(block.signature).startsWith(`${ISSUER}.`);
+const isSignedHere = (block: Fields) => block.type === 'thinking' && String(block.signature).startsWith(`${ISSUER}.`);
 
 export function signThinking(request: Fields, content: Fields[]): Fields[] {
   if (!content.some(isUnsigned)) return content;
@@ -66,12 +66,12 @@ export function signThinking(request: Fields, content: Fields[]): Fields[] {
 
 /** Signatures from elsewhere, such as a recording, cannot be checked and pass. */
 export function* bindingProblems(request: Fields): Generator<string> {
-  if (![...everyBlock(request.messages)].some(({ block }) => isOurs(block))) return;
+  if (![...everyBlock(request.messages)].some(({ block }) => isSignedHere(block))) return;
   const dropsMismatches = fieldsOf(fieldsOf(request.thinking).block_binding).prefix_mismatch_behavior === 'drop_block';
   const prefix = new Prefix(request);
   for (const [index, message] of listOf(request.messages).entries()) {
     for (const [position, block] of blocksOf(message.content).entries()) {
-      if (isOurs(block)) {
+      if (isSignedHere(block)) {
         const invalid = `messages.${index}.content.${position}: Invalid \`signature\` in \`thinking\` block`;
         if (String(block.signature).split('.')[1] !== fingerprint(block.thinking)) yield invalid;
         const mismatch = dropsMismatches ? undefined : prefix.mismatch(block);

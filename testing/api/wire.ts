@@ -1,7 +1,7 @@
 /** Requests are checked as they arrive, so nothing about their shape is taken on trust. */
 export type Fields = Record<string, unknown>;
 
-export interface Placed {
+export interface BlockAtPath {
   block: Fields;
   /** As the API's errors spell it: `messages.2.content.0`. */
   path: string;
@@ -24,7 +24,7 @@ export function blocksOf(content: unknown): Fields[] {
 export const isThinking = (block: Fields) => block.type === 'thinking' || block.type === 'redacted_thinking';
 
 /** Each block of some content, and each block inside its tool results. */
-export function* blocksWithin(content: unknown, parent: string): Generator<Placed> {
+export function* blocksWithin(content: unknown, parent: string): Generator<BlockAtPath> {
   for (const [index, block] of blocksOf(content).entries()) {
     const path = `${parent}.${index}`;
     if (block.type === 'tool_result' && Array.isArray(block.content)) {
@@ -34,7 +34,7 @@ export function* blocksWithin(content: unknown, parent: string): Generator<Place
   }
 }
 
-export function* everyBlock(messages: unknown): Generator<Placed> {
+export function* everyBlock(messages: unknown): Generator<BlockAtPath> {
   for (const [index, message] of listOf(messages).entries()) {
     yield* blocksWithin(message.content, `messages.${index}.content`);
   }
