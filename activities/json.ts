@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
 import { configure } from 'safe-stable-stringify';
+import { SIZES } from '../contract/sizes.ts';
 
-const inOrder = configure({ deterministic: false });
+// One level past the limit, so that `isTooDeep` can tell from the JSON that something was cut.
+const inOrder = configure({ deterministic: false, maximumDepth: SIZES.jsonDepth + 1 });
 const sorted = configure({ deterministic: true });
 
 function replacer(_key: string, value: unknown): unknown {
@@ -10,7 +12,7 @@ function replacer(_key: string, value: unknown): unknown {
   return value instanceof Set ? [...value] : value;
 }
 
-/** JSON for any value, with BigInts, maps, sets and cycles. */
+/** JSON for any value, with BigInts, maps, sets and cycles. What is nested too deep is cut off. */
 export const toJson = (value: unknown): string | undefined => inOrder(value, replacer);
 
 /** A hash that does not depend on the order of keys. */

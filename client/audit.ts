@@ -22,6 +22,8 @@ export function toAuditRecord(entry: LogEntry): AuditRecord | undefined {
     note: _note,
     setup: _setup,
     summary: _summary,
+    writes: _writes,
+    request: _request,
     ...body
   } = entry as LogEntry & Record<string, unknown>;
   return {

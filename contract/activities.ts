@@ -1,9 +1,9 @@
 import type { Blank, HeldContent } from './content.ts';
 import type { Problem } from './conversations.ts';
-import type { Amendment, Container, EntryOf, LogEntry, SegmentRef, Setup } from './log.ts';
+import type { Amendment, Compaction, Container, EntryOf, LogEntry, SegmentRef, Setup } from './log.ts';
 import type { Notice } from './notices.ts';
 import type { CallPlan, PlannedCall, Policy, RunPlan } from './plans.ts';
-import type { Usage } from './usage.ts';
+import type { Caps, Usage } from './usage.ts';
 import type { Approver, User } from './user.ts';
 
 export interface Subject {
@@ -29,7 +29,7 @@ export interface ModelInput extends Subject {
   seed: string;
   /** The run that the workflow takes itself to be. If the activity finds itself in another, there was a reset. */
   knownRun: string;
-  /** Ask for a final answer, with `tool_choice: none`. */
+  /** Ask for a final answer, and run no call. */
   sumUp?: boolean;
   /** How often this reply was already cut off. Each time doubles `max_tokens`. */
   cutOffs?: number;
@@ -39,6 +39,13 @@ export interface ModelInput extends Subject {
   skipCompaction?: boolean;
   /** Compaction has done all that it can: new content that does not fit gives way to a notice. */
   lastResort?: boolean;
+  /** The tokens and dollars that are left. Broken streams are not tried again once they have used these up. */
+  budget?: Caps;
+}
+
+export interface CompactionInput extends Subject, Pick<ModelInput, 'cursor' | 'budget'> {
+  /** The API has refused the context as too long, so older messages go even if no summary can be had. */
+  required?: boolean;
 }
 
 export interface Reply {
@@ -58,7 +65,10 @@ export interface Reply {
 export type ModelOutcome =
   | Reply
   /** Nothing of the reply can be kept, but asking again may help. */
-  | { kind: 'dropped'; reason: 'empty' | 'max_tokens' | 'schema_enforcement_failed' | 'server_timeout' }
+  | {
+      kind: 'dropped';
+      reason: 'empty' | 'max_tokens' | 'schema_enforcement_failed' | 'server_timeout' | 'broken_stream';
+    }
   | { kind: 'context_full'; certain: boolean }
   | { kind: 'refused'; detail: string }
   | ({ kind: 'failed'; blameContent?: boolean } & Problem);
@@ -80,8 +90,13 @@ export interface Draft {
 /** A draft, with the log position that its request was made at and the activity's attempt. */
 export type DraftHeartbeat = Draft & { seq: number; attempt: number };
 
+/** In the heartbeats and failures of an activity that asks the model: what all its attempts have used so far. */
+export interface Spent {
+  spent?: Usage;
+}
+
 export type CompactionResult = { usage: Usage } & (
-  | { kind: 'compacted'; setup: Setup; summary: string; keepFrom: number; contextFrom: number }
+  | ({ kind: 'compacted'; contextFrom: number } & Compaction)
   | { kind: 'nothing_to_compact' }
   | { kind: 'failed'; detail: string }
 );
@@ -124,7 +139,7 @@ export interface Activities {
     input: Subject & { needsSetup: boolean; turnId?: string },
   ): Promise<{ policy: Policy; setup?: Setup; traceparent?: string } | Problem>;
   'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
-  'steadyhand.compact'(input: Subject & { cursor: Cursor }): Promise<CompactionResult>;
+  'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */
   'steadyhand.plan'(input: CallInput): Promise<CallPlan>;
   'steadyhand.preview'(input: CallInput): Promise<string | undefined>;

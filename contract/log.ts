@@ -34,11 +34,57 @@ interface OfCall {
   tool: string;
 }
 
-/** Replaces what the API would not accept, in the messages recorded from `from` up to `to`. */
-export interface Amendment {
-  change: 'media' | 'content' | 'thinking';
-  from: number;
+/**
+ * A change to what the model reads. `media` and `content` apply to the messages recorded from `from` up to `to`.
+ * Release 1's clients empty the range of any change that they do not know, so newer changes give an empty one.
+ */
+export type Amendment = { from: number; to: number } & (
+  | { change: 'media' | 'content' | 'thinking' }
+  /** The API cannot read these uploaded files. */
+  | { change: 'files'; fileIds: string[] }
+  /** Only the newest `keep` images stay. */
+  | { change: 'images'; keep: number }
+  /** The code container has expired. */
+  | { change: 'container' }
+  /** Imitations of the runtime's marker are removed from the messages recorded at or after `since`. */
+  | { change: 'imitations'; since: number }
+);
+
+/** A call that changed something, or may have. `input` and `result` are excerpts. */
+export interface WriteRecord {
+  tool: string;
+  callId: string;
+  input: string;
+  status: 'done' | 'unknown' | 'partial' | 'started';
+  result?: string;
+  /** The id by which an operator settles it. */
+  writeId?: string;
+  subAgent?: boolean;
+}
+
+export interface WriteCount {
+  tool: string;
+  done: number;
+  inDoubt: number;
+}
+
+/** The writes in the log before position `to`. Those for which there is no room are only counted. */
+export interface WriteLedger {
   to: number;
+  listed: WriteRecord[];
+  counted: WriteCount[];
+}
+
+/** What the model reads in place of the messages before `keepFrom`. */
+export interface Compaction {
+  setup: Setup;
+  summary: string;
+  keepFrom: number;
+  writes?: WriteLedger;
+  /** No summary could be had, so `summary` is the previous one, if any. */
+  leftOut?: boolean;
+  /** With `leftOut`: the user's latest message, if that went too. */
+  request?: string;
 }
 
 /** Arguments in these entries have their secret fields masked. Only `reply` holds them in clear. */
@@ -60,7 +106,7 @@ export type Entry<C = HeldContent> =
       container?: Container;
     }
   | { type: 'amended'; amendment: Amendment }
-  | { type: 'compacted'; setup: Setup; summary: string; keepFrom: number }
+  | ({ type: 'compacted' } & Compaction)
   | (OfCall & { type: 'call_requested'; input: unknown })
   | (OfCall & {
       type: 'attempt_started';

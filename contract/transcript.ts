@@ -7,12 +7,29 @@ import {
   withoutThinking,
 } from './amendments.ts';
 import { type Block, blocksOf, type Content, type Message } from './content.ts';
-import { type Container, type EntryOf, type LogEntry, type Setup, succeeded } from './log.ts';
+import {
+  type Amendment,
+  type Compaction,
+  type Container,
+  type EntryOf,
+  type LogEntry,
+  type Setup,
+  succeeded,
+} from './log.ts';
 import { say } from './sentences.ts';
 
 function withNote(content: Content, note: string | undefined): Content {
   if (note === undefined) return content;
   return typeof content === 'string' ? `${content}\n\n${note}` : [...content, { type: 'text', text: note }];
+}
+
+/** These amendments change only what the model reads. The record keeps what was there. */
+const MODEL_ONLY: ReadonlySet<Amendment['change']> = new Set(['thinking', 'images', 'imitations']);
+
+function summaryText({ summary, leftOut, request, writes }: Compaction): string {
+  const opening = leftOut ? say.olderLeftOut(summary, request) : say.summary(summary);
+  const lines = writes ? [...writes.counted.map(say.olderWrites), ...writes.listed.map(say.write)] : [];
+  return lines.length > 0 ? `${opening}\n\n${say.writesSoFar(lines)}` : opening;
 }
 
 /**
@@ -23,11 +40,12 @@ export class Transcript {
   lines: Line[] = [];
   setup: Setup | undefined;
   container: Container | undefined;
+  compaction: Compaction | undefined;
   /** The latest reply that the context still ends with or extends. Nothing from here on has been accepted yet. */
   lastReply: { seq: number; contextTokens: number } | undefined;
   readonly openServerCalls = new Set<unknown>();
   /** Messages whose turn has not begun. */
-  readonly queued = new Map<string, { content: Content; since: number }>();
+  readonly queued = new Map<string, Pick<Line, 'content' | 'since' | 'fromRuntime'>>();
   #slots = new Map<unknown, Block | undefined>();
   readonly #view: 'model' | 'record';
 
@@ -56,7 +74,7 @@ export class Transcript {
         break;
       }
       case 'remark':
-        this.#addUserText({ role: 'user', content: entry.text, seq: entry.seq, since: entry.seq });
+        this.#addNotice(entry.text, entry.seq);
         break;
       case 'reply':
         this.#addReply(entry);
@@ -68,14 +86,25 @@ export class Transcript {
         this.#addResult(entry);
         break;
       case 'amended':
-        if (this.#view === 'model' || entry.amendment.change !== 'thinking') {
-          this.lines = amend(this.lines, entry.amendment);
-        }
+        this.amend(entry.amendment, entry.seq);
         break;
       case 'compacted':
         if (this.#view === 'model') this.#compact(entry);
         break;
     }
+  }
+
+  amend(amendment: Amendment, seq: number): void {
+    if (amendment.change === 'container') {
+      this.container = undefined;
+      this.#addNotice(say.containerExpired, seq);
+    } else if (this.#view === 'model' || !MODEL_ONLY.has(amendment.change)) {
+      this.lines = amend(this.lines, amendment);
+    }
+  }
+
+  #addNotice(content: string, seq: number): void {
+    this.#addUserText({ role: 'user', content, seq, since: seq, fromRuntime: true });
   }
 
   #addUserText(line: Line): void {
@@ -103,7 +132,7 @@ export class Transcript {
       return;
     }
     const lead = { type: 'text', text: say.backgroundOutcome(entry.tool, entry.callId) };
-    this.queued.set(entry.reportTurnId, { content: [lead, ...blocksOf(content)], since: entry.seq });
+    this.queued.set(entry.reportTurnId, { content: [lead, ...blocksOf(content)], since: entry.seq, fromRuntime: true });
   }
 
   #fillSlot({ callId, seq }: { callId: string; seq: number }, result: { content: Content; is_error?: true }): void {
@@ -116,9 +145,11 @@ export class Transcript {
     this.#slots.clear();
   }
 
-  #compact({ setup, summary, keepFrom, seq }: EntryOf<'compacted', Content>): void {
+  #compact(entry: EntryOf<'compacted', Content>): void {
+    const { setup, keepFrom, seq } = entry;
     const kept = withoutThinking(this.lines.filter((line) => line.seq >= keepFrom));
-    this.lines = [{ role: 'user', content: say.summary(summary), seq: -1, since: seq }, ...kept];
+    this.lines = [{ role: 'user', content: summaryText(entry), seq: -1, since: seq, fromRuntime: true }, ...kept];
+    this.compaction = entry;
     this.setup = setup;
     if (this.lastReply) this.lastReply.contextTokens = 0;
   }

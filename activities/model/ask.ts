@@ -1,6 +1,5 @@
 import { activityInfo } from '@temporalio/activity';
 import type { Activities, Draft, DraftHeartbeat, ModelInput, ModelOutcome, Reply } from '../../contract/activities.ts';
-import { amend } from '../../contract/amendments.ts';
 import { isAttachment, textOf, withBlanks } from '../../contract/content.ts';
 import type { Amendment } from '../../contract/log.ts';
 import { cut, SIZES } from '../../contract/sizes.ts';
@@ -47,7 +46,7 @@ async function sendAndRepair({ host, agent, input, context: { transcript }, onDr
     const repair = repairsFor(failure, transcript, input).find(isNew);
     if (!repair) return { answer, usage };
     tried.push(repair);
-    transcript.lines = amend(transcript.lines, repair);
+    transcript.amend(repair, input.cursor.to);
   }
 }
 

@@ -14,6 +14,8 @@ import { type FailureKind, failureKindOf } from './repairs.ts';
 import { buildRequest, maxTokensFor } from './request.ts';
 import { send } from './stream.ts';
 
+type Omission = Parameters<typeof amend>[1];
+
 const SHARE_KEPT = 0.25;
 
 /** The places where the context may be split: never between a call and its result, and only after some reply. */
@@ -46,9 +48,9 @@ function usableCutPoints(lines: Line[]): number[] {
 const doesNotFit = (failure?: FailureKind): boolean => failure === 'too_long' || failure === 'too_large';
 
 /** What the request for a summary can do without, mildest first. The conversation itself is not amended. */
-function omissionsFor(failure: FailureKind, older: Line[]): Amendment[] {
+function omissionsFor(failure: FailureKind, older: Line[]): Omission[] {
   const all = { from: 0, to: Number.POSITIVE_INFINITY };
-  const media: Amendment[] = older.some((line) => countMedia(line.content) > 0) ? [{ change: 'media', ...all }] : [];
+  const media: Omission[] = older.some((line) => countMedia(line.content) > 0) ? [{ change: 'media', ...all }] : [];
   if (failure === 'thinking_unbound') return [{ change: 'thinking', ...all }];
   if (failure === 'invalid') return media;
   if (!doesNotFit(failure)) return [];
@@ -61,7 +63,7 @@ function omissionsFor(failure: FailureKind, older: Line[]): Amendment[] {
 /** Works round any failure that the next turn would meet too, or a full conversation could never go on. */
 async function compact(host: Host, agent: Agent, transcript: Transcript, cursor: Cursor): Promise<CompactionResult> {
   const { lines, setup, queued } = transcript;
-  const omitted: Amendment[] = [];
+  const omitted: Omission[] = [];
   let [points, cutOffs, usage] = [usableCutPoints(lines), 0, NO_USAGE];
   for (let point = points.at(-1); point !== undefined && setup; point = points.at(-1)) {
     // At first the same prompt, tools and messages as before, so the cache and the thinking signatures still hold.

@@ -3,7 +3,7 @@ import type { Block } from '../../contract/content.ts';
 import { MASK, mask } from '../../contract/paths.ts';
 import type { CallPlan, Gate, PlannedCall, RejectedPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
-import { cut, jsonBytes, SIZES } from '../../contract/sizes.ts';
+import { cut, isTooDeep, jsonBytes, SIZES } from '../../contract/sizes.ts';
 import { tag } from '../../contract/tags.ts';
 import type { User } from '../../contract/user.ts';
 import type { Rule } from '../../definitions/approval-rule.ts';
@@ -20,6 +20,13 @@ export interface Planning {
   seed: string;
   results: Results;
 }
+
+const TOO_DEEP: RejectedPlan = {
+  kind: 'rejected',
+  fingerprint: '',
+  text: say.argumentsTooDeep(SIZES.jsonDepth),
+  problem: `the arguments are nested more than ${SIZES.jsonDepth} levels deep`,
+};
 
 export function isAvailable(tool: Tool, user: User): boolean {
   try {
@@ -81,6 +88,7 @@ export async function planCall(call: Omit<PlannedCall, 'plan'>, planning: Planni
   const tool = findTool(agent, call.tool, user);
   const declared = agent?.tools.find(({ name }) => name === call.tool)?.secret;
   const secret = declared?.length ? declared : undefined;
+  if (isTooDeep(call.input)) return { ...TOO_DEEP, secret, declared: declared !== undefined };
   const reject = (text: string): RejectedPlan => ({
     kind: 'rejected',
     fingerprint: digest(call.tool, call.input),
@@ -97,6 +105,7 @@ export async function planCall(call: Omit<PlannedCall, 'plan'>, planning: Planni
   if ('problem' in parsed) return { ...reject(say.badArguments(tool.name, parsed.problem)), problem: parsed.problem };
   const { value, key } = parsed;
   const asJson: unknown = JSON.parse(toJson(value) ?? 'null');
+  if (isTooDeep(asJson)) return { ...reject(TOO_DEEP.text), problem: TOO_DEEP.problem };
   const invented = await findInvented({ given: call.input, parsed: asJson }, tool.sources, results);
   if (invented) {
     const shown = secret ? MASK : cut(JSON.stringify(invented.value), 100);
@@ -141,6 +150,7 @@ export function planCalls(blocks: Block[], planning: Planning): Promise<PlannedC
         plan: { kind: 'rejected', fingerprint: '', text },
       });
       if (index >= SIZES.callsPerReply) return turnAway(say.tooManyCalls(SIZES.callsPerReply));
+      if (isTooDeep(call.input)) return { ...call, input: null, plan: await planCall(call, planning) };
       const size = jsonBytes(call.input);
       if (bytes + size > SIZES.argumentBytesPerReply)
         return turnAway(say.argumentsTooLarge(SIZES.argumentBytesPerReply / 1024));

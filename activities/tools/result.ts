@@ -1,6 +1,6 @@
 import { type Block, type Content, isBlankText, isSuppliable } from '../../contract/content.ts';
 import { say } from '../../contract/sentences.ts';
-import { cut, SIZES } from '../../contract/sizes.ts';
+import { cut, isTooDeep, SIZES } from '../../contract/sizes.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { toJson } from '../json.ts';
 import type { Scrubber } from '../scrubbing.ts';
@@ -11,7 +11,7 @@ const text = (value: string): Block => ({ type: 'text', text: value });
 const isBlock = (value: unknown): value is Block =>
   isSuppliable(value) && (value.type !== 'text' || Object.keys(value).length === 2);
 
-function fitBlocks(blocks: Block[], limit: number, scrubber: Scrubber): Block[] {
+function fitBlocks(blocks: Block[], { name, resultLimit: limit }: Tool, scrubber: Scrubber): Block[] {
   let [characters, bytes] = [0, 0];
   const fitted = blocks.map((block) => {
     if (block.type === 'text') {
@@ -20,6 +20,7 @@ function fitBlocks(blocks: Block[], limit: number, scrubber: Scrubber): Block[] 
       characters += whole.length;
       return text(cut(whole, room));
     }
+    if (isTooDeep([block])) return text(say.resultTooDeep(name, SIZES.jsonDepth));
     const { cache_control: _breakpoint, ...media } = block;
     const json = scrubber.text(JSON.stringify(media));
     if (bytes + json.length > SIZES.contentBytes) return text(say.mediaTooLarge(SIZES.contentBytes / 1024 / 1024));
@@ -35,11 +36,20 @@ function fitText(whole: string, limit: number): string {
   return `${cut(whole, limit)}\n\n${say.resultCut(limit, whole.length)}`;
 }
 
-/** Turns whatever a tool returned into content that the API accepts: never empty, never over the limit. */
-export function toContent(value: unknown, { name, resultLimit }: Tool, scrubber: Scrubber): Content {
+function fitValue(value: unknown, { name, resultLimit }: Tool, scrubber: Scrubber): string {
+  if (typeof value === 'string') return fitText(scrubber.text(value), resultLimit);
+  const json = toJson(value ?? undefined);
+  if (json === undefined) return '';
+  const shown = fitText(scrubber.text(json), resultLimit);
+  // The JSON is measured, not the value, which may hold cycles, maps and `toJSON` methods.
+  return isTooDeep(JSON.parse(json)) ? `${shown}\n\n${say.resultTooDeep(name, SIZES.jsonDepth)}` : shown;
+}
+
+/** Turns whatever a tool returned into content that the API accepts: never empty, never over a limit. */
+export function toContent(value: unknown, tool: Tool, scrubber: Scrubber): Content {
   const content =
     Array.isArray(value) && value.length > 0 && value.every(isBlock)
-      ? fitBlocks(value, resultLimit, scrubber)
-      : fitText(scrubber.text(typeof value === 'string' ? value : (toJson(value ?? undefined) ?? '')), resultLimit);
-  return content.length > 0 ? content : say.emptyResult(name);
+      ? fitBlocks(value, tool, scrubber)
+      : fitValue(value, tool, scrubber);
+  return content.length > 0 ? content : say.emptyResult(tool.name);
 }
