@@ -49,19 +49,27 @@ describe('the lint rules on imports', () => {
     file: `${folder}/case-${index}.ts`,
   }));
   let report = [];
+  let circles = [];
 
   beforeAll(async () => {
     const copy = project(await mkdtemp(join(tmpdir(), 'steadyhand-lint-')));
     await copy.write('biome.json', await project(CHECKOUT).read('biome.json'));
     for (const { file, statement } of CASES) await copy.write(file, statement);
+    await copy.write('client/hen.ts', "import type { Egg } from './egg.ts';\nexport type Hen = Egg[];");
+    await copy.write('client/egg.ts', "import type { Hen } from './hen.ts';\nexport type Egg = { hen: Hen };");
     const flags = ['--vcs-enabled=false', '--reporter=github', '--max-diagnostics=none'];
     const biome = join(CHECKOUT, 'node_modules/.bin/biome');
     const { stdout } = spawnSync(biome, ['lint', ...flags], { cwd: copy.folder, encoding: 'utf8' });
     await rm(copy.folder, { recursive: true });
-    report = stdout.split('\n').filter((line) => line.startsWith('::error title=lint/style/noRestrictedImports'));
+    const errorsOf = (rule) => stdout.split('\n').filter((line) => line.startsWith(`::error title=lint/${rule}`));
+    [report, circles] = ['style/noRestrictedImports', 'suspicious/noImportCycles'].map(errorsOf);
   });
 
   test.each(CASES)('$folder $verdict $statement', ({ verdict, file }) => {
     expect(report.some((line) => line.includes(file))).toBe(verdict === 'rejects');
+  });
+
+  test('a circle is rejected, even one of types alone', () => {
+    expect(circles.map((line) => /\w+\.ts/.exec(line)[0]).sort()).toEqual(['egg.ts', 'hen.ts']);
   });
 });
