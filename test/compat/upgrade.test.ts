@@ -1,0 +1,133 @@
+import { fork } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { cp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { scriptedClaude, testAgent, transcriptProblems } from 'steadyhand/testing';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { collect, resultsOf, textOf } from '../support/agents.ts';
+import { runsOf } from '../support/long-conversations.ts';
+import { eventually } from '../support/poll.ts';
+import { unpackRelease1 } from './release-1.ts';
+import { asking, finance, script, shop } from './shop/shop.mjs';
+
+const user = { id: 'ada' };
+let folder;
+
+beforeAll(async () => {
+  folder = await unpackRelease1();
+  await cp(new URL('shop', import.meta.url), join(folder, 'shop'), { recursive: true });
+});
+afterAll(() => rm(folder, { recursive: true }));
+
+async function oldClient(temporal) {
+  const { connect } = await import(join(folder, 'dist/client/index.js'));
+  const client = await connect({ temporal });
+  onTestFinished(client.close);
+  return client;
+}
+
+async function oldWorker(temporal) {
+  const claude = await scriptedClaude(script);
+  onTestFinished(claude.close);
+  const child = fork(join(folder, 'shop/worker.mjs'), [JSON.stringify({ temporal, modelUrl: claude.url })], {
+    // Without the suite's bundle, it builds one of its own workflows.
+    env: { ...process.env, STEADYHAND_WORKFLOW_BUNDLE: undefined },
+    execArgv: [],
+  });
+  onTestFinished(() => child.kill('SIGKILL'));
+  const [messages, exited] = [[], once(child, 'exit')];
+  child.on('message', (message) => messages.push(message));
+  return {
+    claude,
+    reported: (kind) => messages.flatMap((message) => message[kind] ?? []),
+    async stop() {
+      child.disconnect();
+      expect(await exited).toEqual([0, null]);
+    },
+  };
+}
+
+test("today's worker finishes what a worker of release 1 left with an approval waiting and writes in doubt", async () => {
+  const temporal = { address: process.env.STEADYHAND_TEST_ADDRESS, taskQueue: `upgrade-${randomUUID()}`, tls: false };
+  const [old, client] = await Promise.all([oldWorker(temporal), oldClient(temporal)]);
+  await eventually(() => expect(old.reported('ready')).toHaveLength(1));
+  const opened = await client.conversations.start({ agent: 'clerk', user });
+  const message = asking(
+    ['refund', { order: 'gated' }],
+    ['pay', { order: 'landed', firstAttempt: 'unanswered' }],
+    ['pay', { order: 'lost', firstAttempt: 'lost' }],
+  );
+  await opened.send(message, { messageId: 'first' });
+  await eventually(() => expect(old.reported('asked').sort()).toEqual(['landed', 'lost']));
+  const { approvals, unknownWrites } = await opened.state();
+  expect({ approvals, unknownWrites }).toMatchObject({ approvals: [{ tool: 'refund' }], unknownWrites: [] });
+  const vote = (by, id) => by.approvals.decide(approvals[0].id, { verdict: 'approve', approver: finance(id) });
+  expect(await vote(client, 'e-1')).toMatchObject({ status: 'recorded', outcome: 'pending' });
+  const past = await collect(opened.entries());
+  await old.stop();
+  expect((await runsOf({ client }, opened.id)).length).toBeGreaterThan(1);
+  expect(old.claude.problems).toEqual([]);
+  const writes = old.reported('write');
+  expect(writes).toMatchObject([{ order: 'landed' }]);
+
+  const reconcile = (_input, { idempotencyKey }) =>
+    writes.some((write) => write.idempotencyKey === idempotencyKey)
+      ? { status: 'applied', result: 'found in the ledger' }
+      : { status: 'not_applied' };
+  await using env = await testAgent(shop({ commit: (write) => writes.push(write), reconcile }), { temporal, script });
+  const chat = env.client.conversations.get(opened.id);
+  expect(await vote(env.client, 'e-2')).toMatchObject({ status: 'recorded', outcome: 'approved' });
+  expect(await chat.turn('first').result()).toMatchObject({ status: 'answered', text: 'Done.', unknownWrites: [] });
+
+  expect(writes.map(({ order }) => order).sort()).toEqual(['gated', 'landed', 'lost']);
+  const transcript = await chat.transcript();
+  expect(transcriptProblems(transcript)).toEqual([]);
+  expect(resultsOf(transcript).map(({ content }) => textOf(content))).toEqual([
+    'refund gated done',
+    'found in the ledger',
+    'pay lost done',
+  ]);
+  expect((await collect(chat.entries())).slice(0, past.length)).toEqual(past);
+});
+
+test("the client of release 1 drives today's worker", async () => {
+  const writes = [];
+  const agent = shop({ commit: ({ order }) => writes.push(order), reconcile: () => ({ status: 'unknown' }) });
+  await using env = await testAgent(agent, { script });
+  const client = await oldClient(env.temporal);
+  const chat = await client.conversations.start({ agent: 'clerk', user });
+  const turn = await chat.send(asking(['refund', { order: 'A17' }], ['wire', { order: 'B2', firstAttempt: 'lost' }]));
+  await env.waitForApprovals(chat);
+  const decide = async (id, input) => {
+    const [approval] = await eventually(async () => {
+      const { approvals } = await chat.state();
+      expect(approvals).toHaveLength(1);
+      return approvals;
+    });
+    return (await client.approvals.decide(approval.id, { verdict: 'approve', approver: finance(id), input })).outcome;
+  };
+  expect([await decide('e-1', { order: 'A18' }), await decide('e-1'), await decide('e-2')]).toEqual([
+    'replaced',
+    'pending',
+    'approved',
+  ]);
+  const result = await turn.result();
+  expect(result).toMatchObject({ status: 'answered', text: 'Done.', unknownWrites: [{ tool: 'wire' }] });
+  const settlement = { outcome: 'not_applied', operator: { id: 'o-1' } };
+  expect(await client.unknownWrites.settle(result.unknownWrites[0].id, settlement)).toMatchObject({
+    status: 'recorded',
+  });
+  const long = 'A long message. '.repeat(5_000).trim();
+  expect(await (await chat.send(long)).result()).toMatchObject({ status: 'answered' });
+  await chat.close();
+
+  expect(writes).toEqual(['A18']);
+  expect(await chat.state()).toMatchObject({ status: 'closed' });
+  const transcript = await chat.transcript();
+  expect(transcript).toEqual(await env.client.conversations.get(chat.id).transcript());
+  expect(JSON.stringify(transcript)).toContain(long);
+  const types = async (items) => (await collect(items)).map(({ type }) => type);
+  expect(await types(chat.audit())).toEqual(expect.arrayContaining(['approval_settled', 'call_finished']));
+  expect(await types(chat.events())).toEqual(expect.arrayContaining(['approval_requested', 'turn_finished']));
+});
