@@ -11,7 +11,7 @@ import { compactActivity } from './model/compaction.ts';
 import { traced, tracedAttempt, tracedOpen } from './telemetry.ts';
 import { attemptActivity } from './tools/attempt.ts';
 import { previewActivity, reconcileActivity } from './tools/hooks.ts';
-import { planAgain } from './tools/recheck.ts';
+import { planEdit } from './tools/plan-edit.ts';
 
 /** The runtime's activities, and one activity type for each tool. */
 export function createActivities(host: Host): Activities {
@@ -21,7 +21,7 @@ export function createActivities(host: Host): Activities {
     'steadyhand.open': tracedOpen(openActivity(host)),
     'steadyhand.model': traced('steadyhand.model', modelActivity(host)),
     'steadyhand.compact': traced('steadyhand.compact', compactActivity(host)),
-    'steadyhand.plan': (call) => withHeartbeat(() => planAgain(host, call)),
+    'steadyhand.plan': (call) => withHeartbeat(() => planEdit(host, call)),
     'steadyhand.preview': traced('steadyhand.preview', previewActivity(host)),
     'steadyhand.reconcile': traced('steadyhand.reconcile', reconcileActivity(host)),
     'steadyhand.notify': notifyActivity(host),

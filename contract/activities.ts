@@ -113,6 +113,11 @@ export interface CallInput extends Subject {
   sealedToken?: string;
 }
 
+export interface EditInput extends CallInput {
+  /** The arguments that approvers were shown. `input` is the edit. */
+  before?: unknown;
+}
+
 export interface AttemptInput extends CallInput {
   approvers?: Approver[];
   /** Writes only: the workflow counts their attempts, and they never start unchecked after a reset. */
@@ -141,7 +146,7 @@ export interface Activities {
   'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
   'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */
-  'steadyhand.plan'(input: CallInput): Promise<CallPlan>;
+  'steadyhand.plan'(input: EditInput): Promise<CallPlan>;
   'steadyhand.preview'(input: CallInput): Promise<string | undefined>;
   'steadyhand.reconcile'(input: AttemptInput): Promise<Finding>;
   'steadyhand.notify'(notice: Notice): Promise<void>;

@@ -23,6 +23,10 @@ export const say = {
   badArguments: (tool: string, problem: string) => `${tool} was not run: ${problem}. Fix that and call it again.`,
   inventedId: (tool: string, path: string, value: string, sources: readonly string[]) =>
     `${tool} was not run: ${path} ${value} did not come from ${sources.join(' or ')} in this conversation. Call ${sources.join(' or ')} and use a value from the result.`,
+  inexactNumber: (tool: string, path: string, written?: string) =>
+    `${tool} was not run: ${path}${written ? ` ${written}` : ''} has more digits than a number can hold, so it would have been changed. Send it as text, in quotes. If the tool takes only a number there, round a measurement to 15 digits, but never an id or an amount: tell the user instead.`,
+  roundedByTool: (tool: string, path: string) =>
+    `${tool} was not run: it would turn ${path} into a number that cannot hold all of its digits. Do not round an id or an amount; tell the user.`,
   uncheckable: (tool: string) =>
     `${tool} was not run: its arguments could not be checked. Do not retry; tell the user.`,
   tooManyCalls: (limit: number) => `Not run: a reply may hold ${limit} calls. Ask for it again in your next reply.`,
@@ -104,6 +108,8 @@ export const say = {
   emptyReply: `${RUNTIME} Your reply was empty. Please answer the user now.`,
   invalidOutput: (problem: string) =>
     `${RUNTIME} Your answer does not fit the required format: ${problem}. Reply with only the corrected JSON.`,
+  inexactOutput: (path: string) =>
+    `${path.slice(0, 200)} has more digits than a number can hold, so give it as text or with at most 15 digits`,
   mediaRejected: '[An image or document was here, but the API did not accept it. Say so if it matters.]',
   fileUnavailable:
     '[A file was here, but it has been deleted or may not be read. If it matters, say so and ask for it again.]',

@@ -3,11 +3,14 @@ import type { Duration } from '@temporalio/common';
 import type { z } from 'zod';
 import type { Retry } from '../contract/plans.ts';
 import type { User } from '../contract/user.ts';
-import { Checks, type RetryOptions } from './checks.ts';
+import { checkCallers, checkServerTools } from './api-options.ts';
+import { Checks, type RetryOptions, type Warning } from './checks.ts';
 import { type CheckedLimits, type Limits, toLimits } from './limits.ts';
 import { capacityOf, type Price, priceOf } from './models.ts';
-import { type JsonSchema, objectSchema, type Schema } from './schema.ts';
-import { strictSchema, type Tool, type Toolset } from './tool.ts';
+import { objectSchema, type Schema } from './schema/compile.ts';
+import type { JsonSchema } from './schema/json-schema.ts';
+import { checkStrictLimits, strictSchema } from './schema/strict.ts';
+import type { Tool, Toolset } from './tool.ts';
 
 /** Request parameters that the loop sets itself, or that would move the record out of Temporal. */
 const RESERVED = [
@@ -65,6 +68,7 @@ type Resolved = 'tools' | 'limits' | 'output' | 'idleTimeout' | 'retry' | 'stall
 /** A checked agent. Its fields are for the runtime; only `name` is stable. */
 export interface Agent<Name extends string = string, Output = unknown> extends Omit<AgentOptions<Name>, Resolved> {
   kind: 'agent';
+  warnings: Warning[];
   tools: readonly (Tool | Toolset)[];
   limits: CheckedLimits;
   output?: { schema: Schema; format: JsonSchema; type?: Output };
@@ -86,7 +90,7 @@ const OPTIONS = [
   'reveal',
 ];
 
-/** Checks that the names in an agent's tools are distinct and, once all are known, that every source exists. */
+/** Checks that an agent's tools have distinct names and callers that exist and, once all are known, that every source exists. */
 export function checkToolNames(agent: Pick<Agent, 'name' | 'tools' | 'serverTools'>): void {
   const checks = new Checks(`Agent "${agent.name}"`);
   const tools = agent.tools.filter((tool) => tool.kind === 'tool');
@@ -95,6 +99,7 @@ export function checkToolNames(agent: Pick<Agent, 'name' | 'tools' | 'serverTool
     if (names.has(name)) checks.fail(`has two tools named "${name}". Rename one.`);
     names.add(name);
   }
+  checkCallers(tools, agent.serverTools ?? [], checks);
   if (tools.length < agent.tools.length) return;
   for (const tool of tools) {
     const missing = Object.values(tool.sources)
@@ -151,6 +156,8 @@ export function defineAgent<const Name extends string, Output = undefined>(
   if (!['undefined', 'string', 'function'].includes(typeof system)) {
     checks.fail('has an invalid system. Give a string, or a function of the user.');
   }
+  if (typeof system === 'function') checks.functions({ system });
+  checkServerTools(rest.serverTools ?? [], checks);
   if (![undefined, false, '5m', '1h'].includes(cache)) checks.fail('has an invalid cache. Use "5m", "1h" or false.');
   if (!Array.isArray(tools) || tools.some((tool) => tool?.kind !== 'tool' && tool?.kind !== 'toolset')) {
     checks.fail('has something in tools that is not a tool. Make each with defineTool, agentTool or mcpServer.');
@@ -165,13 +172,20 @@ export function defineAgent<const Name extends string, Output = undefined>(
   const checkedLimits = toLimits(limits, checks);
   checkPrices(options, checkedLimits, checks);
   const schema = output && objectSchema(output, 'output', checks);
+  const format = schema && strictSchema(schema, checks);
+  // Only the tools that are in every request count: the others may never meet in one.
+  const strictTools = tools.flatMap((tool: Tool | Toolset) =>
+    tool.kind === 'tool' && tool.strict && !tool.availableTo && !tool.deferLoading ? [tool.offeredSchema] : [],
+  );
+  checkStrictLimits(strictTools, format, checks);
   const window = Math.min(...[model, rest.fallbackModel ?? model].map((name) => capacityOf(name).contextTokens));
   return {
     ...rest,
     kind: 'agent',
     tools,
     limits: checkedLimits,
-    output: schema && { schema, format: strictSchema(schema, checks) },
+    warnings: checks.warnings,
+    output: schema && format && { schema, format },
     idleTimeoutMs: checks.duration('idleTimeout', idleTimeout),
     stallTimeoutMs: checks.duration('stallTimeout', stallTimeout),
     retry: checks.retry(retry, { maximumAttempts: 60, maximumInterval: 60_000 }),

@@ -31,6 +31,14 @@ function toNeed(by: ApprovalRule['by'], checks: Checks): Need {
     checks.fail(`does not say who approves. Set approval.by to "user" or to { role: "finance" }.`);
   }
   checks.keys(by, ['role', 'count'], 'approval.by');
+  // A directory's name for one group, such as CN=Finance,OU=Groups, has commas too.
+  if (/[,;|]|\s(?:or|OR|&&)\s/.test(by.role) && !by.role.includes('=')) {
+    checks.warn(
+      'several-roles',
+      `needs the role ${JSON.stringify(by.role)}, which is read as one name, so probably nobody can approve.`,
+      'To need each role, write a rule for each. To accept either, give those people one role in common.',
+    );
+  }
   return { role: by.role.trim(), count: checks.count('approval.by.count', by.count ?? 1) };
 }
 

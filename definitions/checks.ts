@@ -5,8 +5,27 @@ import type { Retry } from '../contract/plans.ts';
 
 export type RetryOptions = Omit<RetryPolicy, 'nonRetryableErrorTypes'>;
 
+/** An option that is accepted, but is probably not what was meant. `steadyhand check` reports it too. */
+export interface Warning {
+  code: 'unitless-duration' | 'several-roles';
+  reason: string;
+  fix: string;
+}
+
+const warned = new Set<string>();
+
+/** Tells the process's operator, once for each text. */
+export function warnOnce(text: string): void {
+  if (!warned.has(text)) process.emitWarning(text, 'SteadyhandWarning');
+  warned.add(text);
+}
+
+/** By the tag, which a bound generator function keeps too. */
+const isGeneratorFunction = (value: object): boolean => /Generator/.test(Reflect.get(value, Symbol.toStringTag));
+
 /** Checks the options of one definition. Each failure names the definition, the option and the fix. */
 export class Checks {
+  readonly warnings: Warning[] = [];
   readonly #subject: string;
 
   constructor(subject: string) {
@@ -15,6 +34,12 @@ export class Checks {
 
   fail(problem: string, cause?: unknown): never {
     throw new SteadyhandError('invalid_definition', `${this.#subject} ${problem}`, { cause });
+  }
+
+  warn(code: Warning['code'], problem: string, fix: string): void {
+    const reason = `${this.#subject} ${problem}`;
+    this.warnings.push({ code, reason, fix });
+    warnOnce(`${reason} ${fix}`);
   }
 
   /** Refuses unknown options, because a misspelt one would silently switch a guard off. */
@@ -32,7 +57,11 @@ export class Checks {
 
   functions(options: Record<string, unknown>): void {
     for (const [option, value] of Object.entries(options)) {
-      if (value !== undefined && typeof value !== 'function') this.fail(`has an invalid ${option}. Give a function.`);
+      if (value === undefined) continue;
+      if (typeof value !== 'function') this.fail(`has an invalid ${option}. Give a function.`);
+      if (isGeneratorFunction(value)) {
+        this.fail(`has a generator as ${option}, so its body would never run. Remove the * and return the result.`);
+      }
     }
   }
 
@@ -43,8 +72,15 @@ export class Checks {
     } catch {
       // Reported below, with the option's name.
     }
-    if (Number.isFinite(milliseconds) && milliseconds > 0) return milliseconds;
-    return this.fail(`has an invalid ${option}: ${JSON.stringify(value)}. Use a duration such as "30s" or "2 days".`);
+    if (!(Number.isFinite(milliseconds) && milliseconds > 0)) {
+      this.fail(`has an invalid ${option}: ${JSON.stringify(value)}. Use a duration such as "30s" or "2 days".`);
+    }
+    if (typeof value === 'string' && /^[\d.\s]+$/.test(value)) {
+      const problem = `has ${option}: ${JSON.stringify(value)}, which means ${milliseconds} milliseconds.`;
+      const [ms, s, days] = ['ms', 's', ' days'].map((unit) => `"${milliseconds}${unit}"`);
+      this.warn('unitless-duration', problem, `Add the unit, as in ${ms}, ${s} or ${days}.`);
+    }
+    return milliseconds;
   }
 
   count(option: string, value: number, least = 1): number {

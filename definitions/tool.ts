@@ -1,18 +1,20 @@
-import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { Duration } from '@temporalio/common';
 import type { z } from 'zod';
 import type { Retry } from '../contract/plans.ts';
 import { SIZES } from '../contract/sizes.ts';
 import type { User } from '../contract/user.ts';
 import type { Effect } from '../contract/writes.ts';
+import { API_TOOL_OPTIONS, type ApiToolOptions, checkApiOptions } from './api-options.ts';
 import { type ApprovalRule, type Rule, toRules } from './approval-rule.ts';
-import { Checks, type RetryOptions } from './checks.ts';
-import { findRecord, hasPath, type JsonSchema, objectSchema, type Schema } from './schema.ts';
+import { Checks, type RetryOptions, type Warning } from './checks.ts';
+import type { Schema } from './schema/compile.ts';
+import { hasPath, type JsonSchema } from './schema/json-schema.ts';
+import { type ToolSchema, toolSchema } from './schema/tool-schema.ts';
 import type { ToolContext } from './tool-context.ts';
 
 export type Reconciliation = { status: 'applied'; result?: unknown } | { status: 'not_applied' | 'unknown' };
 
-export interface ToolOptions<Input = Record<string, unknown>> {
+export interface ToolOptions<Input = Record<string, unknown>> extends ApiToolOptions {
   name: string;
   /** A prompt: say when to use the tool, when not to, and what it returns. */
   description: string;
@@ -45,10 +47,6 @@ export interface ToolOptions<Input = Record<string, unknown>> {
   /** Characters of a result that the model gets. Default: 100,000. */
   resultLimit?: number;
   taskQueue?: string;
-  /** Have the API hold the model to the schema. */
-  strict?: boolean;
-  /** Keep the tool out of the prompt until the model searches for it. */
-  deferLoading?: boolean;
   /** Findings of `steadyhand check` to accept, each with its reason: `{ 'unguarded-write': 'Only saves a draft.' }`. */
   waive?: Record<string, string>;
 }
@@ -56,11 +54,9 @@ export interface ToolOptions<Input = Record<string, unknown>> {
 type Resolved = 'timeout' | 'retry' | 'approval' | 'settleTime' | 'sources' | 'secret' | 'resultLimit';
 
 /** A checked tool. Its fields are for the runtime; only `name`, `description` and `effect` are stable. */
-export interface Tool extends Omit<ToolOptions<unknown>, Resolved> {
+export interface Tool extends Omit<ToolOptions<unknown>, Resolved>, ToolSchema {
   kind: 'tool';
-  schema: Schema;
-  /** The schema as the model reads it. */
-  offeredSchema: JsonSchema;
+  warnings: Warning[];
   timeoutMs: number;
   settleTimeMs: number;
   retry: Retry;
@@ -89,26 +85,8 @@ const EFFECTS: readonly unknown[] = ['read', 'idempotent-write', 'write'];
 const WRITE_OPTIONS = ['reconcile', 'settleTime', 'key', 'repeatable'] as const;
 const OPTIONS = [
   ...['name', 'description', 'inputSchema', 'effect', 'run', 'timeout', 'retry', 'approval', ...WRITE_OPTIONS],
-  ...['sources', 'secret', 'availableTo', 'alone', 'resultLimit', 'taskQueue', 'strict', 'deferLoading', 'waive'],
+  ...['sources', 'secret', 'availableTo', 'alone', 'resultLimit', 'taskQueue', ...API_TOOL_OPTIONS, 'waive'],
 ];
-
-/** The schema in the subset that the API can enforce. The rest is still validated before the tool runs. */
-export function strictSchema(schema: Schema, checks: Checks): JsonSchema {
-  const record = findRecord(schema.json);
-  if (record) {
-    const where = record.length > 0 ? `"${record.join('.')}"` : 'its top level';
-    checks.fail(
-      `has a schema that the API cannot enforce: ${where} names no fields, so it would always be empty. Name them, or use a list of { key, value }.`,
-    );
-  }
-  try {
-    return transformJSONSchema(schema.json);
-  } catch (error) {
-    return checks.fail(
-      `has a schema that the API cannot enforce: ${(error as Error).message}. Give each field a type.`,
-    );
-  }
-}
 
 function checkPaths({ sources = {}, secret = [] }: ToolOptions<never>, schema: Schema, checks: Checks): void {
   if (!Array.isArray(secret)) checks.fail('has an invalid secret. Give a list of argument names.');
@@ -127,10 +105,18 @@ export function defineTool<Input = Record<string, unknown>>(
   options: ToolOptions<Input> & { inputSchema: JsonSchema & { _zod?: never } },
 ): Tool;
 export function defineTool(options: ToolOptions<never> & { inputSchema: unknown }): Tool {
+  return createTool(options, (checks) => toolSchema(options.inputSchema, { strict: options.strict }, checks));
+}
+
+/** Checks a tool's options. `compileSchema` lets a toolset bring a schema that it has compiled in its own way. */
+export function createTool(
+  options: ToolOptions<never> & { inputSchema?: unknown },
+  compileSchema: (checks: Checks) => ToolSchema,
+): Tool {
   const checks = new Checks(`Tool ${JSON.stringify(options?.name ?? '')}`);
   checks.keys(options, OPTIONS);
   checks.name(options.name);
-  const { inputSchema, timeout = '30s', settleTime = '5s', retry = {}, approval, ...rest } = options;
+  const { inputSchema: _source, timeout = '30s', settleTime = '5s', retry = {}, approval, ...rest } = options;
   const { description, effect, run, reconcile, key, availableTo } = rest;
   if (typeof description !== 'string' || description.trim() === '') {
     checks.fail('has no description. Say when to use the tool and what it returns.');
@@ -144,13 +130,15 @@ export function defineTool(options: ToolOptions<never> & { inputSchema: unknown 
   const misplaced = effect === 'read' && WRITE_OPTIONS.find((option) => options[option] !== undefined);
   if (misplaced) checks.fail(`is a read, but has ${misplaced}, which is for writes. Remove it, or change the effect.`);
 
-  const schema = objectSchema(inputSchema, 'inputSchema', checks);
+  const { schema, offeredSchema } = compileSchema(checks);
+  checkApiOptions(options, schema.json, checks);
   checkPaths(options, schema, checks);
   return {
     ...(rest as Omit<ToolOptions<unknown>, Resolved>),
     kind: 'tool',
     schema,
-    offeredSchema: options.strict ? strictSchema(schema, checks) : schema.json,
+    offeredSchema,
+    warnings: checks.warnings,
     timeoutMs: checks.duration('timeout', timeout),
     settleTimeMs: checks.duration('settleTime', settleTime),
     retry: checks.retry(retry, { maximumAttempts: 3 }),

@@ -5,9 +5,10 @@ import { Connection } from './connection.ts';
 import { escapeInvisible } from './escape-invisible.ts';
 import { driftOf, LOCK_FILE, type Pin, pinOf, readLock } from './lock-file.ts';
 import type { McpServerOptions } from './options.ts';
+import { pinnedSchema } from './pinned-tool.ts';
 
 export interface PinProblem {
-  code: 'mcp-unpinned' | 'mcp-drifted' | 'mcp-vanished' | 'mcp-unreachable' | 'mcp-lock-file';
+  code: 'mcp-unpinned' | 'mcp-drifted' | 'mcp-vanished' | 'mcp-unreachable' | 'mcp-lock-file' | 'mcp-unusable-schema';
   tool: string;
   message: string;
 }
@@ -53,9 +54,11 @@ export async function review(server: McpServerOptions, directory: string): Promi
     void problems.push({ code, tool: server.name, message: error.message });
   const lock = await readLock(directory).catch(reportAs('mcp-lock-file'));
   const live = await listLiveTools(server, directory).catch(reportAs('mcp-unreachable'));
-  for (const tool of Object.keys(server.tools)) {
+  for (const [tool, options] of Object.entries(server.tools)) {
     const [pinned, now] = [lock?.get(server.name)?.get(tool), live?.get(tool)];
     const drift = pinned && now ? driftOf(pinned, now) : [];
+    const schema = pinned && pinnedSchema({ server, remote: tool, options, pin: pinned });
+    if (schema && 'problem' in schema) problems.push({ code: 'mcp-unusable-schema', tool, message: schema.problem });
     if (live && !now) {
       problems.push({ code: 'mcp-vanished', tool, message: vanishedMessage(server, tool, live) });
     } else if (lock && !pinned) {

@@ -54,6 +54,9 @@ export interface HttpOptions extends SharedOptions {
 
 export type McpServerOptions = StdioOptions | HttpOptions;
 
+/** Stands in for a schema that is not known yet, or cannot be used. */
+export const ANY_ARGUMENTS = { type: 'object', additionalProperties: {} };
+
 const SHARED = ['name', 'tools', 'pinWith', 'idleTimeout', 'maxIdleConnections'];
 
 export const isValues = (values: unknown): values is Values =>
@@ -88,9 +91,17 @@ function checkTool(remote: string, options: McpToolOptions, checks: Checks): voi
   if (!['boolean', 'function'].includes(typeof notApplied)) {
     checks.fail(`has an invalid notApplied for "${remote}". Give true, or a function of the error's text.`);
   }
+  checks.functions(Object.fromEntries(Object.entries(bind).map(([name, valueFor]) => [`bind.${name}`, valueFor])));
+  if (typeof notApplied === 'function') checks.functions({ notApplied });
   // The schema is not known before the lock file is read. Every other mistake can be reported now.
-  const inputSchema = { type: 'object', additionalProperties: {} };
-  defineTool({ description: remote, ...rest, strict: false, name: modelName(remote, options), inputSchema, run() {} });
+  defineTool({
+    description: remote,
+    ...rest,
+    strict: false,
+    name: modelName(remote, options),
+    inputSchema: ANY_ARGUMENTS,
+    run() {},
+  });
 }
 
 export function checkOptions(options: McpServerOptions): { idleMs: number; maxIdle: number } {
@@ -105,6 +116,7 @@ export function checkOptions(options: McpServerOptions): { idleMs: number; maxId
   checkAddress(options, checks);
   for (const option of ['headers', 'env', 'pinWith'] as const) {
     const values = options[option] ?? {};
+    if (typeof values === 'function') checks.functions({ [option]: values });
     if (isValues(values) || (typeof values === 'function' && option !== 'pinWith')) continue;
     checks.fail(`has an invalid ${option}. Give a plain object whose values are strings.`);
   }

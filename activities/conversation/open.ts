@@ -3,6 +3,7 @@ import type { Activities } from '../../contract/activities.ts';
 import type { Setup } from '../../contract/log.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
 import type { User } from '../../contract/user.ts';
+import { apiFieldsOf } from '../../definitions/api-options.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import { type Host, modelTaskQueue, unknownAgent } from '../host.ts';
@@ -25,8 +26,7 @@ async function makeSetup({ system = '', tools, serverTools = [] }: LoadedAgent, 
         name: tool.name,
         description: tool.description,
         input_schema: tool.offeredSchema,
-        ...(tool.strict && { strict: true }),
-        ...(tool.deferLoading && { defer_loading: true }),
+        ...apiFieldsOf(tool),
       })),
       ...serverTools,
       ...(needsSearch ? [TOOL_SEARCH] : []),

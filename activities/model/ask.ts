@@ -2,6 +2,8 @@ import { activityInfo } from '@temporalio/activity';
 import type { Activities, Draft, DraftHeartbeat, ModelInput, ModelOutcome, Reply } from '../../contract/activities.ts';
 import { isAttachment, textOf, withBlanks } from '../../contract/content.ts';
 import type { Amendment } from '../../contract/log.ts';
+import { findInexactNumber } from '../../contract/numbers.ts';
+import { say } from '../../contract/sentences.ts';
 import { cut, SIZES } from '../../contract/sizes.ts';
 import { addUsage, NO_USAGE } from '../../contract/usage.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
@@ -53,12 +55,19 @@ async function sendAndRepair({ host, agent, input, context: { transcript }, onDr
 async function checkOutput({ output }: LoadedAgent, text: string): Promise<Reply['output']> {
   if (!output) return undefined;
   if (text.length > SIZES.answerCharacters) return { problem: `it is over ${SIZES.answerCharacters} characters` };
-  return withHookTimeout(() => output.schema.parse(JSON.parse(text))).catch(() => ({
+  return withHookTimeout(() => {
+    const [value, inexact] = [JSON.parse(text), findInexactNumber(text)];
+    return inexact ? { problem: say.inexactOutput(inexact.path) } : output.schema.parse(value);
+  }).catch(() => ({
     problem: 'it is not valid JSON',
   }));
 }
 
-async function toReply(round: Round, { message }: Response, { stop, content }: KeptReply): Promise<Reply> {
+async function toReply(
+  round: Round,
+  { message, writtenArguments }: Response,
+  { stop, content }: KeptReply,
+): Promise<Reply> {
   const { host, agent, input, context } = round;
   const temporal = temporalOf(host);
   const held = await holdContent(temporal, currentRun().id, content);
@@ -76,7 +85,11 @@ async function toReply(round: Round, { message }: Response, { stop, content }: K
     model: message.model,
     contextTokens: contextTokensOf(message, agent),
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,
-    calls: await planCalls(content.filter(isCall), { agent, user: input.user, seed: input.seed, results }),
+    calls: await planCalls(
+      content.filter(isCall),
+      { agent, user: input.user, seed: input.seed, results },
+      writtenArguments,
+    ),
     output: stop === 'answer' ? await checkOutput(agent, text) : undefined,
   };
 }

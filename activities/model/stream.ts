@@ -16,6 +16,8 @@ export interface Response {
   usage: Usage;
   /** A call's JSON was incomplete. The SDK repairs that silently, into arguments that the model never gave. */
   brokenCall: boolean;
+  /** Each call's arguments as the model wrote them, by the parsed `input` of its block. */
+  writtenArguments: Map<unknown, string>;
 }
 
 export interface Exchange {
@@ -80,7 +82,9 @@ async function stream({ client, agent, request, onDraft }: Exchange, model: stri
   const brokenCall = [...callJson].some(
     ([index, json]) => message.content[index]?.type === 'tool_use' && !isJson(json),
   );
-  return { kind: 'response', message, usage, brokenCall };
+  const inputAt = (index: number) => (message.content[index] as { input?: unknown } | undefined)?.input;
+  const writtenArguments = new Map([...callJson].map(([index, json]) => [inputAt(index), json]));
+  return { kind: 'response', message, usage, brokenCall, writtenArguments };
 }
 
 /** Sends one request. A transient failure is thrown, for Temporal to retry. */

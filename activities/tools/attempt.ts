@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { ApplicationFailure, activityInfo, CancelledFailure } from '@temporalio/activity';
 import {
   ATTEMPT_FAILURES,
@@ -40,6 +41,8 @@ async function runTool(host: Host, call: AttemptInput, { tool, value }: Prepared
   let returned: unknown;
   try {
     returned = await session.use((context) => tool.run(value, context));
+    // A generator that nobody iterates has done nothing, and would reach the model as a success with `{}`.
+    if (types.isGeneratorObject(returned)) throw new TypeError('run returned a generator. Return the result itself.');
   } catch (error) {
     return classifyToolError(error, session, tool.name);
   }

@@ -1,5 +1,6 @@
 import { log } from '@temporalio/activity';
 import type { Block } from '../../contract/content.ts';
+import { findInexactNumber, findRoundedText, findUnsafeNumber, type InexactNumber } from '../../contract/numbers.ts';
 import { MASK, mask } from '../../contract/paths.ts';
 import type { CallPlan, Gate, PlannedCall, RejectedPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
@@ -27,6 +28,11 @@ const TOO_DEEP: RejectedPlan = {
   text: say.argumentsTooDeep(SIZES.jsonDepth),
   problem: `the arguments are nested more than ${SIZES.jsonDepth} levels deep`,
 };
+
+interface AskedCall extends Omit<PlannedCall, 'plan'> {
+  /** A number in the arguments that parsing has changed. */
+  inexact?: InexactNumber;
+}
 
 export function isAvailable(tool: Tool, user: User): boolean {
   try {
@@ -83,7 +89,7 @@ async function parse(tool: Tool, input: unknown, user: User) {
 }
 
 /** Decides from the current definitions whether and how a call may run. */
-export async function planCall(call: Omit<PlannedCall, 'plan'>, planning: Planning): Promise<CallPlan> {
+export async function planCall(call: AskedCall, planning: Planning): Promise<CallPlan> {
   const { agent, user, seed, results } = planning;
   const tool = findTool(agent, call.tool, user);
   const declared = agent?.tools.find(({ name }) => name === call.tool)?.secret;
@@ -97,6 +103,10 @@ export async function planCall(call: Omit<PlannedCall, 'plan'>, planning: Planni
     declared: declared !== undefined,
   });
   if (!tool) return reject(say.unknownTool(call.tool));
+  if (call.inexact) {
+    const { path, written } = call.inexact;
+    return reject(say.inexactNumber(tool.name, cut(path, 200), secret ? undefined : written && cut(written, 100)));
+  }
 
   const parsed = await withHookTimeout(() => parse(tool, call.input, user)).catch((error: unknown) => {
     log.error('The schema or key threw', { tool: tool.name, error: Scrubber.for(tool, call.input).error(error) });
@@ -104,6 +114,11 @@ export async function planCall(call: Omit<PlannedCall, 'plan'>, planning: Planni
   if (!parsed) return reject(say.uncheckable(tool.name));
   if ('problem' in parsed) return { ...reject(say.badArguments(tool.name, parsed.problem)), problem: parsed.problem };
   const { value, key } = parsed;
+  const rounded = findRoundedText(value, call.input);
+  if (rounded) {
+    const problem = `${tool.name} would round ${cut(rounded.path, 200)}, which has more digits than a number can hold.`;
+    return { ...reject(say.roundedByTool(tool.name, cut(rounded.path, 200))), problem };
+  }
   const asJson: unknown = JSON.parse(toJson(value) ?? 'null');
   if (isTooDeep(asJson)) return { ...reject(TOO_DEEP.text), problem: TOO_DEEP.problem };
   const invented = await findInvented({ given: call.input, parsed: asJson }, tool.sources, results);
@@ -139,7 +154,11 @@ export async function planCall(call: Omit<PlannedCall, 'plan'>, planning: Planni
 }
 
 /** Plans the calls of one reply. Those past its limits are turned away without their arguments, which may be huge. */
-export function planCalls(blocks: Block[], planning: Planning): Promise<PlannedCall[]> {
+export function planCalls(
+  blocks: Block[],
+  planning: Planning,
+  writtenArguments: ReadonlyMap<unknown, string>,
+): Promise<PlannedCall[]> {
   let bytes = 0;
   return Promise.all(
     blocks.map(async (block, index): Promise<PlannedCall> => {
@@ -155,7 +174,10 @@ export function planCalls(blocks: Block[], planning: Planning): Promise<PlannedC
       if (bytes + size > SIZES.argumentBytesPerReply)
         return turnAway(say.argumentsTooLarge(SIZES.argumentBytesPerReply / 1024));
       bytes += size;
-      return { ...call, plan: await planCall(call, planning) };
+      // A call from code execution arrives whole, so its text is not at hand.
+      const written = writtenArguments.get(block.input);
+      const inexact = written ? findInexactNumber(written) : findUnsafeNumber(call.input);
+      return { ...call, plan: await planCall({ ...call, inexact }, planning) };
     }),
   );
 }

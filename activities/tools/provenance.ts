@@ -1,5 +1,6 @@
 import { blocksOf, type Content, isRecord } from '../../contract/content.ts';
 import type { LogEntry } from '../../contract/log.ts';
+import { quoteInexactNumbers } from '../../contract/numbers.ts';
 import { valuesAt } from '../../contract/paths.ts';
 import { fetchContent } from '../../temporal/attachments.ts';
 import { readLog } from '../../temporal/log-reader.ts';
@@ -33,7 +34,7 @@ function textContains(text: string, value: string): boolean {
   // In JSON only a whole string counts: an id inside a free-text field may have been typed by anyone.
   if (/^\s*(?:\{\s*"|\[\s*[[{"\d\]-])/.test(text)) {
     try {
-      return jsonContains(JSON.parse(text), value);
+      return jsonContains(JSON.parse(quoteInexactNumbers(text)), value);
     } catch {
       // A result that was cut is still JSON as far as it goes.
       return new RegExp(

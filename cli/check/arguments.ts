@@ -1,6 +1,6 @@
 import { isRecord } from '../../contract/content.ts';
 import { pathSteps } from '../../contract/paths.ts';
-import type { JsonSchema } from '../../definitions/schema.ts';
+import { type JsonSchema, resolveReference } from '../../definitions/schema/json-schema.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { wordsOf } from './words.ts';
 
@@ -23,22 +23,11 @@ export interface Argument {
 /** Shared definitions can multiply paths without end, and say nothing new after this many visits. */
 const MAX_VISITS = 20;
 
-function referenced(reference: string, root: JsonSchema): unknown {
-  const definitions = [root.$defs, root.definitions].filter(isRecord).flatMap(Object.values).filter(isRecord);
-  const named = definitions.find(({ $id, $anchor }) => reference === $id || reference === `#${$anchor}`);
-  if (named || !reference.startsWith('#')) return named;
-  return reference
-    .split('/')
-    .slice(1)
-    .map((step) => decodeURIComponent(step).replaceAll('~1', '/').replaceAll('~0', '~'))
-    .reduce<unknown>((node, step) => (node as JsonSchema | undefined)?.[step], root);
-}
-
 /** Maps each schema that a node stands for to what it adds to the path. */
 function expand(node: unknown, root: JsonSchema, suffix = '', found = new Map<JsonSchema, string>()) {
   if (!isRecord(node) || found.has(node)) return found;
   found.set(node, suffix);
-  const target = typeof node.$ref === 'string' && referenced(node.$ref, root);
+  const target = typeof node.$ref === 'string' && resolveReference(node.$ref, root);
   const patterns = isRecord(node.patternProperties) ? Object.values(node.patternProperties) : [];
   for (const same of [target, node.anyOf, node.oneOf, node.allOf, node.then, node.else].flat()) {
     expand(same, root, suffix, found);

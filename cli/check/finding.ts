@@ -5,6 +5,8 @@ export const CODES = {
   'identity-argument': 'error',
   'unguarded-write': 'error',
   'retired-model': 'error',
+  'several-roles': 'error',
+  'unitless-duration': 'warning',
   'incomplete-description': 'warning',
   'overlapping-tools': 'warning',
   'unknown-tool-reference': 'warning',

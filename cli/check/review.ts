@@ -28,13 +28,18 @@ function* ruleFindings(agent: InspectedAgent, today: Date): Generator<[RuleFindi
   // A name that seems unknown may belong to the toolset that did not load.
   const references = (where: string, text: string) => (agent.complete ? referenceRules(where, text, known) : []);
   const system = typeof agent.system === 'string' ? agent.system : '';
-  for (const finding of [...agentRules(agent, today), ...references(`The system prompt of "${agent.name}"`, system)]) {
+  for (const finding of [
+    ...agent.warnings,
+    ...agentRules(agent, today),
+    ...references(`The system prompt of "${agent.name}"`, system),
+  ]) {
     yield [finding, []];
   }
   const similar = overlaps(agent.tools);
   for (const tool of agent.tools) {
     const found = argumentsOf(tool);
     const findings = [
+      ...tool.warnings,
       ...identityRules(tool, found, agent.tools),
       ...effectRules(tool),
       ...descriptionRules(tool),

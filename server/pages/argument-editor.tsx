@@ -1,4 +1,5 @@
 import { isRecord } from '../../contract/content.ts';
+import { findInexactNumber } from '../../contract/numbers.ts';
 import { Exact } from './text.tsx';
 
 /** Only the fields that were typed in, so that the others go back exactly as they came. Or else the whole JSON. */
@@ -10,17 +11,13 @@ const typedIn = (fields: Record<string, string>, name: string) =>
   Object.hasOwn(fields, name) ? fields[name] : undefined;
 
 function parse(text: string, complaint: string): unknown {
-  let rounded = false;
   let value: unknown;
   try {
-    value = JSON.parse(text.trim(), (_, part) => {
-      rounded ||= typeof part === 'number' && Math.abs(part) > Number.MAX_SAFE_INTEGER;
-      return part;
-    });
+    value = JSON.parse(text.trim());
   } catch {
     throw new Error(complaint);
   }
-  if (rounded) throw new Error('A number is too large to be sent exactly.');
+  if (findInexactNumber(text)) throw new Error('A number is too large to be sent exactly, or has too many digits.');
   return value;
 }
 

@@ -33,12 +33,12 @@ describe('the lock file', () => {
       lines: { type: 'array', items: { type: 'object', properties: { size: { enum: ['S'], default: '' } } } },
       limit: { type: 'integer', default: 10 },
     };
-    const send = { description: 'Sends.', inputSchema: { type: 'object', properties, required: ['limit'] } };
+    const send = { description: 'Sends.', inputSchema: { type: 'object', properties } };
     const lock = { version: 1, servers: { shop: { tools: { send } } } };
     writeFileSync(place.path('steadyhand.lock.json'), JSON.stringify(lock));
     const [{ schema }] = await mcpServer({ ...server, tools: { send: read } }).load(place);
     expect(await schema.parse({ order: 'a:1', lines: [{}] })).toEqual({
-      value: { order: 'a:1', lines: [{}], limit: 10 },
+      value: { order: 'a:1', lines: [{}] },
     });
     expect((await schema.parse({ order: 'a 1' })).problem).toMatch(/^order: must match pattern[^;]*$/);
     expect(await schema.parse({ note: null })).toEqual({ problem: 'note: must be string' });

@@ -1,8 +1,9 @@
+import { schemaProblems, strictLimitProblems, strictSchemaProblems } from './schema-rules.ts';
 import { everyBlock, type Fields, fieldsOf, isFields, listOf } from './wire.ts';
 
 const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
 const MAX_STRICT_TOOLS = 20;
-const BOUNDS = ['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf', 'minLength', 'maxLength'];
+const PROPERTY_NAME = /^[a-zA-Z0-9_.-]{1,64}$/;
 
 /** What is wrong with a request's tools and schemas. */
 export function* toolProblems(request: Fields): Generator<string> {
@@ -16,7 +17,10 @@ export function* toolProblems(request: Fields): Generator<string> {
   if (tools.filter((tool) => tool.strict).length > MAX_STRICT_TOOLS) {
     yield `tools: Too many strict tools. The maximum is ${MAX_STRICT_TOOLS}.`;
   }
-  yield* strictSchemaProblems(fieldsOf(fieldsOf(request.output_config).format).schema, 'output_config.format.schema');
+  const output = fieldsOf(fieldsOf(request.output_config).format).schema;
+  yield* strictSchemaProblems(output, 'output_config.format.schema');
+  const enforced = tools.filter((tool) => tool.strict && !tool.defer_loading).map((tool) => tool.input_schema);
+  yield* strictLimitProblems([...enforced, output]);
 
   const choice = fieldsOf(request.tool_choice);
   if (choice.type === 'tool' && !names.has(choice.name)) yield `Tool '${choice.name}' not found in provided tools`;
@@ -29,7 +33,8 @@ export function* toolProblems(request: Fields): Generator<string> {
   }
 }
 
-function* customToolProblems({ name, input_schema: schema, strict }: Fields, at: string): Generator<string> {
+function* customToolProblems(tool: Fields, at: string): Generator<string> {
+  const { name, input_schema: schema, strict } = tool;
   if (typeof name !== 'string' || !TOOL_NAME.test(name)) {
     yield `${at}.name: String should match pattern '${TOOL_NAME.source}'`;
   }
@@ -39,20 +44,9 @@ function* customToolProblems({ name, input_schema: schema, strict }: Fields, at:
   else if (schema.oneOf || schema.allOf || schema.anyOf) {
     yield `${at}.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level`;
   }
+  if (Object.keys(fieldsOf(fieldsOf(schema).properties)).some((key) => !PROPERTY_NAME.test(key))) {
+    yield `${at}.input_schema.properties: Property keys should match pattern '${PROPERTY_NAME.source}'`;
+  }
+  if (isFields(schema)) yield* schemaProblems(schema, listOf(tool.input_examples), at);
   if (strict) yield* strictSchemaProblems(schema, at);
-}
-
-function* strictSchemaProblems(schema: unknown, at: string): Generator<string> {
-  if (!isFields(schema)) return;
-  if (schema.type === 'object' && schema.additionalProperties !== false) {
-    yield `${at}: For 'object' type, 'additionalProperties' must be explicitly set to false`;
-  }
-  for (const bound of BOUNDS) {
-    if (bound in schema) yield `${at}: For '${schema.type}' type, property '${bound}' is not supported`;
-  }
-  if (Number(schema.minItems) > 1) {
-    yield `${at}: For 'array' type, 'minItems' values other than 0 or 1 are not supported`;
-  }
-  const children = [schema.properties, schema.$defs, schema.definitions, schema.anyOf, schema.allOf, [schema.items]];
-  for (const child of children.flatMap((group) => Object.values(group ?? {}))) yield* strictSchemaProblems(child, at);
 }

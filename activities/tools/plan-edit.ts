@@ -1,0 +1,29 @@
+import type { EditInput } from '../../contract/activities.ts';
+import { describeInexact, findUnsafeNumber } from '../../contract/numbers.ts';
+import type { CallPlan } from '../../contract/plans.ts';
+import { cut } from '../../contract/sizes.ts';
+import { findUnknownKey } from '../../definitions/schema/unknown-keys.ts';
+import type { Tool } from '../../definitions/tool.ts';
+import { withHookTimeout } from '../hook-timeout.ts';
+import type { Host } from '../host.ts';
+import { findTool } from './plan-call.ts';
+import { planAgain } from './recheck.ts';
+
+/** Why an edit would not run as its author meant it, although it may pass the schema. */
+export async function problemWithEdit(tool: Tool, given: unknown, before: unknown): Promise<string | undefined> {
+  const unsafe = findUnsafeNumber(given, before);
+  if (unsafe) return describeInexact(unsafe);
+  const result = await withHookTimeout(() => tool.schema.parse(given)).catch(() => undefined);
+  const parsed = result && 'value' in result ? result.value : undefined;
+  const unknown = findUnknownKey(tool.schema.json, { given, parsed, before });
+  if (!unknown) return undefined;
+  const choices = unknown.known.length > 0 ? `, or use one of: ${cut(unknown.known.join(', '), 500)}` : '';
+  return `${tool.name} would ignore ${JSON.stringify(cut(unknown.path, 200))}, which is not one of its arguments. Remove it${choices}.`;
+}
+
+/** Plans a call for a person's edit. Every edit comes through here, by whichever route it was sent. */
+export async function planEdit(host: Host, call: EditInput): Promise<CallPlan> {
+  const tool = findTool(host.catalog.agents.get(call.agent), call.tool, call.user);
+  const problem = tool && (await problemWithEdit(tool, call.input, call.before ?? call.plan.parsed));
+  return problem ? { kind: 'rejected', fingerprint: '', text: problem, problem } : planAgain(host, call);
+}
