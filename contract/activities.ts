@@ -95,11 +95,12 @@ export interface Spent {
   spent?: Usage;
 }
 
-export type CompactionResult = { usage: Usage } & (
+export type Compacted =
   | ({ kind: 'compacted'; contextFrom: number } & Compaction)
   | { kind: 'nothing_to_compact' }
-  | { kind: 'failed'; detail: string }
-);
+  | { kind: 'failed'; detail: string };
+
+export type CompactionResult = Compacted & { usage: Usage };
 
 export interface CallInput extends Subject {
   callId: string;
@@ -139,10 +140,13 @@ export const ATTEMPT_FAILURES = { notApplied: 'NotApplied', doubtful: 'OutcomeUn
 
 export type Finding = { status: 'applied'; content: HeldContent } | { status: 'not_applied' | 'unknown' };
 
+export type Opened = { policy: Policy; setup?: Setup; traceparent?: string } | Problem;
+
+/** The writes that a reset made the workflow forget: undefined if the abandoned run is gone. */
+export type Recalled = { runId: string; forgotten: EntryOf<'attempt_started'>[] | undefined };
+
 export interface Activities {
-  'steadyhand.open'(
-    input: Subject & { needsSetup: boolean; turnId?: string },
-  ): Promise<{ policy: Policy; setup?: Setup; traceparent?: string } | Problem>;
+  'steadyhand.open'(input: Subject & { needsSetup: boolean; turnId?: string }): Promise<Opened>;
   'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
   'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */
@@ -156,12 +160,7 @@ export interface Activities {
     to: number;
     sealed: SegmentRef[];
   }): Promise<{ sealed: SegmentRef[]; runId: string }>;
-  /** Finds the writes that a reset made the workflow forget: undefined if the abandoned run is gone. */
-  'steadyhand.recall'(input: {
-    knownRun: string;
-    knownSince: number;
-    from: number;
-  }): Promise<{ runId: string; forgotten: EntryOf<'attempt_started'>[] | undefined }>;
+  'steadyhand.recall'(input: { knownRun: string; knownSince: number; from: number }): Promise<Recalled>;
   /** The id of the run that really asks, which the workflow cannot know after a reset. */
   'steadyhand.runId'(): Promise<string>;
   'steadyhand.release'(): Promise<void>;

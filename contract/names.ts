@@ -18,7 +18,7 @@ export const QUERIES = { state: 'state', log: 'log', find: 'find', segment: 'seg
 
 export const toolActivityName = (tool: string): string => `steadyhand.tool.${tool}`;
 
-/** Why workflows/late-query.ts fails a query. */
+/** Why workflows/sdk/late-query.ts fails a query. */
 export const LATE_QUERY = 'The conversation moved on while this query waited for a worker. Ask again.';
 
 export const SEARCH_ATTRIBUTES = {

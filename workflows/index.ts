@@ -1,3 +1,3 @@
-export { steadyhandConversation } from './conversation.ts';
+export { steadyhandConversation } from './conversation/conversation.ts';
 export { type RunAgentOptions, runAgent } from './run-agent.ts';
 export { steadyhandSegment } from './segment.ts';

@@ -1,7 +1,7 @@
 import { type WorkflowInterceptorsFactory, workflowInfo } from '@temporalio/workflow';
 import { getActivator } from '@temporalio/workflow/lib/global-attributes';
 import { WORKFLOWS } from '../contract/names.ts';
-import { refuseLateQueries } from './late-query.ts';
+import { refuseLateQueries } from './sdk/late-query.ts';
 
 /**
  * The SDK decodes a signal's payloads before any handler runs, and a failure there fails every workflow task from

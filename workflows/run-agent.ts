@@ -7,7 +7,7 @@ import { WORKFLOWS } from '../contract/names.ts';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import type { User } from '../contract/user.ts';
-import type { steadyhandConversation } from './conversation.ts';
+import type { steadyhandConversation } from './conversation/conversation.ts';
 
 export interface RunAgentOptions<Name extends string = string> {
   agent: Name;

@@ -1,8 +1,8 @@
 import { defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
 import { QUERIES, SIGNALS } from '../contract/names.ts';
 import type { Segment } from '../contract/segments.ts';
-import { localActivity } from './steps.ts';
-import { until } from './waiting.ts';
+import { localActivity } from './conversation/steps.ts';
+import { until } from './sdk/until.ts';
 
 // The wait grows with the segment's age, so its history stays small for decades.
 const SHORTEST_WAIT_MS = 10_000;

@@ -8,18 +8,19 @@ import { holdContent } from '../../temporal/attachments.ts';
 import { lookUp, readLog } from '../../temporal/log-reader.ts';
 import { readSegment, writeSegment } from '../../temporal/segments.ts';
 import { countRepeat } from '../../workflows/rules/caps.ts';
-import { cursor, find, page, record, tailStart } from '../../workflows/rules/journal.ts';
+import { cursor, find, page, record, tailStart } from '../../workflows/rules/log.ts';
 import { post } from '../../workflows/rules/outbox.ts';
 import { initialState } from '../../workflows/rules/state.ts';
-import { acceptMessage, finishTurn } from '../../workflows/rules/turns.ts';
+import { finishTurn, receiveMessage } from '../../workflows/rules/turns.ts';
 import { collect } from '../support/agents.ts';
 
 const run = { id: 'c-1' };
-const newState = () => initialState({ agent: 'helper', user: { id: 'u-1' } }, run.id, 'seed');
+const newState = () => initialState({ agent: 'helper', user: { id: 'u-1' } }, run.id, 'seed', 0);
+const at = (state) => ({ state, now: Date.now(), random: Math.random, patched: () => true });
 
 function answer(state, messageId, content = messageId) {
-  acceptMessage(state, { messageId, content });
-  finishTurn(state, state.turn, { status: 'answered' });
+  receiveMessage(at(state), { messageId, content });
+  finishTurn(at(state), state.turn, { status: 'answered' });
 }
 
 /** The workflow's real query handlers over a state, and segments in a map: thousands of runs take no time. */
@@ -59,7 +60,7 @@ test('carried state stops growing, and every turn can still be read', async () =
   expect(await lookUp(link, run.id, { turnId: ids[0] })).toMatchObject({ result: { status: 'answered' } });
   expect(await lookUp(link, run.id, { turnId: 'never' })).toBeUndefined();
 
-  acceptMessage(state, { messageId: ids.at(-1_000), content: 'again' });
+  receiveMessage(at(state), { messageId: ids.at(-1_000), content: 'again' });
   expect(state.turn).toBeUndefined();
 });
 
@@ -70,7 +71,7 @@ test("a worker's cache fetches only the gap, and never serves another branch", a
     return transcript.messages.map(({ content }) => content).join();
   };
   const [mine, other, state] = [new ContextCache(), new ContextCache(), newState()];
-  record(state, { type: 'setup', setup: { system: '', tools: [] } });
+  record(at(state), { type: 'setup', setup: { system: '', tools: [] } });
   answer(state, 'a');
   await read(mine, state);
   const fork = structuredClone(state);
@@ -103,7 +104,7 @@ test('files count towards a full context only while the model reads them', () =>
 
 test('large results of one size count as repeats only if they are the same', async () => {
   const state = newState();
-  acceptMessage(state, { messageId: 'poll', content: 'Poll.' });
+  receiveMessage(at(state), { messageId: 'poll', content: 'Poll.' });
   const notes = [];
   for (const letter of 'abcc') {
     state.turn.spend.rounds++;
@@ -115,7 +116,7 @@ test('large results of one size count as repeats only if they are the same', asy
 test('while the notifier is down, the oldest notices give way and are recorded as failed', () => {
   const state = Object.assign(newState(), { policy: { notifies: true } });
   const posted = Array.from({ length: 5 }, () => {
-    post(state, { type: 'approval_requested', approval: { preview: 'x'.repeat(100_000) } });
+    post(at(state), { type: 'approval_requested', approval: { preview: 'x'.repeat(100_000) } });
     return state.outbox.at(-1).notice.id;
   });
   expect(state.outbox.map(({ notice }) => notice.id)).toEqual(posted.slice(2));

@@ -2,10 +2,11 @@ import { mask } from '../../contract/paths.ts';
 import type { PlannedCall, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
-import { needsApproval, ofCall } from './approvals.ts';
+import { needsApproval } from './approvals.ts';
+import { type Answer, type Call, ofCall } from './call.ts';
 import { capReached, charge, countRepeat, describeCap } from './caps.ts';
-import { record } from './journal.ts';
-import type { Answer, Call, State, Turn } from './state.ts';
+import { record } from './log.ts';
+import type { Moment, State, Turn } from './state.ts';
 import { isBlocked } from './unknown-writes.ts';
 
 const runsOnce = (plan: RunPlan): boolean => plan.effect !== 'read' && !plan.repeatable;
@@ -14,7 +15,7 @@ const fingerprints = ({ fingerprint, asked }: RunPlan): string[] => (asked ? [fi
 
 const notRun = (content: string): Answer => ({ outcome: 'not_run', content });
 
-/** Opens a call, or gives its answer at once. A twin of an open call gets neither: it shares that call's answer. */
+/** Opens a call, or gives its answer at once. A duplicate of an open call gets neither: it shares that call's answer. */
 function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall, seed: string): Answer | undefined {
   turn.cap ??= capReached(state, turn, ['calls']);
   if (turn.interrupted) return notRun(say.interrupted(tool));
@@ -24,14 +25,12 @@ function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall,
     const note = plan.fingerprint && countRepeat(turn, state.policy?.repeats ?? 0, plan.fingerprint, plan.text);
     return { outcome: 'rejected', content: plan.text, note: note || undefined };
   }
-  const same = runsOnce(plan)
-    ? state.calls.find((open) =>
-        [...open.askedAs, open.plan.fingerprint].some((one) => fingerprints(plan).includes(one)),
-      )
-    : undefined;
+  const isSame = (open: Call) =>
+    [...open.askedAs, open.plan.fingerprint].some((one) => fingerprints(plan).includes(one));
+  const same = runsOnce(plan) ? state.calls.find(isSame) : undefined;
   if (same?.background) return notRun(say.alreadyWaiting(tool));
   if (same) {
-    same.twins.push(id);
+    same.duplicateCallIds.push(id);
     return undefined;
   }
   const call: Call = {
@@ -42,8 +41,9 @@ function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall,
     traceparent: turn.traceparent,
     input,
     plan,
+    phase: { name: 'checking' },
     askedAs: fingerprints(plan),
-    twins: [],
+    duplicateCallIds: [],
     approvers: [],
     attempts: 0,
     replans: 0,
@@ -57,31 +57,28 @@ function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall,
 }
 
 /** Takes in the calls of one reply. From here on each either has its result in the log or is in `state.calls`. */
-export function admitCalls(state: State, turn: Turn, calls: PlannedCall[], seed: string): void {
+export function admitCalls(moment: Moment, turn: Turn, calls: PlannedCall[], seed: string): void {
+  const { state } = moment;
   turn.cap ??= capReached(state, turn);
   if (!turn.cap) charge(state, turn, undefined, { rounds: 1 });
   for (const call of calls) {
     const ids = ofCall({ ...call, turnId: turn.id });
-    record(state, { type: 'call_requested', ...ids, input: mask(call.input, call.plan.secret) });
+    record(moment, { type: 'call_requested', ...ids, input: mask(call.input, call.plan.secret) });
     const answer = admit(state, turn, call, seed);
     const undeclared = (call.plan.kind === 'rejected' && !call.plan.declared) || undefined;
-    if (answer) record(state, { type: 'call_finished', ...ids, ...answer, attempts: 0, undeclared });
+    if (answer) record(moment, { type: 'call_finished', ...ids, ...answer, attempts: 0, undeclared });
   }
 }
 
 /** Why an open call must not go on to approval or to an attempt, if there is a reason. */
-export function obstacle(state: State, call: Call): Answer | undefined {
+export function reasonNotToRun(state: State, call: Call): Answer | undefined {
   const { tool, plan } = call;
-  if (call.refusal) return call.refusal;
   if (call.stopped) return notRun(say.interrupted(tool));
   if (isBlocked(state, call)) return notRun(say.blockedByUnknown(tool));
   const earlier = runsOnce(plan) && state.turn?.written.find((write) => fingerprints(plan).includes(write.fingerprint));
   if (!earlier) return undefined;
-  return {
-    outcome: 'repeat',
-    content: earlier.content ?? say.seeEarlierResult(tool),
-    note: say.repeatedWrite(earlier.callId),
-  };
+  const { content = say.seeEarlierResult(tool), callId } = earlier;
+  return { outcome: 'repeat', content, note: say.repeatedWrite(callId) };
 }
 
 /** Whether a concurrency slot is free for the call. Calls that wait for people hold nobody up. */
@@ -90,4 +87,13 @@ export function mayStart(state: State, call: Call): boolean {
   const ahead = state.calls.slice(0, state.calls.indexOf(call)).filter((other) => !needsApproval(state, other));
   if (call.plan.alone) return running.length === 0 && ahead.length === 0;
   return running.length < (state.policy?.concurrency ?? 1) && ![...running, ...ahead].some((other) => other.plan.alone);
+}
+
+export function enqueueCall(call: Call): void {
+  call.phase = { name: 'queued' };
+}
+
+export function takeSlot(state: State, call: Call): void {
+  call.runningSince = state.log.length;
+  call.phase = { name: 'running' };
 }

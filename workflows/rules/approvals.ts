@@ -1,14 +1,15 @@
-import { type Approval, type ApprovalOutcome, unmetNeeds } from '../../contract/approvals.ts';
+import { type Approval, type ApprovalOutcome, type Need, unmetNeeds } from '../../contract/approvals.ts';
 import { identityOf } from '../../contract/conversations.ts';
 import { scopedId } from '../../contract/names.ts';
 import { mask } from '../../contract/paths.ts';
 import type { Gate } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
-import { record } from './journal.ts';
+import { type Call, inPhase, ofCall, type PhaseOf, refuse } from './call.ts';
+import { record } from './log.ts';
 import { post } from './outbox.ts';
-import { type Call, type OpenApproval, remember, type State } from './state.ts';
+import { type Moment, remember, type State } from './state.ts';
 
-export const ofCall = ({ turnId, id, tool }: Pick<Call, 'turnId' | 'id' | 'tool'>) => ({ turnId, callId: id, tool });
+export type Waiting = PhaseOf<'awaiting_approval'>;
 
 /** The arguments that will run: as parsed, with defaults. */
 export const argumentsOf = (call: Call): unknown => call.plan.parsed ?? call.input;
@@ -20,25 +21,32 @@ export const maskedArguments = (call: Call): unknown =>
 export const needsApproval = (state: State, { plan, approvers }: Call): boolean =>
   plan.gate !== undefined && unmetNeeds(plan.gate.needs, approvers, state.user).length > 0;
 
+export function stillNeeded({ needs, votes, requester }: Approval): Need[] {
+  const voters = votes.map((vote) => vote.approver);
+  return unmetNeeds(needs, voters, requester);
+}
+
 /** The state keeps the arguments once, on the call. This puts them back for whoever is to see the approval. */
-const withInput = ({ approval }: OpenApproval, input: unknown): Approval => ({
+const withInput = ({ approval }: Waiting, input: unknown): Approval => ({
   ...approval,
   votes: [...approval.votes],
   input,
 });
 
 export const openApprovals = (state: State): Approval[] =>
-  state.calls.flatMap((call) => (call.waiting ? [withInput(call.waiting, argumentsOf(call))] : []));
+  state.calls.flatMap((call) =>
+    call.phase.name === 'awaiting_approval' ? [withInput(call.phase, argumentsOf(call))] : [],
+  );
 
 /** The random part changes at a reset, so that a decision which is applied again cannot release another call. */
-export const approvalId = (state: State): string =>
-  scopedId(state.id, `${state.log.length}.${Math.floor(Math.random() * 2 ** 32).toString(36)}`);
+export const approvalId = ({ state, random }: Moment): string =>
+  scopedId(state.id, `${state.log.length}.${Math.floor(random() * 2 ** 32).toString(36)}`);
 
-export function requestApproval(state: State, call: Call, gate: Gate, preview: string | undefined): void {
-  const now = Date.now();
+export function requestApproval(moment: Moment, call: Call, gate: Gate, preview: string | undefined): void {
+  const { state, now } = moment;
   const background = call.background || (gate.background === true && !state.oneQuestion);
   const approval: Approval = {
-    id: call.nextApprovalId ?? approvalId(state),
+    id: inPhase(call, 'checking')?.nextApprovalId ?? approvalId(moment),
     conversationId: state.id,
     rootConversationId: state.parent?.rootId ?? state.id,
     agent: state.agent,
@@ -51,43 +59,46 @@ export function requestApproval(state: State, call: Call, gate: Gate, preview: s
     background,
     requestedAt: new Date(now).toISOString(),
     expiresAt: new Date(now + gate.expiresInMs).toISOString(),
-    replaces: call.replaces,
+    replaces: call.edit?.replaces,
   };
-  call.nextApprovalId = undefined;
-  call.waiting = { approval, remindAt: gate.remindEveryMs && now + gate.remindEveryMs };
-  const shown = withInput(call.waiting, maskedArguments(call));
-  record(state, { type: 'approval_requested', turnId: call.turnId, approval: shown });
-  post(state, { type: 'approval_requested', approval: shown });
-  if (background && !call.background) defer(state, call);
+  call.phase = { name: 'awaiting_approval', approval, remindAt: gate.remindEveryMs && now + gate.remindEveryMs };
+  const shown = withInput(call.phase, maskedArguments(call));
+  record(moment, { type: 'approval_requested', turnId: call.turnId, approval: shown });
+  post(moment, { type: 'approval_requested', approval: shown });
+  if (background && !call.background) defer(moment, call);
 }
 
-function defer(state: State, call: Call): void {
+function defer(moment: Moment, call: Call): void {
   call.background = true;
-  record(state, { type: 'call_deferred', ...ofCall(call) });
+  record(moment, { type: 'call_deferred', ...ofCall(call) });
   const content = say.alreadyWaiting(call.tool);
-  for (const id of call.twins.splice(0)) {
-    record(state, { type: 'call_finished', ...ofCall({ ...call, id }), outcome: 'not_run', attempts: 0, content });
+  for (const id of call.duplicateCallIds.splice(0)) {
+    record(moment, { type: 'call_finished', ...ofCall({ ...call, id }), outcome: 'not_run', attempts: 0, content });
   }
 }
 
-export function remind(state: State, call: Call, waiting: OpenApproval): void {
-  waiting.remindAt = call.plan.gate?.remindEveryMs && Date.now() + call.plan.gate.remindEveryMs;
-  post(state, { type: 'approval_reminder', approval: withInput(waiting, maskedArguments(call)) });
+export function settleApproval(moment: Moment, call: Call, outcome: ApprovalOutcome): void {
+  if (call.phase.name !== 'awaiting_approval') return;
+  const approval = withInput(call.phase, maskedArguments(call));
+  call.phase = { name: 'checking' };
+  remember(moment.state.settled, { id: approval.id, outcome });
+  const waitedMs = moment.now - Date.parse(approval.requestedAt);
+  record(moment, { type: 'approval_settled', ...ofCall(call), approvalId: approval.id, outcome, waitedMs });
+  post(moment, { type: 'approval_settled', approval, outcome });
 }
 
-export function settleApproval(state: State, call: Call, outcome: ApprovalOutcome): void {
-  if (!call.waiting) return;
-  const approval = withInput(call.waiting, maskedArguments(call));
-  call.waiting = undefined;
-  remember(state.settled, { id: approval.id, outcome });
-  const waitedMs = Date.now() - Date.parse(approval.requestedAt);
-  record(state, { type: 'approval_settled', ...ofCall(call), approvalId: approval.id, outcome, waitedMs });
-  post(state, { type: 'approval_settled', approval, outcome });
+export function expireApproval(moment: Moment, call: Call): void {
+  settleApproval(moment, call, 'expired');
+  refuse(call, 'expired', say.expired(call.tool));
 }
 
-export const withdrawApproval = (state: State, call: Call): void => settleApproval(state, call, 'withdrawn');
+/** When the wait for a decision is next broken off, and for what. */
+export function nextDeadline({ approval, remindAt }: Waiting): { at: number; reminds: boolean } {
+  const expiresAt = Date.parse(approval.expiresAt);
+  return { at: Math.min(expiresAt, remindAt ?? expiresAt), reminds: remindAt !== undefined && remindAt < expiresAt };
+}
 
-export function expireApproval(state: State, call: Call): void {
-  settleApproval(state, call, 'expired');
-  call.refusal = { outcome: 'expired', content: say.expired(call.tool) };
+export function remind(moment: Moment, call: Call, waiting: Waiting): void {
+  waiting.remindAt = call.plan.gate?.remindEveryMs && moment.now + call.plan.gate.remindEveryMs;
+  post(moment, { type: 'approval_reminder', approval: withInput(waiting, maskedArguments(call)) });
 }

@@ -1,11 +1,11 @@
-import type { HeldContent } from '../../contract/content.ts';
-import { isAttachment } from '../../contract/content.ts';
+import { type HeldContent, isAttachment } from '../../contract/content.ts';
 import { say } from '../../contract/sentences.ts';
 import { tag } from '../../contract/tags.ts';
+import type { Ending } from '../../contract/turns.ts';
 import { addUsage, type Caps, type Spend, totalTokens, type Usage } from '../../contract/usage.ts';
 import { type CapName, remember, type State, type Turn } from './state.ts';
 
-const MEASURES = ['rounds', 'calls', 'tokens', 'dollars'] as const;
+const MEASURES: (keyof Spend)[] = ['rounds', 'calls', 'tokens', 'dollars'];
 
 export function charge(state: State, turn: Turn | undefined, usage: Usage | undefined, spend: Caps = {}): void {
   const amounts = { tokens: usage && totalTokens(usage), dollars: usage?.dollars, ...spend };
@@ -26,11 +26,7 @@ export function headroom(state: State, turn: Turn | undefined, measure: keyof Sp
     : { left: ofTurn, cap: measure };
 }
 
-export function capReached(
-  state: State,
-  turn: Turn,
-  measures: readonly (keyof Spend)[] = MEASURES,
-): CapName | undefined {
+export function capReached(state: State, turn: Turn, measures = MEASURES): CapName | undefined {
   return measures.map((measure) => headroom(state, turn, measure)).find(({ left }) => left <= 0)?.cap;
 }
 
@@ -49,6 +45,12 @@ export const describeCap = (cap: CapName): string =>
     : cap.startsWith('conversation_')
       ? `${cap.slice('conversation_'.length)} in this conversation`
       : `${cap} in this turn`;
+
+export const limitReached = (cap: CapName): Ending => ({
+  status: 'limit_reached',
+  reason: cap,
+  detail: `The limit on ${describeCap(cap)} was reached.`,
+});
 
 /** Counts rounds in which a call gave the result that it gave last time. Returns what to tell the model, if anything. */
 export function countRepeat(turn: Turn, limit: number, fingerprint: string, content: HeldContent): string | undefined {

@@ -1,10 +1,11 @@
 import { succeeded } from '../../contract/log.ts';
 import { say } from '../../contract/sentences.ts';
 import { jsonBytes } from '../../contract/sizes.ts';
-import { argumentsOf, maskedArguments, ofCall } from './approvals.ts';
+import { argumentsOf, maskedArguments } from './approvals.ts';
+import { type Answer, type Call, ofCall } from './call.ts';
 import { countRepeat } from './caps.ts';
-import { record } from './journal.ts';
-import type { Answer, Call, State, Turn } from './state.ts';
+import { record } from './log.ts';
+import type { Moment, State, Turn } from './state.ts';
 import { enqueueTurn } from './turns.ts';
 import { addUnknownWrite } from './unknown-writes.ts';
 
@@ -33,43 +34,34 @@ function noteWrite(state: State, turn: Turn, call: Call, { outcome, content }: A
 export const reportTurnId = (call: Call): string | undefined => (call.background ? `report:${call.id}` : undefined);
 
 /** Gives a call its one result. While there is doubt that result is "unknown", whatever else has happened since. */
-export function finishCall(state: State, call: Call, proposed: Answer): void {
+export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
+  const { state } = moment;
   const { tool, plan, attempts, doubt } = call;
   const answer: Answer =
     doubt && proposed.outcome !== 'ok' ? { outcome: 'unknown', content: say.unknownOutcome(tool) } : proposed;
-  const { outcome } = answer;
+  const { outcome, content } = answer;
   const { turn } = state;
   const report = reportTurnId(call);
   const signInRequired = proposed.outcome === 'sign_in_required' || undefined;
   state.calls = state.calls.filter((other) => other !== call);
-  state.activeAt = Date.now();
+  state.activeAt = moment.now;
 
   if (doubt && outcome === 'unknown') {
     const { idempotencyKey = '', key } = plan;
     const turnId = report ?? call.turnId;
-    addUnknownWrite(state, {
-      ...ofCall(call),
-      turnId,
-      input: maskedArguments(call),
-      idempotencyKey,
-      key,
-      cause: doubt.cause,
-    });
+    const input = maskedArguments(call);
+    addUnknownWrite(moment, { ...ofCall(call), turnId, input, idempotencyKey, key, cause: doubt.cause });
   }
   if (turn && plan.effect !== 'read' && (outcome === 'ok' || outcome === 'unknown'))
     noteWrite(state, turn, call, answer);
-  const repeated = turn && !report && countRepeat(turn, state.policy?.repeats ?? 0, asGiven(call), answer.content);
-  const note = joined(answer.note, call.edited && say.edited(argumentsOf(call)), repeated);
-  record(state, { type: 'call_finished', ...ofCall(call), ...answer, note, attempts, reportTurnId: report });
+  const repeated = turn && !report && countRepeat(turn, state.policy?.repeats ?? 0, asGiven(call), content);
+  const note = joined(answer.note, call.edit && say.edited(argumentsOf(call)), repeated);
+  record(moment, { type: 'call_finished', ...ofCall(call), ...answer, note, attempts, reportTurnId: report });
 
-  for (const id of call.twins) {
-    const twin = {
-      ...ofCall({ ...call, id }),
-      content: answer.content,
-      note: joined(note, say.repeatedWrite(call.id)),
-    };
-    record(state, { type: 'call_finished', ...twin, outcome: succeeded(outcome) ? 'repeat' : outcome, attempts: 0 });
+  for (const id of call.duplicateCallIds) {
+    const shared = { ...ofCall({ ...call, id }), content, note: joined(note, say.repeatedWrite(call.id)) };
+    record(moment, { type: 'call_finished', ...shared, outcome: succeeded(outcome) ? 'repeat' : outcome, attempts: 0 });
   }
-  if (report) enqueueTurn(state, { id: report, signInRequired, traceparent: call.traceparent });
+  if (report) enqueueTurn(moment, { id: report, signInRequired, traceparent: call.traceparent });
   else if (turn) turn.signInRequired ??= signInRequired;
 }

@@ -1,27 +1,25 @@
-import { type Decision, type DecisionResult, describeNeeds, mayDecide, unmetNeeds } from '../../contract/approvals.ts';
+import { type Decision, type DecisionResult, describeNeeds, mayDecide } from '../../contract/approvals.ts';
 import { mask } from '../../contract/paths.ts';
-import type { CallPlan } from '../../contract/plans.ts';
+import type { CallPlan, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
-import { approvalId, expireApproval, needsApproval, settleApproval } from './approvals.ts';
-import { record } from './journal.ts';
-import { type Call, type OpenApproval, remember, type State } from './state.ts';
-import { readDecision } from './typed-input.ts';
+import { readDecision } from '../../contract/signal-input.ts';
+import { approvalId, expireApproval, needsApproval, settleApproval, stillNeeded, type Waiting } from './approvals.ts';
+import { type Call, inPhase, refuse } from './call.ts';
+import { record } from './log.ts';
+import { type Moment, remember, type State } from './state.ts';
 
 type Identified = State['decisions'][number];
+type Given = Partial<Decision> & { decisionId: string };
 type Verdict = Omit<DecisionResult, 'decisionId'>;
 
 const MAX_WAITING = 8;
 
-function conclude(
-  state: State,
-  decision: Partial<Decision> & { decisionId: string },
-  verdict: Verdict,
-  call?: Call,
-): void {
+function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call): void {
+  const { state } = moment;
   state.decisions = state.decisions.filter((other) => other !== decision);
   // Without its call, nothing says which of an edit's fields are secret.
   const input = call && mask(decision.input, call.plan.secret);
-  record(state, {
+  record(moment, {
     type: 'decision',
     turnId: call?.turnId,
     decision: { ...decision, input },
@@ -35,16 +33,11 @@ function notOpen(state: State, id: string): Verdict {
   if (outcome === undefined || outcome === 'applied' || outcome === 'not_applied') {
     return { status: 'not_found', detail: 'This conversation is not waiting for that approval.' };
   }
-  const what =
-    outcome === 'expired'
-      ? 'has expired'
-      : outcome === 'replaced'
-        ? 'was replaced after an edit'
-        : `was already ${outcome}`;
-  return { status: 'already_settled', outcome, detail: `The approval ${what}.` };
+  const what: Record<string, string> = { expired: 'has expired', replaced: 'was replaced after an edit' };
+  return { status: 'already_settled', outcome, detail: `The approval ${what[outcome] ?? `was already ${outcome}`}.` };
 }
 
-function objection({ approval }: OpenApproval, { approver, verdict, input }: Decision): string | undefined {
+function objection({ approval }: Waiting, { approver, verdict, input }: Decision): string | undefined {
   const { needs, requester, votes } = approval;
   if (approver.tenant !== requester.tenant) return 'The approver belongs to another tenant.';
   if (!mayDecide(approver, needs, requester)) {
@@ -57,121 +50,103 @@ function objection({ approval }: OpenApproval, { approver, verdict, input }: Dec
   return repeats ? 'This approver has already approved. Someone else must.' : undefined;
 }
 
-function addVote({ approval }: OpenApproval, { approver, reason }: Decision): void {
+function addVote({ approval }: Waiting, { approver, reason }: Decision, now: number): void {
   if (approval.votes.some((vote) => vote.approver.id === approver.id)) return;
   // Only the roles that matter are kept, as votes cross continue-as-new.
   const roles = approver.roles?.filter((role) => approval.needs.some((need) => need !== 'user' && need.role === role));
-  approval.votes.push({ approver: { ...approver, roles }, reason, at: new Date(Date.now()).toISOString() });
+  approval.votes.push({ approver: { ...approver, roles }, reason, at: new Date(now).toISOString() });
 }
 
-function vote(state: State, call: Call, waiting: OpenApproval, decision: Identified): void {
-  addVote(waiting, decision);
-  const approvers = waiting.approval.votes.map(({ approver }) => approver);
-  const complete = unmetNeeds(waiting.approval.needs, approvers, state.user).length === 0;
-  conclude(state, decision, { status: 'recorded', outcome: complete ? 'approved' : 'pending' }, call);
+function vote(moment: Moment, call: Call, waiting: Waiting, decision: Identified): void {
+  addVote(waiting, decision, moment.now);
+  const complete = stillNeeded(waiting.approval).length === 0;
+  conclude(moment, decision, { status: 'recorded', outcome: complete ? 'approved' : 'pending' }, call);
   if (!complete) return;
-  call.approvers = approvers;
-  settleApproval(state, call, 'approved');
+  call.approvers = waiting.approval.votes.map(({ approver }) => approver);
+  settleApproval(moment, call, 'approved');
 }
 
-function judge(state: State, decision: Identified): void {
-  const call = state.calls.find((one) => one.waiting?.approval.id === decision.approvalId);
+function judge(moment: Moment, decision: Identified): void {
+  const call = moment.state.calls.find((one) => inPhase(one, 'awaiting_approval')?.approval.id === decision.approvalId);
+  const waiting = call && inPhase(call, 'awaiting_approval');
   // With no worker about, the timer and the signal arrive together, and nothing tells which came first.
-  if (call?.waiting && !call.waiting.editing && Date.now() >= Date.parse(call.waiting.approval.expiresAt)) {
-    expireApproval(state, call);
-  }
-  const waiting = call?.waiting;
-  if (!call || !waiting) {
-    conclude(state, decision, notOpen(state, decision.approvalId));
+  const isLate = call && waiting && !waiting.editing && moment.now >= Date.parse(waiting.approval.expiresAt);
+  if (isLate) expireApproval(moment, call);
+  if (!call || !waiting || isLate) {
+    conclude(moment, decision, notOpen(moment.state, decision.approvalId));
     return;
   }
   if (waiting.editing) return;
   const detail = objection(waiting, decision);
   if (detail) {
-    conclude(state, decision, { status: 'not_allowed', outcome: 'pending', detail }, call);
+    conclude(moment, decision, { status: 'not_allowed', outcome: 'pending', detail }, call);
   } else if (decision.verdict === 'deny') {
-    conclude(state, decision, { status: 'recorded', outcome: 'denied' }, call);
-    call.refusal = { outcome: 'denied', content: say.denied(call.tool, decision.reason) };
-    settleApproval(state, call, 'denied');
+    conclude(moment, decision, { status: 'recorded', outcome: 'denied' }, call);
+    settleApproval(moment, call, 'denied');
+    refuse(call, 'denied', say.denied(call.tool, decision.reason));
   } else if (decision.input !== undefined) {
     waiting.editing = decision.decisionId;
   } else {
-    vote(state, call, waiting, decision);
+    vote(moment, call, waiting, decision);
   }
 }
 
 /** Judges decisions in the order in which they came. Those behind an edit stay until it has been checked. */
-export function judgeDecisions(state: State): void {
-  for (const decision of [...state.decisions]) judge(state, decision);
+export function judgeDecisions(moment: Moment): void {
+  for (const decision of [...moment.state.decisions]) judge(moment, decision);
 }
 
-export function receiveDecision(state: State, payload: unknown): void {
+export function receiveDecision(moment: Moment, payload: unknown): void {
+  const { state } = moment;
   const read = readDecision(payload);
   const given = 'value' in read ? read.value : read.given;
   const decisionId = given.decisionId ?? `signal-${state.log.length}-${state.decisions.length}`;
   if (state.handled.includes(decisionId) || state.decisions.some((other) => other.decisionId === decisionId)) return;
   if ('problem' in read) {
-    conclude(state, { ...given, decisionId }, { status: 'invalid', detail: read.problem });
+    conclude(moment, { ...given, decisionId }, { status: 'invalid', detail: read.problem });
   } else if (state.decisions.length >= MAX_WAITING) {
-    conclude(
-      state,
-      { ...given, decisionId },
-      { status: 'invalid', detail: 'Too many edits are being checked. Send it again.' },
-    );
+    const detail = 'Too many edits are being checked. Send it again.';
+    conclude(moment, { ...given, decisionId }, { status: 'invalid', detail });
   } else {
     state.decisions.push({ ...read.value, decisionId });
-    judgeDecisions(state);
+    judgeDecisions(moment);
   }
 }
 
-function applyEdit(
-  state: State,
-  call: Call,
-  waiting: OpenApproval,
-  decision: Identified,
-  plan: CallPlan | undefined,
-): void {
-  if (plan?.kind !== 'run') {
-    const detail = plan?.problem ?? plan?.text ?? 'The edit could not be checked. Send it again.';
-    conclude(state, decision, { status: 'invalid', outcome: 'pending', detail }, call);
-    return;
-  }
-  if (plan.fingerprint === call.plan.fingerprint) {
-    vote(state, call, waiting, decision);
-    return;
-  }
-  if (call.doubt) {
-    const detail = 'An earlier attempt may have taken effect, so the arguments cannot change. Approve or deny.';
-    conclude(state, decision, { status: 'invalid', outcome: 'pending', detail }, call);
-    return;
-  }
-  // Earlier votes were for other arguments. Only the editor's own counts, and only if it is enough by itself.
-  const edited: Call = { ...call, input: decision.input, plan, edited: true, approvers: [decision.approver] };
-  if (needsApproval(state, edited)) {
-    const replacedBy = approvalId(state);
-    conclude(state, decision, { status: 'recorded', outcome: 'replaced', replacedBy }, call);
-    settleApproval(state, call, 'replaced');
-    Object.assign(call, edited, {
-      approvers: [],
-      waiting: undefined,
-      replaces: waiting.approval.id,
-      nextApprovalId: replacedBy,
-    });
+function applyEdit(moment: Moment, call: Call, waiting: Waiting, decision: Identified, plan?: CallPlan): void {
+  const reject = (detail: string) =>
+    conclude(moment, decision, { status: 'invalid', outcome: 'pending', detail }, call);
+  if (plan?.kind !== 'run') reject(plan?.problem ?? plan?.text ?? 'The edit could not be checked. Send it again.');
+  else if (plan.fingerprint === call.plan.fingerprint) vote(moment, call, waiting, decision);
+  else if (call.doubt)
+    reject('An earlier attempt may have taken effect, so the arguments cannot change. Approve or deny.');
+  else changeArguments(moment, call, waiting, decision, plan);
+}
+
+/** Earlier votes were for other arguments. Only the editor's own counts, and only if it is enough by itself. */
+function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision: Identified, plan: RunPlan): void {
+  const edited = { input: decision.input, plan, edit: call.edit ?? {}, approvers: [decision.approver] };
+  if (needsApproval(moment.state, { ...call, ...edited })) {
+    const replacedBy = approvalId(moment);
+    conclude(moment, decision, { status: 'recorded', outcome: 'replaced', replacedBy }, call);
+    settleApproval(moment, call, 'replaced');
+    Object.assign(call, edited, { approvers: [], edit: { replaces: waiting.approval.id } });
+    call.phase = { name: 'checking', nextApprovalId: replacedBy };
     return;
   }
   Object.assign(call, edited);
   waiting.approval = { ...waiting.approval, votes: [], preview: undefined };
-  addVote(waiting, decision);
-  conclude(state, decision, { status: 'recorded', outcome: 'approved' }, call);
-  settleApproval(state, call, 'approved');
+  addVote(waiting, decision, moment.now);
+  conclude(moment, decision, { status: 'recorded', outcome: 'approved' }, call);
+  settleApproval(moment, call, 'approved');
 }
 
 /** Takes the plan for an edit's arguments, or undefined if none could be made. */
-export function finishEdit(state: State, call: Call, decision: Identified, plan: CallPlan | undefined): void {
-  const { waiting } = call;
+export function finishEdit(moment: Moment, call: Call, decision: Identified, plan: CallPlan | undefined): void {
+  const waiting = inPhase(call, 'awaiting_approval');
   if (waiting?.editing === decision.decisionId) {
     waiting.editing = undefined;
-    applyEdit(state, call, waiting, decision, plan);
+    applyEdit(moment, call, waiting, decision, plan);
   }
-  judgeDecisions(state);
+  judgeDecisions(moment);
 }

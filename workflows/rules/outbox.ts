@@ -1,23 +1,38 @@
 import { scopedId } from '../../contract/names.ts';
 import type { NoticeBody } from '../../contract/notices.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
-import { record } from './journal.ts';
-import type { State } from './state.ts';
+import { record } from './log.ts';
+import type { Moment, State } from './state.ts';
 
-export function giveUpNotice(state: State, item: State['outbox'][number]): void {
-  if (!state.outbox.includes(item)) return;
+const FIRST_WAIT_MS = 15_000;
+const MAX_FAILURES = 12;
+
+type Pending = State['outbox'][number];
+
+export function removeNotice(state: State, item: Pending): void {
   state.outbox = state.outbox.filter((other) => other !== item);
-  record(state, { type: 'notice_failed', noticeId: item.notice.id });
+}
+
+/** A notice is tried for about eight hours. A closing conversation gives each one last try. */
+export function takeFailedNotice(moment: Moment, item: Pending): void {
+  item.retryAt = moment.now + FIRST_WAIT_MS * 2 ** item.failures++;
+  if (item.failures >= MAX_FAILURES || moment.state.closing) giveUpNotice(moment, item);
+}
+
+function giveUpNotice(moment: Moment, item: Pending): void {
+  if (!moment.state.outbox.includes(item)) return;
+  removeNotice(moment.state, item);
+  record(moment, { type: 'notice_failed', noticeId: item.notice.id });
 }
 
 /** Queues a notice, if there is a notifier. While it is down, the oldest give way to the newest. */
-export function post(state: State, body: NoticeBody): void {
+export function post(moment: Moment, body: NoticeBody): void {
+  const { state, now } = moment;
   if (!state.policy?.notifies) return;
-  const now = Date.now();
   const id = scopedId(state.id, `n${state.log.length}.${now.toString(36)}.${state.outbox.length}`);
   state.outbox.push({ notice: { ...body, id, at: new Date(now).toISOString() }, failures: 0, retryAt: now });
   for (const item of state.outbox.slice(0, -1)) {
     if (jsonBytes(state.outbox) <= SIZES.heldCallBytes / 2) return;
-    giveUpNotice(state, item);
+    giveUpNotice(moment, item);
   }
 }

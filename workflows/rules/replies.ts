@@ -1,48 +1,69 @@
-import type { ModelOutcome, Reply } from '../../contract/activities.ts';
+import type { ModelInput, ModelOutcome, ModelResult, Reply, WasReset } from '../../contract/activities.ts';
 import { isAttachment, textOf } from '../../contract/content.ts';
 import { say } from '../../contract/sentences.ts';
 import { cut, SIZES } from '../../contract/sizes.ts';
 import type { Ending } from '../../contract/turns.ts';
 import { admitCalls } from './admission.ts';
-import { capReached, charge, describeCap } from './caps.ts';
-import { record } from './journal.ts';
-import type { CapName, State, Turn } from './state.ts';
+import { capReached, charge, limitReached } from './caps.ts';
+import { cursor, record } from './log.ts';
+import type { Moment, State, Turn } from './state.ts';
 import { noSetbacks } from './turns.ts';
-
-// Each function returns how the turn ends, or nothing if the model is to be asked again.
 
 const MAX_DROPPED = 2;
 const MAX_OUTPUT_REPAIRS = 2;
 
-export const limitReached = (cap: CapName): Ending => ({
-  status: 'limit_reached',
-  reason: cap,
-  detail: `The limit on ${describeCap(cap)} was reached.`,
-});
-
 /** Names a round by its place, so that it keeps its idempotency keys when a reset has the model ask again. */
-export const roundSeed = (state: State, turn: Turn): string => `${state.seed}/${turn.number}.${turn.spend.rounds}`;
+const roundSeed = (state: State, turn: Turn): string => `${state.seed}/${turn.number}.${turn.spend.rounds}`;
+
+/** Logs what the model has yet to be told, and gives the input of the next request. */
+export function beginRequest(moment: Moment, turn: Turn): ModelInput {
+  const { state } = moment;
+  for (const text of state.remarks.splice(0)) record(moment, { type: 'remark', text });
+  const { cutOffs, nothingToCompact, lastResort } = turn.setbacks;
+  return {
+    agent: state.agent,
+    user: state.user,
+    traceparent: turn.traceparent,
+    cursor: cursor(state),
+    seed: roundSeed(state, turn),
+    knownRun: state.run.id,
+    sumUp: turn.cap && true,
+    cutOffs: cutOffs || undefined,
+    suspectBefore: state.context.suspectBefore,
+    skipCompaction: nothingToCompact || turn.compactionFailed,
+    lastResort,
+  };
+}
+
+/** Counts a request that read the log up to `seq`, whatever came of it. */
+export function countRequest(moment: Moment, turn: Turn, seq: number, result: Exclude<ModelResult, WasReset>): void {
+  charge(moment.state, turn, result.usage);
+  moment.state.context.base = { seq, hash: result.hash };
+  for (const amendment of result.amendments ?? []) record(moment, { type: 'amended', amendment });
+}
+
+/** Returns how the turn ends, or nothing if the model is to be asked again. */
+export const takeOutcome = (moment: Moment, turn: Turn, outcome: ModelOutcome | undefined): Ending | undefined =>
+  outcome && (outcome.kind === 'reply' ? takeReply(moment, turn, outcome) : takeSetback(moment.state, turn, outcome));
 
 function takeAnswer(state: State, turn: Turn, { output }: Reply): Ending | undefined {
   const value = output && 'value' in output ? output.value : undefined;
   if (turn.cap) return { ...limitReached(turn.cap), output: value };
   if (!output || 'value' in output) return { status: 'answered', output: value };
   if (turn.outputRepairs++ >= MAX_OUTPUT_REPAIRS) {
-    return {
-      status: 'failed',
-      reason: 'invalid_output',
-      detail: `The answer does not fit the output schema: ${output.problem}.`,
-    };
+    const detail = `The answer does not fit the output schema: ${output.problem}.`;
+    return { status: 'failed', reason: 'invalid_output', detail };
   }
   turn.text = '';
   state.remarks.push(say.invalidOutput(output.problem));
   return undefined;
 }
 
-export function takeReply(state: State, turn: Turn, reply: Reply): Ending | undefined {
+function takeReply(moment: Moment, turn: Turn, reply: Reply): Ending | undefined {
+  const { state } = moment;
   const { stop, content, blanks, model, contextTokens, container } = reply;
   if (isAttachment(content) || content.length > 0) {
-    record(state, { type: 'reply', turnId: turn.id, content, blanks, model, contextTokens, container });
+    record(moment, { type: 'reply', turnId: turn.id, content, blanks, model, contextTokens, container });
   }
   state.context.suspectBefore = undefined;
   turn.setbacks = noSetbacks();
@@ -51,7 +72,7 @@ export function takeReply(state: State, turn: Turn, reply: Reply): Ending | unde
 
   switch (stop) {
     case 'calls':
-      admitCalls(state, turn, reply.calls, roundSeed(state, turn));
+      admitCalls(moment, turn, reply.calls, roundSeed(state, turn));
       return undefined;
     case 'pause': {
       const cap = turn.cap ?? capReached(state, turn, ['rounds', 'tokens', 'dollars']);
@@ -65,11 +86,7 @@ export function takeReply(state: State, turn: Turn, reply: Reply): Ending | unde
   }
 }
 
-export function takeSetback(
-  state: State,
-  turn: Turn,
-  setback: Exclude<ModelOutcome, { kind: 'reply' }>,
-): Ending | undefined {
+function takeSetback(state: State, turn: Turn, setback: Exclude<ModelOutcome, Reply>): Ending | undefined {
   if (setback.kind === 'context_full') {
     turn.contextFull = { certain: setback.certain };
     return undefined;

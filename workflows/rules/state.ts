@@ -1,77 +1,21 @@
 import type { Cursor } from '../../contract/activities.ts';
-import type { Approval, ApprovalOutcome, Decision } from '../../contract/approvals.ts';
+import type { ApprovalOutcome, Decision } from '../../contract/approvals.ts';
 import type { HeldContent } from '../../contract/content.ts';
 import type { ConversationInput, Parent, Problem } from '../../contract/conversations.ts';
-import type { CallOutcome, CloseReason, LogEntry, SegmentRef } from '../../contract/log.ts';
+import type { CloseReason, LogEntry, SegmentRef } from '../../contract/log.ts';
 import type { Notice } from '../../contract/notices.ts';
-import type { Policy, RunPlan } from '../../contract/plans.ts';
-import type { TurnResult } from '../../contract/turns.ts';
+import type { Policy } from '../../contract/plans.ts';
+import type { Ending, TurnResult } from '../../contract/turns.ts';
 import { NO_USAGE, type Spend, type Usage } from '../../contract/usage.ts';
-import type { Approver, User } from '../../contract/user.ts';
-import type { DoubtCause, UnknownWrite } from '../../contract/writes.ts';
+import type { User } from '../../contract/user.ts';
+import type { UnknownWrite } from '../../contract/writes.ts';
+import type { Call } from './call.ts';
+import type { Patch } from './patches.ts';
 
-export const STATE_VERSION = 1;
+export const STATE_VERSION = 2;
 
-/** How a call ends, and what the model is told. */
-export interface Answer {
-  outcome: CallOutcome;
-  content: HeldContent;
-  note?: string;
-}
-
-export interface Doubt {
-  cause: DoubtCause;
-  /** Until then the attempt may still be at work, so "not applied" proves nothing. */
-  settledAt: number;
-  /** The backend was asked before then, and did not say "applied". */
-  askedEarly?: boolean;
-}
-
-export interface OpenApproval {
-  approval: Approval;
-  remindAt?: number;
-  /** The id of the decision whose edit is being checked. Later decisions wait for it. */
-  editing?: string;
-}
-
-export interface Call {
-  id: string;
-  tool: string;
-  turnId: string;
-  seed: string;
-  traceparent?: string;
-  input: unknown;
-  plan: RunPlan;
-  /** The fingerprints of what the model asked for. Asking again after an edit is still a repeat. */
-  askedAs: string[];
-  /** Identical writes of the same reply, which share this call's answer. */
-  twins: string[];
-  waiting?: OpenApproval;
-  /** Who approved the present arguments. */
-  approvers: Approver[];
-  edited?: boolean;
-  /** After an edit: the approval that ended, and the id promised to its successor. */
-  replaces?: string;
-  nextApprovalId?: string;
-  /** The model was told "waiting for approval", so the outcome gets a turn of its own. */
-  background?: boolean;
-  stopped?: boolean;
-  /** Set while it holds one of the concurrency slots: the log's length when it took it. */
-  runningSince?: number;
-  /** The checks have passed, and the sub-agent is to be started with this. */
-  task?: string;
-  /** It was stopped, and a reset has been ruled out. */
-  resetChecked?: boolean;
-  attempts: number;
-  replans: number;
-  retryAt?: number;
-  /** An attempt may have taken effect. */
-  doubt?: Doubt;
-  /** A definite no, from the tool or from people. It stands unless there is doubt. */
-  refusal?: Answer;
-  /** The sub-agent that answers it, and the unknown writes taken over from it, by the sub-agent's ids. */
-  child?: { id: string; takenOver: { id: string; tool: string }[] };
-}
+/** What a rule that changes the state is given. Rules read no clock and have no source of chance of their own. */
+export type Moment = { state: State; now: number; random(): number; patched(id: Patch): boolean };
 
 export interface QueuedTurn {
   id: string;
@@ -86,8 +30,7 @@ export type CapName = keyof Spend | `conversation_${keyof Spend}` | 'repeats';
 export interface Turn extends QueuedTurn {
   number: number;
   startedAt: number;
-  /** The policy has been read for this turn. */
-  opened?: boolean;
+  phase: { name: 'opening' | 'calling' | 'asking' } | { name: 'ended'; ending: Ending };
   spend: Spend;
   usage: Usage;
   /** The cap that was reached. The model gets one more request, to sum up. */
@@ -108,15 +51,15 @@ export interface Turn extends QueuedTurn {
 
 /** Everything that a conversation knows, as plain JSON. It crosses continue-as-new whole, so every list is bounded. */
 export interface State {
-  version: number;
+  version: typeof STATE_VERSION;
   id: string;
   agent: string;
   user: User;
   parent?: Parent;
-  /** It closes after its first turn. */
+  /** The conversation closes after its first turn. */
   oneQuestion: boolean;
   seed: string;
-  /** The run that this is taken to be, since when, and the log's length at its start. */
+  /** The run that the workflow takes itself to be (a reset makes another), since when, and the log's length at its start. */
   run: { id: string; since: number; firstSeq: number };
   policy?: Policy;
   problem?: Problem;
@@ -150,7 +93,8 @@ export interface State {
 
 export const noSpend = (): Spend => ({ rounds: 0, calls: 0, tokens: 0, dollars: 0 });
 
-export function initialState({ agent, user, question, parent }: ConversationInput, id: string, seed: string): State {
+export function initialState(input: ConversationInput, id: string, seed: string, now: number): State {
+  const { agent, user, question, parent } = input;
   return {
     version: STATE_VERSION,
     id,
@@ -159,7 +103,7 @@ export function initialState({ agent, user, question, parent }: ConversationInpu
     parent,
     oneQuestion: question !== undefined,
     seed: parent?.seed ?? seed,
-    run: { id: seed, since: Date.now(), firstSeq: 0 },
+    run: { id: seed, since: now, firstSeq: 0 },
     needsSetup: true,
     log: { sealed: [], tail: [], length: 0 },
     context: { from: 0 },
@@ -177,11 +121,11 @@ export function initialState({ agent, user, question, parent }: ConversationInpu
     outbox: [],
     spend: noSpend(),
     usage: NO_USAGE,
-    activeAt: Date.now(),
+    activeAt: now,
   };
 }
 
 /** Appends to a list that keeps only its latest items. */
-export function remember<T>(list: T[], item: T, most = 200): void {
-  if (list.push(item) > most) list.shift();
+export function remember<T>(list: T[], item: T, max = 200): void {
+  if (list.push(item) > max) list.shift();
 }

@@ -1,29 +1,33 @@
-import { unmetNeeds } from '../../contract/approvals.ts';
 import type { ConversationState, ConversationStatus } from '../../contract/conversations.ts';
 import { WAITING_FOR } from '../../contract/tags.ts';
-import { openApprovals } from './approvals.ts';
+import { openApprovals, stillNeeded } from './approvals.ts';
 import type { State } from './state.ts';
 
-export const isWorking = (state: State): boolean => state.turn !== undefined || state.calls.length > 0;
+const isWorking = (state: State): boolean => state.turn !== undefined || state.calls.length > 0;
+
+const isBusy = (state: State): boolean => isWorking(state) || state.outbox.length > 0;
+
+export const isIdle = (state: State): boolean => !state.closing && !isBusy(state) && state.unknownWrites.length === 0;
+
+/** An unknown write keeps a conversation open for operators, unless a parent takes it over or Temporal wants it gone. */
+export function isDone(state: State): boolean {
+  const mayEnd = state.unknownWrites.length === 0 || state.parent !== undefined || state.closing === 'cancelled';
+  return state.closing !== undefined && !isBusy(state) && mayEnd;
+}
 
 export function statusOf(state: State): ConversationStatus {
   if (state.unknownWrites.length > 0) return 'needs_attention';
-  if (state.calls.some((call) => call.waiting)) return 'awaiting_approval';
+  if (state.calls.some(({ phase }) => phase.name === 'awaiting_approval')) return 'awaiting_approval';
   return isWorking(state) ? 'working' : 'idle';
 }
 
 export function waitingFor(state: State): string[] {
   const values = new Set<string>(state.turn ? [WAITING_FOR.turn] : []);
   if (state.unknownWrites.length > 0) values.add(WAITING_FOR.settlement);
-  for (const { waiting } of state.calls) {
-    if (!waiting) continue;
-    const { needs, votes, requester } = waiting.approval;
+  for (const { phase } of state.calls) {
+    if (phase.name !== 'awaiting_approval') continue;
     values.add(WAITING_FOR.approval);
-    for (const need of unmetNeeds(
-      needs,
-      votes.map((vote) => vote.approver),
-      requester,
-    )) {
+    for (const need of stillNeeded(phase.approval)) {
       values.add(need === 'user' ? WAITING_FOR.user : WAITING_FOR.role(need.role));
     }
   }

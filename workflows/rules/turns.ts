@@ -1,22 +1,27 @@
 import type { IncomingMessage } from '../../contract/conversations.ts';
 import type { CloseReason } from '../../contract/log.ts';
+import { readMessage } from '../../contract/signal-input.ts';
 import { SIZES } from '../../contract/sizes.ts';
 import type { Ending, MessageRefusal, TurnResult } from '../../contract/turns.ts';
 import { NO_USAGE } from '../../contract/usage.ts';
-import { withdrawApproval } from './approvals.ts';
-import { record } from './journal.ts';
-import { type Call, noSpend, type QueuedTurn, remember, type State, type Turn } from './state.ts';
+import { settleApproval } from './approvals.ts';
+import type { Call } from './call.ts';
+import { capReached } from './caps.ts';
+import { record } from './log.ts';
+import { type Moment, noSpend, type QueuedTurn, remember, type State, type Turn } from './state.ts';
 
 export const noSetbacks = (): Turn['setbacks'] => ({ dropped: 0, cutOffs: 0, compactions: 0 });
 
 /** A turn begins in the same instant as its predecessor ends, so an interrupt never falls between two. */
-function beginNextTurn(state: State): void {
+function beginNextTurn(moment: Moment): void {
+  const { state } = moment;
   const next = state.turn ? undefined : state.queue.shift();
   if (!next) return;
   state.turn = {
     ...next,
     number: ++state.turnCount,
-    startedAt: Date.now(),
+    startedAt: moment.now,
+    phase: { name: 'opening' },
     spend: noSpend(),
     usage: NO_USAGE,
     text: '',
@@ -25,12 +30,12 @@ function beginNextTurn(state: State): void {
     written: [],
     repeats: [],
   };
-  record(state, { type: 'turn_started', turnId: next.id });
+  record(moment, { type: 'turn_started', turnId: next.id });
 }
 
-export function enqueueTurn(state: State, turn: QueuedTurn): void {
-  state.queue.push(state.closing ? { ...turn, interrupted: 'closed' } : turn);
-  beginNextTurn(state);
+export function enqueueTurn(moment: Moment, turn: QueuedTurn): void {
+  moment.state.queue.push(moment.state.closing ? { ...turn, interrupted: 'closed' } : turn);
+  beginNextTurn(moment);
 }
 
 function refusalOf(state: State, { whenBusy }: IncomingMessage): MessageRefusal | undefined {
@@ -39,57 +44,77 @@ function refusalOf(state: State, { whenBusy }: IncomingMessage): MessageRefusal 
   return state.queue.length >= SIZES.queuedMessages ? 'queue_full' : undefined;
 }
 
-export function acceptMessage(state: State, message: IncomingMessage): void {
+function acceptMessage(moment: Moment, message: IncomingMessage): void {
+  const { state } = moment;
   const { messageId: turnId, content, whenBusy, sealedToken, traceparent } = message;
   if (state.messageIds.includes(turnId)) return;
   const reason = refusalOf(state, message);
   if (reason) {
-    record(state, { type: 'message_refused', turnId, reason });
+    record(moment, { type: 'message_refused', turnId, reason });
     return;
   }
   if (whenBusy === 'interrupt') {
     for (const queued of state.queue) queued.interrupted ??= 'interrupted';
-    interrupt(state);
+    interrupt(moment);
   }
   state.sealedToken = sealedToken ?? state.sealedToken;
   remember(state.messageIds, turnId, SIZES.rememberedMessageIds);
-  record(state, { type: 'message_accepted', turnId, content });
-  enqueueTurn(state, { id: turnId, traceparent });
+  record(moment, { type: 'message_accepted', turnId, content });
+  enqueueTurn(moment, { id: turnId, traceparent });
 }
 
-function stopCalls(state: State, calls: Call[]): void {
+export function receiveMessage(moment: Moment, payload: unknown): void {
+  const read = readMessage(payload, `signal-${moment.state.log.length}`);
+  if ('value' in read) acceptMessage(moment, read.value);
+  else record(moment, { type: 'message_refused', turnId: read.given.messageId ?? '', reason: 'invalid_argument' });
+}
+
+function stopCalls(moment: Moment, calls: Call[]): void {
   for (const call of calls) {
-    call.stopped = true;
-    withdrawApproval(state, call);
+    call.stopped ??= { resetRuledOut: false };
+    settleApproval(moment, call, 'withdrawn');
   }
 }
 
 export const foregroundCalls = (state: State): Call[] => state.calls.filter((call) => !call.background);
 
 /** Stops the turn under way. Queued messages and background approvals are left alone. */
-export function interrupt(state: State): void {
+export function interrupt(moment: Moment): void {
+  const { state } = moment;
   if (state.turn) state.turn.interrupted ??= 'interrupted';
-  stopCalls(state, foregroundCalls(state));
+  stopCalls(moment, foregroundCalls(state));
 }
 
-export function close(state: State, reason: CloseReason): void {
-  if (!state.closing) record(state, { type: 'closed', reason });
+export function close(moment: Moment, reason: CloseReason): void {
+  const { state } = moment;
+  if (!state.closing) record(moment, { type: 'closed', reason });
   if (!state.closing || reason === 'cancelled') state.closing = reason;
   for (const turn of [state.turn, ...state.queue]) if (turn) turn.interrupted ??= 'closed';
-  stopCalls(state, state.calls);
+  stopCalls(moment, state.calls);
 }
 
-export function finishTurn(state: State, turn: Turn, ending: Ending): TurnResult {
+/** After each step of its own the turn ends, or goes on to wait for its calls, if it has any. */
+export function continueTurn(turn: Turn, ending: Ending | undefined): void {
+  turn.phase = ending ? { name: 'ended', ending } : { name: 'calling' };
+}
+
+export function endRound(state: State, turn: Turn): void {
+  turn.cap ??= capReached(state, turn, ['tokens', 'dollars']);
+  turn.phase = { name: 'asking' };
+}
+
+export function finishTurn(moment: Moment, turn: Turn, ending: Ending): TurnResult {
+  const { state } = moment;
   const { id: turnId, text, usage, signInRequired } = turn;
   const unknownWrites = state.unknownWrites.filter((write) => write.turnId === turnId);
   const result: TurnResult = { turnId, ...ending, text, usage, unknownWrites, signInRequired };
-  record(state, { type: 'turn_finished', turnId, result });
+  record(moment, { type: 'turn_finished', turnId, result });
   state.turn = undefined;
-  state.activeAt = Date.now();
+  state.activeAt = moment.now;
   if (state.oneQuestion) {
     state.result ??= result;
-    close(state, 'finished');
+    close(moment, 'finished');
   }
-  beginNextTurn(state);
+  beginNextTurn(moment);
   return result;
 }

@@ -2,17 +2,20 @@ import {
   ActivityFailure,
   type ActivityOptions,
   ApplicationFailure,
+  isCancellation,
   scheduleActivity,
   TimeoutFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import { ATTEMPT_FAILURES, type AttemptInput, type AttemptResult } from '../contract/activities.ts';
-import { toolActivityName } from '../contract/names.ts';
-import { HEARTBEAT_TIMEOUT_MS } from '../contract/plans.ts';
-import type { DoubtCause } from '../contract/writes.ts';
-import { maskedArguments, ofCall } from './rules/approvals.ts';
-import { record } from './rules/journal.ts';
-import type { Call, State } from './rules/state.ts';
+import { ATTEMPT_FAILURES, type AttemptInput, type AttemptResult } from '../../contract/activities.ts';
+import { toolActivityName } from '../../contract/names.ts';
+import { HEARTBEAT_TIMEOUT_MS } from '../../contract/plans.ts';
+import { type Conversation, momentOf } from '../conversation/steps.ts';
+import { reasonNotToRun } from '../rules/admission.ts';
+import { beginAttempt, type Failure, takeReadFailure, takeWriteFailure } from '../rules/attempts.ts';
+import { type Call, ofCall } from '../rules/call.ts';
+import type { State } from '../rules/state.ts';
+import { until } from '../sdk/until.ts';
 
 /** How long a call waits for a worker on its tool's own task queue. */
 const OWN_QUEUE_WAIT_MS = 5 * 60_000;
@@ -20,18 +23,9 @@ const OWN_QUEUE_WAIT_MS = 5 * 60_000;
 export function callInput(state: State, call: Call): AttemptInput {
   const { agent, user, sealedToken, parent } = state;
   const { input, plan, seed, approvers, traceparent } = call;
-  return {
-    agent,
-    user,
-    ...ofCall(call),
-    input,
-    plan,
-    seed,
-    traceparent,
-    rootId: parent?.rootId,
-    sealedToken,
-    approvers: approvers.length > 0 ? approvers : undefined,
-  };
+  const signIn = { rootId: parent?.rootId, sealedToken };
+  const approved = approvers.length > 0 ? approvers : undefined;
+  return { agent, user, ...ofCall(call), input, plan, seed, traceparent, ...signIn, approvers: approved };
 }
 
 /** The options for running any of a tool's own code. */
@@ -53,19 +47,10 @@ function attemptSummary({ turn }: State, { background, plan, approvers }: Call, 
 }
 
 /** Schedules the tool's activity. Temporal retries a read. A write gets one attempt, as the workflow must see each fail. */
-export function startAttempt(state: State, call: Call): Promise<AttemptResult> {
-  const { effect, retry, idempotencyKey, key, subAgent } = call.plan;
+function startAttempt(state: State, call: Call): Promise<AttemptResult> {
+  const { effect, retry } = call.plan;
   const attempt = call.attempts + 1;
-  record(state, {
-    type: 'attempt_started',
-    ...ofCall(call),
-    attempt,
-    effect,
-    input: maskedArguments(call),
-    idempotencyKey,
-    key,
-    subAgent,
-  });
+  beginAttempt(momentOf(state), call);
   const name = toolActivityName(call.tool);
   const options = toolOptions(call, attemptSummary(state, call, attempt));
   if (effect === 'read') return scheduleActivity(name, [callInput(state, call)], { ...options, retry });
@@ -73,14 +58,7 @@ export function startAttempt(state: State, call: Call): Promise<AttemptResult> {
   return scheduleActivity(name, [input], { ...options, retry: { maximumAttempts: 1 } });
 }
 
-export interface Failure {
-  /** Absent only when the attempt surely changed nothing. */
-  doubt?: DoubtCause;
-  /** A `ToolError`'s text. */
-  said?: string;
-}
-
-export function readFailure(error: unknown): Failure {
+function readFailure(error: unknown): Failure {
   if (!(error instanceof ActivityFailure)) throw error;
   const { cause } = error;
   if (cause instanceof TimeoutFailure) {
@@ -94,4 +72,28 @@ export function readFailure(error: unknown): Failure {
   // The worker lacks the key for the activity's input, so the tool was never called.
   if (type === 'SteadyhandError' && cause?.message.startsWith('Failed to parse activity args')) return {};
   return { doubt: type === ATTEMPT_FAILURES.timeout ? 'timeout' : 'error' };
+}
+
+/** Runs a read, with Temporal's retries. An interrupt cancels it. */
+export async function attemptRead({ state, steps }: Conversation, call: Call): Promise<AttemptResult | undefined> {
+  const start = () => startAttempt(state, call);
+  try {
+    return await steps.run(start, () => !!call.stopped);
+  } catch (error) {
+    takeReadFailure(call, isCancellation(error) ? 'cancelled' : readFailure(error));
+    return undefined;
+  }
+}
+
+/** Makes one attempt at a write, after any backoff. Nothing cancels it: it ends by itself or by its timeout. */
+export async function attemptWrite({ state, steps }: Conversation, call: Call, notBefore: number) {
+  const mayGoOn = () => reasonNotToRun(state, call) === undefined;
+  await until(() => !mayGoOn(), { at: notBefore, summary: `Wait to try ${call.tool} again` });
+  const { doubt } = call;
+  try {
+    return await steps.run(async () => (mayGoOn() && call.doubt === doubt ? startAttempt(state, call) : undefined));
+  } catch (error) {
+    takeWriteFailure(momentOf(state), call, readFailure(error));
+    return undefined;
+  }
 }

@@ -1,5 +1,5 @@
 import { metricMeter } from '@temporalio/workflow';
-import type { LogEntry } from '../contract/log.ts';
+import type { LogEntry } from '../../contract/log.ts';
 
 const count = (name: string, description: string, tags: Record<string, string>): void =>
   metricMeter.createCounter(`steadyhand_${name}`, undefined, description).add(1, tags);
@@ -13,11 +13,8 @@ export function measure(agent: string, entry: LogEntry): void {
   } else if (entry.type === 'turn_finished') {
     count('turns', 'Turns, by status', { agent, status: entry.result.status });
   } else if (entry.type === 'write_unknown') {
-    count('unknown_writes', 'Writes whose outcome became unknown', {
-      agent,
-      tool: entry.write.tool,
-      cause: entry.write.cause,
-    });
+    const { tool, cause } = entry.write;
+    count('unknown_writes', 'Writes whose outcome became unknown', { agent, tool, cause });
   } else if (entry.type === 'approval_settled') {
     metricMeter
       .createHistogram('steadyhand_approval_wait_seconds', 'float', undefined, 'From request to settlement')

@@ -1,15 +1,17 @@
 import {
   type ActivityOptions,
   CancellationScope,
+  patched,
   scheduleActivity,
   scheduleLocalActivity,
   sleep,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Activities } from '../contract/activities.ts';
-import { HEARTBEAT_TIMEOUT_MS } from '../contract/plans.ts';
-import type { Call, State } from './rules/state.ts';
-import { until } from './waiting.ts';
+import type { Activities } from '../../contract/activities.ts';
+import { HEARTBEAT_TIMEOUT_MS } from '../../contract/plans.ts';
+import type { Call } from '../rules/call.ts';
+import type { Moment, State } from '../rules/state.ts';
+import { until } from '../sdk/until.ts';
 
 /** What the workflow's parts share. */
 export interface Conversation {
@@ -19,6 +21,9 @@ export interface Conversation {
   /** Fails the workflow task for a bug in work that nobody awaits. */
   fail(error: unknown): void;
 }
+
+/** The workflow's clock, chance and patches, which replay the same, as arguments for a rule. */
+export const momentOf = (state: State): Moment => ({ state, now: Date.now(), random: Math.random, patched });
 
 type Name = keyof Activities;
 type Result<N extends Name> = Awaited<ReturnType<Activities[N]>>;

@@ -1,9 +1,9 @@
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import { startOptions } from '../contract/conversations.ts';
-import type { State } from './rules/state.ts';
-import { statusOf, waitingFor } from './rules/status.ts';
-import { currentDetails } from './rules/story.ts';
-import { until } from './waiting.ts';
+import { startOptions } from '../../contract/conversations.ts';
+import type { State } from '../rules/state.ts';
+import { statusOf, waitingFor } from '../rules/status.ts';
+import { afterEveryChange, until } from '../sdk/until.ts';
+import { currentDetails } from './current-details.ts';
 
 function changedAttributes(state: State, wanted: Record<string, string[]>): [string, string[]][] {
   const current = workflowInfo().searchAttributes;
@@ -18,20 +18,19 @@ export function publish(state: State): void {
   if (changed.length > 0) upsertSearchAttributes(Object.fromEntries(changed));
 }
 
-export async function keepPublishing(state: State): Promise<never> {
+export async function syncSearchAttributes(state: State): Promise<never> {
   for (;;) {
     publish(state);
     await until(() => changedAttributes(state, {}).length > 0);
   }
 }
 
-/** The details are answered by a query, so they add nothing to the history. Like the logbook, this costs no promises. */
-export function keepTellingStory(state: State): Promise<never> {
-  let told: { length: number; problem: unknown } | undefined;
-  return until(() => {
+/** The details are answered by a query, so they add nothing to the history. */
+export function syncCurrentDetails(state: State): Promise<never> {
+  let shown: { length: number; problem: unknown } | undefined;
+  return afterEveryChange(() => {
     const { problem, log } = state;
-    if (told?.length !== log.length || told.problem !== problem) setCurrentDetails(currentDetails(state));
-    told = { length: log.length, problem };
-    return false;
-  }) as Promise<never>;
+    if (shown?.length !== log.length || shown.problem !== problem) setCurrentDetails(currentDetails(state));
+    shown = { length: log.length, problem };
+  });
 }

@@ -1,10 +1,10 @@
 // Signals are typed by hand into the Temporal UI and CLI, or come from other languages. Nothing here throws.
-import type { Decision } from '../../contract/approvals.ts';
-import { type HeldContent, isBlankText, isRecord, isSuppliable } from '../../contract/content.ts';
-import type { IncomingMessage } from '../../contract/conversations.ts';
-import { cut, jsonBytes, SIZES } from '../../contract/sizes.ts';
-import type { Approver } from '../../contract/user.ts';
-import type { Settlement } from '../../contract/writes.ts';
+import type { Decision } from './approvals.ts';
+import { type HeldContent, isBlankText, isRecord, isSuppliable } from './content.ts';
+import type { IncomingMessage } from './conversations.ts';
+import { cut, isTooDeep, jsonBytes, SIZES } from './sizes.ts';
+import type { Approver } from './user.ts';
+import type { Settlement } from './writes.ts';
 
 /** `given` is what could be read, for the record. */
 export type Read<T> = { value: T } | { problem: string; given: Partial<T> };
@@ -24,17 +24,8 @@ const OUTCOMES = new Map<string | undefined, Settlement['outcome']>([
 const word = (value: unknown): string | undefined =>
   typeof value === 'string' ? value.toLowerCase().replace(/[\s_-]/g, '') : undefined;
 
-const DEEPEST = 100;
-
 /** JSON can be nested too deep to be written again, which would fail every workflow task from then on. */
-export function unlessTooDeep(payload: unknown): unknown {
-  let level = [payload];
-  for (let depth = 0; level.length > 0; depth++) {
-    if (depth > DEEPEST) return undefined;
-    level = level.flatMap((value) => (typeof value === 'object' && value !== null ? Object.values(value) : []));
-  }
-  return payload;
-}
+export const unlessTooDeep = (payload: unknown): unknown => (isTooDeep(payload, 100) ? undefined : payload);
 
 /** The fields of an object by their plain spelling: `approvalId`, `approval_id` and `ApprovalID` are one. */
 function fieldsOf(payload: unknown): Map<string | undefined, unknown> | undefined {
@@ -48,9 +39,9 @@ function fieldsOf(payload: unknown): Map<string | undefined, unknown> | undefine
   return isRecord(value) ? new Map(Object.entries(value).map(([name, field]) => [word(name), field])) : undefined;
 }
 
-function textOf(value: unknown, most: number): string | undefined {
+function textOf(value: unknown, max: number): string | undefined {
   const text = typeof value === 'string' || typeof value === 'number' ? String(value).trim() : '';
-  return text === '' || text.length > most ? undefined : text;
+  return text === '' || text.length > max ? undefined : text;
 }
 
 const idOf = (value: unknown) => textOf(value, SIZES.idBytes);

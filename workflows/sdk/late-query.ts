@@ -1,5 +1,5 @@
 import { type ActivateInput, type WorkflowInternalsInterceptor, workflowInfo } from '@temporalio/workflow';
-import { LATE_QUERY, WORKFLOWS } from '../contract/names.ts';
+import { LATE_QUERY, WORKFLOWS } from '../../contract/names.ts';
 
 type Job = NonNullable<ActivateInput['activation']['jobs']>[number];
 

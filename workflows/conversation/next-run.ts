@@ -1,11 +1,12 @@
 import { allHandlersFinished, workflowInfo } from '@temporalio/workflow';
-import { jsonBytes, SIZES } from '../contract/sizes.ts';
+import { jsonBytes, SIZES } from '../../contract/sizes.ts';
+import { tailStart } from '../rules/log.ts';
+import { takeSegments } from '../rules/runs.ts';
+import type { State } from '../rules/state.ts';
+import { until } from '../sdk/until.ts';
 import { recallWrites } from './reset.ts';
-import { tailStart } from './rules/journal.ts';
-import type { State } from './rules/state.ts';
 import { runIsFull } from './run-size.ts';
 import { activity, type Conversation, HEARTBEATING } from './steps.ts';
-import { until } from './waiting.ts';
 
 const tailIsLarge = (state: State): boolean => jsonBytes(state.log.tail) > SIZES.inlineLogBytes;
 
@@ -13,14 +14,10 @@ const tailIsLarge = (state: State): boolean => jsonBytes(state.log.tail) > SIZES
 async function seal(state: State): Promise<void> {
   const from = tailStart(state);
   const to = tailIsLarge(state) ? state.log.length : Math.max(from, state.context.from);
-  const { sealed, runId } = await activity(
-    'steadyhand.seal',
-    { from, to, sealed: state.log.sealed },
-    { ...HEARTBEATING, summary: 'Prepare to continue as new' },
-  );
+  const options = { ...HEARTBEATING, summary: 'Prepare to continue as new' };
+  const { sealed, runId } = await activity('steadyhand.seal', { from, to, sealed: state.log.sealed }, options);
   if (runId !== state.run.id) await recallWrites(state);
-  state.log = { ...state.log, sealed, tail: state.log.tail.slice(to - from) };
-  state.hasSegments ||= sealed.length > 0;
+  takeSegments(state, sealed, to);
 }
 
 /** Resolves when the conversation is to continue as new, with every step held and the state ready to carry. */

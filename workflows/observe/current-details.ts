@@ -1,9 +1,10 @@
-import { type Approval, type Need, unmetNeeds } from '../../contract/approvals.ts';
+import type { Approval, Need } from '../../contract/approvals.ts';
 import { cut } from '../../contract/sizes.ts';
 import { totalTokens } from '../../contract/usage.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
-import { maskedArguments } from './approvals.ts';
-import type { Call, State } from './state.ts';
+import { maskedArguments, stillNeeded } from '../rules/approvals.ts';
+import type { Call } from '../rules/call.ts';
+import type { State } from '../rules/state.ts';
 
 // The Temporal UI renders this as Markdown. Whatever a user, a model or a tool had a hand in goes through `json`.
 
@@ -32,12 +33,9 @@ const whom = (need: Need): string =>
     ? 'the user'
     : `${need.count === 1 ? 'someone' : `${need.count} people`} with the role ${code(need.role)}`;
 
-function aboutApproval(call: Call, { id, needs, votes, requester, preview, expiresAt }: Approval): string[] {
-  const unmet = unmetNeeds(
-    needs,
-    votes.map((vote) => vote.approver),
-    requester,
-  );
+function aboutApproval(call: Call, approval: Approval): string[] {
+  const { id, votes, requester, preview, expiresAt } = approval;
+  const unmet = stillNeeded(approval);
   const [next] = unmet;
   const approver = next === 'user' || !next ? requester : { ...requester, id: 'YOUR-ID', roles: [next.role] };
   return [
@@ -61,7 +59,7 @@ function aboutUnknownWrite({ id, tool, input, idempotencyKey, cause, since }: Un
   ];
 }
 
-function doing({ tool, doubt, attempts, runningSince, plan }: Call): string {
+function activityOf({ tool, doubt, attempts, runningSince, plan }: Call): string {
   if (doubt) return `checking on \`${tool}\``;
   if (runningSince === undefined) return `about to run \`${tool}\``;
   return plan.subAgent
@@ -70,7 +68,10 @@ function doing({ tool, doubt, attempts, runningSince, plan }: Call): string {
 }
 
 function headline({ turn, calls, closing, queue, problem }: State): string {
-  const active = [...new Set(calls.filter((call) => !call.waiting).map(doing))].slice(0, MAX_SHOWN);
+  const active = [...new Set(calls.filter((call) => call.phase.name !== 'awaiting_approval').map(activityOf))].slice(
+    0,
+    MAX_SHOWN,
+  );
   if (turn && !calls.some((call) => !call.background)) active.unshift('asking the model');
   const now = active.join(', ') || 'waiting for approval';
   if (turn)
@@ -86,8 +87,8 @@ export function currentDetails(state: State): string {
   const items = [
     ...state.unknownWrites.map((write) => () => aboutUnknownWrite(write)),
     ...state.calls.flatMap((call) => {
-      const approval = call.waiting?.approval;
-      return approval ? [() => aboutApproval(call, approval)] : [];
+      const { phase } = call;
+      return phase.name === 'awaiting_approval' ? [() => aboutApproval(call, phase.approval)] : [];
     }),
   ];
   const cost = usage.dollars === null ? 'cost unknown' : `$${usage.dollars.toFixed(4)}`;

@@ -12,3 +12,7 @@ export async function until(test: () => boolean, deadline?: { at: number; summar
   }
   return true;
 }
+
+/** Runs `work` inside a condition that never holds, because each promise costs the SDK a stack trace. */
+export const afterEveryChange = (work: () => undefined): Promise<never> =>
+  until(() => work() ?? false) as Promise<never>;

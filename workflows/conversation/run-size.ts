@@ -1,7 +1,7 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { jsonBytes } from '../contract/sizes.ts';
-import { tailStart } from './rules/journal.ts';
-import type { State } from './rules/state.ts';
+import { jsonBytes } from '../../contract/sizes.ts';
+import { tailStart } from '../rules/log.ts';
+import type { State } from '../rules/state.ts';
 
 const MB = 1024 * 1024;
 

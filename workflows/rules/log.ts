@@ -11,10 +11,11 @@ import {
   modelReads,
 } from '../../contract/log.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
-import type { State } from './state.ts';
+import type { Moment, State } from './state.ts';
 
-export function record(state: State, entry: Entry): void {
-  state.log.tail.push({ ...entry, seq: state.log.length++, at: Date.now() });
+export function record(moment: Moment, entry: Entry): void {
+  const { state } = moment;
+  state.log.tail.push({ ...entry, seq: state.log.length++, at: moment.now });
   if ('content' in entry && isAttachment(entry.content)) state.hasSegments = true;
 }
 

@@ -1,0 +1,45 @@
+import { ActivityFailure, isCancellation } from '@temporalio/workflow';
+import { activity, type Conversation, HEARTBEATING, momentOf } from '../conversation/steps.ts';
+import { expireApproval, nextDeadline, remind, requestApproval, type Waiting } from '../rules/approvals.ts';
+import { type Call, inPhase } from '../rules/call.ts';
+import { finishEdit, judgeDecisions } from '../rules/decisions.ts';
+import { until } from '../sdk/until.ts';
+import { callInput, toolOptions } from './attempt.ts';
+
+function orNothing(error: unknown): undefined {
+  if (error instanceof ActivityFailure || isCancellation(error)) return undefined;
+  throw error;
+}
+
+/** A preview that fails is left out: approvers still see the exact arguments. */
+async function request({ state, steps }: Conversation, call: Call): Promise<void> {
+  const { gate } = call.plan;
+  const options = { ...toolOptions(call, `Describe ${call.tool} for approvers`), retry: { maximumAttempts: 2 } };
+  const describe = () => activity('steadyhand.preview', callInput(state, call), options);
+  const preview = gate?.hasPreview ? await steps.run(describe, () => !!call.stopped).catch(orNothing) : undefined;
+  if (gate && !call.stopped) requestApproval(momentOf(state), call, gate, preview ?? undefined);
+}
+
+async function checkEdit({ state, steps }: Conversation, call: Call, { editing }: Waiting): Promise<void> {
+  const decision = state.decisions.find(({ decisionId }) => decisionId === editing);
+  if (!decision) return;
+  const options = { ...HEARTBEATING, retry: { maximumAttempts: 3 }, summary: `Check the edit of ${call.tool}` };
+  const input = { ...callInput(state, call), input: decision.input };
+  const plan = await steps.run(() => activity('steadyhand.plan', input, options)).catch(orNothing);
+  finishEdit(momentOf(state), call, decision, plan);
+}
+
+/** Asks for approval and waits until it is settled. Decisions themselves are judged as their signals arrive. */
+export async function getApproval(conversation: Conversation, call: Call): Promise<void> {
+  const { state } = conversation;
+  const open = () => inPhase(call, 'awaiting_approval');
+  if (!open()) await request(conversation, call);
+  for (let waiting = open(); waiting; waiting = open()) {
+    const { at, reminds } = nextDeadline(waiting);
+    const summary = reminds ? `Remind approvers of ${call.tool}` : `Wait for approval of ${call.tool}`;
+    if (!(await until(() => !open() || open()?.editing !== undefined, { at, summary }))) {
+      (reminds ? remind : expireApproval)(momentOf(state), call, waiting);
+    } else if (open()) await checkEdit(conversation, call, waiting);
+  }
+  judgeDecisions(momentOf(state));
+}

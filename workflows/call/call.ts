@@ -1,0 +1,64 @@
+import { checkForReset, recallWrites } from '../conversation/reset.ts';
+import { type Conversation, momentOf } from '../conversation/steps.ts';
+import { enqueueCall, mayStart, takeSlot } from '../rules/admission.ts';
+import { takeResult } from '../rules/attempts.ts';
+import type { Answer, Call } from '../rules/call.ts';
+import { finishCall } from '../rules/completion.ts';
+import { nextCallStep } from '../rules/next-step.ts';
+import { ruleOutReset } from '../rules/resets.ts';
+import { until } from '../sdk/until.ts';
+import { getApproval } from './approval.ts';
+import { attemptRead, attemptWrite } from './attempt.ts';
+import { resolveDoubt } from './doubt.ts';
+import { delegate } from './sub-agent.ts';
+
+/** Performs a call's steps until it has its answer. */
+async function runCall(conversation: Conversation, call: Call): Promise<Answer> {
+  const { state, steps } = conversation;
+  for (;;) {
+    const step = nextCallStep(state, call);
+    switch (step.kind) {
+      case 'get_approval':
+        await getApproval(conversation, call);
+        break;
+      case 'queue':
+        enqueueCall(call);
+        break;
+      case 'await_slot':
+        await until(() => !!call.stopped || mayStart(state, call));
+        break;
+      case 'take_slot':
+        takeSlot(state, call);
+        break;
+      case 'attempt': {
+        const result = await (call.plan.effect === 'read' ? attemptRead : attemptWrite)(conversation, call, step.at);
+        if (result?.kind === 'reset') await steps.run(() => recallWrites(state));
+        else if (result) takeResult(call, result);
+        break;
+      }
+      case 'resolve_doubt':
+        await resolveDoubt(conversation, call);
+        break;
+      case 'rule_out_reset':
+        await checkForReset(conversation);
+        ruleOutReset(call);
+        break;
+      case 'delegate':
+        await delegate(conversation, call, step.phase);
+        break;
+      case 'finish':
+        return step.answer;
+    }
+  }
+}
+
+/** Starts, side by side, the open calls that this run has not started yet. */
+export function startCalls(conversation: Conversation): void {
+  const { state, started, fail } = conversation;
+  for (const call of state.calls.filter((one) => !started.has(one))) {
+    started.add(call);
+    runCall(conversation, call)
+      .then((answer) => finishCall(momentOf(state), call, answer))
+      .catch(fail);
+  }
+}

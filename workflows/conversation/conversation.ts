@@ -1,0 +1,92 @@
+import { CancellationScope, CancelledFailure, continueAsNew, Trigger, workflowInfo } from '@temporalio/workflow';
+import type { ConversationInput, ConversationOutput } from '../../contract/conversations.ts';
+import { startCalls } from '../call/call.ts';
+import { handOverWrites } from '../call/sub-agent.ts';
+import { entryReporter, traceTurn } from '../observe/logging.ts';
+import { publish, syncCurrentDetails, syncSearchAttributes } from '../observe/visibility.ts';
+import { type CarriedState, migrate } from '../rules/migrate.ts';
+import { beginRun } from '../rules/runs.ts';
+import { initialState, type State } from '../rules/state.ts';
+import { isDone, isIdle } from '../rules/status.ts';
+import { leaveWritesToParent } from '../rules/sub-agents.ts';
+import { close, finishTurn } from '../rules/turns.ts';
+import { afterEveryChange, until } from '../sdk/until.ts';
+import { runTurn } from '../turn/turn.ts';
+import { setHandlers } from './handlers.ts';
+import { readyForNextRun } from './next-run.ts';
+import { deliverNotices } from './notifier.ts';
+import { open } from './opening.ts';
+import { runIsFull } from './run-size.ts';
+import { activity, type Conversation, HEARTBEATING, momentOf, Steps } from './steps.ts';
+
+/** For a conversation whose agent no worker has. */
+const DEFAULT_IDLE_MS = 24 * 60 * 60_000;
+
+type Input = ConversationInput | { carried: CarriedState };
+
+function stateFrom(input: Input): State {
+  const { workflowId: id, firstExecutionRunId: seed, originalExecutionRunId } = workflowInfo();
+  const state = 'carried' in input ? migrate(input.carried) : initialState(input, id, seed, Date.now());
+  beginRun(momentOf(state), originalExecutionRunId, 'carried' in input ? undefined : input.question);
+  return state;
+}
+
+/** Answers turns until the conversation closes and everything in flight has ended. */
+async function serve(conversation: Conversation): Promise<void> {
+  const { state } = conversation;
+  if (!state.policy && isIdle(state)) await open(conversation);
+  while (!isDone(state)) {
+    const { turn, activeAt } = state;
+    if (turn) {
+      const ending = await runTurn(conversation, turn);
+      traceTurn(state, turn, finishTurn(momentOf(state), turn, ending));
+    } else if (isIdle(state)) {
+      const at = activeAt + (state.policy?.idleTimeoutMs ?? DEFAULT_IDLE_MS);
+      const woke = await until(() => !isIdle(state), { at, summary: 'Close if no message comes' });
+      if (!woke) close(momentOf(state), 'idle');
+    } else {
+      await until(() => state.turn !== undefined || isIdle(state) || isDone(state));
+    }
+  }
+}
+
+async function end(state: State): Promise<ConversationOutput> {
+  leaveWritesToParent(state);
+  publish(state);
+  if (state.hasSegments) {
+    const options = { ...HEARTBEATING, retry: { maximumAttempts: 2 }, summary: 'End the segments' };
+    await activity('steadyhand.release', undefined, options).catch(() => undefined);
+  }
+  if (state.closing === 'cancelled') throw new CancelledFailure('The conversation was cancelled.');
+  return { reason: state.closing ?? 'closed', result: state.result, spend: state.spend };
+}
+
+/** One conversation, for any agent. It sees JSON only: the application's code runs in activities. */
+export async function steadyhandConversation(input: Input): Promise<ConversationOutput> {
+  const state = stateFrom(input);
+  const reportEntries = entryReporter(state);
+  setHandlers(state);
+  // Cancellation is an orderly close: a write in flight still finishes, and every call still gets its result.
+  CancellationScope.current().cancelRequested.catch(() => close(momentOf(state), 'cancelled'));
+
+  return CancellationScope.nonCancellable(async () => {
+    const fault = new Trigger<never>();
+    const steps = new Steps(() => runIsFull(state));
+    const conversation: Conversation = { state, steps, started: new WeakSet(), fail: (error) => fault.reject(error) };
+    startCalls(conversation);
+    const next = await Promise.race([
+      serve(conversation).then(() => 'end' as const),
+      readyForNextRun(conversation).then(() => 'continue' as const),
+      fault,
+      deliverNotices(conversation),
+      handOverWrites(state),
+      syncSearchAttributes(state),
+      syncCurrentDetails(state),
+      afterEveryChange(reportEntries),
+    ]);
+    reportEntries();
+    if (next === 'end') return end(state);
+    publish(state);
+    return continueAsNew<typeof steadyhandConversation>({ carried: state });
+  });
+}

@@ -1,0 +1,43 @@
+import { defineQuery, defineSignal, log, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import type { ConversationState } from '../../contract/conversations.ts';
+import type { LogPage, LogRequest, Lookup, LookupResult } from '../../contract/log.ts';
+import { QUERIES, type SIGNALS } from '../../contract/names.ts';
+import { unlessTooDeep } from '../../contract/signal-input.ts';
+import { receiveDecision } from '../rules/decisions.ts';
+import { find, page } from '../rules/log.ts';
+import { receiveToken, requestRefresh } from '../rules/runs.ts';
+import type { Moment, State } from '../rules/state.ts';
+import { describeState } from '../rules/status.ts';
+import { inherit, receiveHandover } from '../rules/sub-agents.ts';
+import { close, interrupt, receiveMessage } from '../rules/turns.ts';
+import { receiveSettlement } from '../rules/unknown-writes.ts';
+import { momentOf } from './steps.ts';
+
+const HANDLERS: Record<keyof typeof SIGNALS, [description: string, (moment: Moment, payload: unknown) => void]> = {
+  decision: ['Decide an approval: { "approvalId", "verdict", "approver" }', receiveDecision],
+  message: ['A message from the user: { "content": "…" }', receiveMessage],
+  settlement: ['Settle an unknown write: { "writeId", "outcome", "operator" }', receiveSettlement],
+  interrupt: ['Stop the turn under way', interrupt],
+  close: ['End the conversation', (moment) => close(moment, 'closed')],
+  refresh: ["From the next turn on, use the agent's current prompt and tools", requestRefresh],
+  token: ['Sent by clients: a new sealed sign-in token', receiveToken],
+  inherit: ['Sent by a parent to its sub-agent', inherit],
+  handover: ['Sent by a sub-agent to its parent: a write whose outcome is unknown', receiveHandover],
+};
+
+/** Wires signals and queries to the state. Every handler is synchronous and accepts any payload. */
+export function setHandlers(state: State): void {
+  const dispatch = (name: string, payload?: unknown) => {
+    const key = name.trim().toLowerCase() as keyof typeof HANDLERS;
+    if (Object.hasOwn(HANDLERS, key)) HANDLERS[key][1](momentOf(state), unlessTooDeep(payload));
+    else log.warn('An unknown signal was ignored', { conversationId: state.id, signal: name });
+  };
+  // The default handler is set first, because it takes the signals that are already waiting in the order in which they were sent.
+  setDefaultSignalHandler(dispatch);
+  for (const [name, [description]] of Object.entries(HANDLERS)) {
+    setHandler(defineSignal<[unknown]>(name), (payload) => dispatch(name, payload), { description });
+  }
+  setHandler(defineQuery<ConversationState>(QUERIES.state), () => describeState(state));
+  setHandler(defineQuery<LogPage, [LogRequest?]>(QUERIES.log), (request) => page(state, request ?? { from: 0 }));
+  setHandler(defineQuery<LookupResult, [Lookup]>(QUERIES.find), (lookup) => find(state, lookup));
+}

@@ -1,0 +1,44 @@
+import { log, proxySinks } from '@temporalio/workflow';
+import type { LogEntry } from '../../contract/log.ts';
+import type { SteadyhandSinks } from '../../contract/sinks.ts';
+import type { TurnResult } from '../../contract/turns.ts';
+import { maskedArguments } from '../rules/approvals.ts';
+import { tailStart } from '../rules/log.ts';
+import type { State, Turn } from '../rules/state.ts';
+import { measure } from './metrics.ts';
+
+export function traceTurn({ agent }: State, { traceparent, startedAt }: Turn, result: TurnResult): void {
+  if (traceparent === undefined) return;
+  const { turnId, status, reason, usage } = result;
+  const span = { agent, turnId, status, reason, usage, traceparent, startedAt, endedAt: Date.now() };
+  proxySinks<SteadyhandSinks>().steadyhand.traceTurn(span);
+}
+
+/** Gives a function that logs and counts the calls, decisions and turns since it last ran. Secrets are already masked. */
+export function entryReporter(state: State): () => undefined {
+  const ids = { conversationId: state.id, agent: state.agent };
+  const inputs = new Map(state.calls.map((call) => [call.id, maskedArguments(call)]));
+  let next = state.log.length;
+
+  function report(entry: LogEntry): void {
+    measure(state.agent, entry);
+    if (entry.type === 'call_requested' || entry.type === 'attempt_started') {
+      inputs.set(entry.callId, entry.input);
+    } else if (entry.type === 'call_finished') {
+      const { turnId, callId, tool, outcome, attempts } = entry;
+      const fields = { ...ids, turnId, callId, tool, input: inputs.get(callId), outcome, attempts };
+      inputs.delete(callId);
+      log[outcome === 'unknown' ? 'warn' : 'info']('Call finished', fields);
+    } else if (entry.type === 'decision') {
+      const { approvalId, verdict, approver } = entry.decision;
+      log.info('Decision received', { ...ids, approvalId, verdict, approverId: approver?.id, ...entry.result });
+    } else if (entry.type === 'turn_finished') {
+      const { turnId, status, reason, detail, usage } = entry.result;
+      log[status === 'failed' ? 'warn' : 'info']('Turn finished', { ...ids, turnId, status, reason, detail, usage });
+    }
+  }
+  return () => {
+    for (const entry of state.log.tail.slice(Math.max(0, next - tailStart(state)))) report(entry);
+    next = state.log.length;
+  };
+}

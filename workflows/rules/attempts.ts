@@ -1,0 +1,84 @@
+import type { AttemptResult, Finding } from '../../contract/activities.ts';
+import { type CallPlan, HEARTBEAT_TIMEOUT_MS, type Retry } from '../../contract/plans.ts';
+import { say } from '../../contract/sentences.ts';
+import type { DoubtCause } from '../../contract/writes.ts';
+import { maskedArguments } from './approvals.ts';
+import { answerWith, type Call, ofCall, type PhaseOf, refuse } from './call.ts';
+import { record } from './log.ts';
+import type { Moment } from './state.ts';
+
+const MAX_REPLANS = 3;
+
+/** `doubt` is absent only when the attempt surely changed nothing. `said` is a `ToolError`'s text. */
+export type Failure = { doubt?: DoubtCause; said?: string };
+
+export function beginAttempt(moment: Moment, call: Call): void {
+  const { effect, idempotencyKey, key, subAgent } = call.plan;
+  const facts = { attempt: call.attempts + 1, effect, input: maskedArguments(call), idempotencyKey, key, subAgent };
+  call.phase = { name: 'running' };
+  record(moment, { type: 'attempt_started', ...ofCall(call), ...facts });
+}
+
+function adoptPlan(call: Call, plan: CallPlan): void {
+  if (plan.kind === 'rejected') refuse(call, 'rejected', plan.text);
+  else if (++call.replans > MAX_REPLANS) refuse(call, 'rejected', say.keptChanging(call.tool));
+  else {
+    if (plan.fingerprint !== call.plan.fingerprint) call.approvers = [];
+    // The backend may already know the call by its first key.
+    call.plan = { ...plan, idempotencyKey: call.plan.idempotencyKey ?? plan.idempotencyKey };
+    call.runningSince = undefined;
+    call.phase = { name: 'checking' };
+  }
+}
+
+export function takeResult(call: Call, result: Exclude<AttemptResult, { kind: 'reset' }>): void {
+  if ('attempt' in result) call.attempts = result.attempt;
+  if (result.kind === 'ok') answerWith(call, { outcome: 'ok', content: result.content });
+  else if (result.kind === 'replan') adoptPlan(call, result.plan);
+  else if (result.kind === 'delegate') call.phase = { name: 'delegated', task: result.task, takenOver: [] };
+  else refuse(call, result.kind, result.text);
+}
+
+/** Temporal has already retried a read that fails. */
+export function takeReadFailure(call: Call, failure: Failure | 'cancelled'): void {
+  call.attempts = failure === 'cancelled' ? 1 : call.plan.retry.maximumAttempts;
+  if (failure !== 'cancelled') refuse(call, 'unavailable', say.unavailable(call.tool, failure.said));
+}
+
+const backoff = ({ initialInterval = 1000, backoffCoefficient = 2, maximumInterval }: Retry, attempts: number) =>
+  Math.min(initialInterval * backoffCoefficient ** (attempts - 1), maximumInterval ?? initialInterval * 100);
+
+export function takeWriteFailure(moment: Moment, call: Call, { doubt: cause, said }: Failure): void {
+  const { retry, timeoutMs, settleTimeMs = 0 } = call.plan;
+  const attempt = ++call.attempts;
+  record(moment, { type: 'attempt_failed', ...ofCall(call), attempt, cause: cause ?? 'not_applied' });
+  if (cause) {
+    // A worker that stopped heartbeating may only be cut off from Temporal, and at work until its own timeout.
+    const mayStillRun = cause === 'worker_lost' ? timeoutMs - HEARTBEAT_TIMEOUT_MS : 0;
+    const settledAt = Math.max(moment.now + mayStillRun + settleTimeMs, call.doubt?.settledAt ?? 0);
+    call.doubt = { cause, settledAt };
+  }
+  if (attempt >= retry.maximumAttempts) refuse(call, 'unavailable', say.unavailable(call.tool, said));
+  else call.phase = { name: 'backing_off', until: moment.now + backoff(retry, attempt) };
+}
+
+const giveUp = (call: Call) => answerWith(call, { outcome: 'unknown', content: say.unknownOutcome(call.tool) });
+
+/** Without `reconcile` there is nobody to ask. */
+export function enterDoubt(call: Call): void {
+  const { doubt, phase } = call;
+  if (call.plan.settleTimeMs === undefined) giveUp(call);
+  else if (doubt && phase.name !== 'in_doubt') call.phase = { name: 'in_doubt', doubt: { ...doubt }, next: phase };
+}
+
+/** "Applied" is believed at once. "Not applied" is believed only if it was asked after the attempt must have ended. */
+export function takeFinding(call: Call, { doubt, next }: PhaseOf<'in_doubt'>, finding: Finding, askedAt: number): void {
+  if (finding.status === 'applied') answerWith(call, { outcome: 'ok', content: finding.content });
+  else if (!doubt.askedEarly && askedAt < doubt.settledAt) doubt.askedEarly = true;
+  else if (finding.status === 'unknown') giveUp(call);
+  else {
+    // A reset may have raised a later doubt meanwhile, which this finding does not clear.
+    if (call.doubt?.settledAt === doubt.settledAt) call.doubt = undefined;
+    call.phase = next;
+  }
+}

@@ -1,0 +1,72 @@
+import type { Approval } from '../../contract/approvals.ts';
+import type { HeldContent } from '../../contract/content.ts';
+import type { CallOutcome } from '../../contract/log.ts';
+import type { RunPlan } from '../../contract/plans.ts';
+import type { Approver } from '../../contract/user.ts';
+import type { DoubtCause } from '../../contract/writes.ts';
+
+/** How a call ends, and what the model is told. */
+export type Answer = { outcome: CallOutcome; content: HeldContent; note?: string };
+
+/** Until `settledAt` an attempt may still be at work, so "not applied" proves nothing if it was `askedEarly`. */
+export type Doubt = { cause: DoubtCause; settledAt: number; askedEarly?: boolean };
+
+export type Phase =
+  /** After an edit, the editor has already been told the id of the next approval. */
+  | { name: 'checking'; nextApprovalId?: string }
+  /** `editing` is the decision whose edit is being checked. Later decisions wait for it. */
+  | { name: 'awaiting_approval'; approval: Approval; remindAt?: number; editing?: string }
+  | { name: 'queued' }
+  | { name: 'running' }
+  | { name: 'backing_off'; until: number }
+  /** The backend is being asked. If the attempt was not applied, the call goes on with `next`. */
+  | { name: 'in_doubt'; doubt: Doubt; next: Phase }
+  /** `takenOver` are the sub-agent's unknown writes that this conversation now owns, by the sub-agent's ids. */
+  | { name: 'delegated'; task: string; childId?: string; takenOver: { id: string; tool: string }[] }
+  /** A definite no, from the tool or from people. It becomes the answer unless an earlier attempt is in doubt. */
+  | { name: 'refused'; answer: Answer }
+  | { name: 'answered'; answer: Answer };
+
+export type PhaseOf<Name extends Phase['name']> = Extract<Phase, { name: Name }>;
+
+/** Where a call stands is its `phase`. The other fields are facts about it that hold in any phase. */
+export interface Call {
+  id: string;
+  tool: string;
+  turnId: string;
+  seed: string;
+  traceparent?: string;
+  input: unknown;
+  plan: RunPlan;
+  phase: Phase;
+  /** The fingerprints of what the model asked for. Asking again after an edit is still a repeat. */
+  askedAs: string[];
+  /** Identical writes of the same reply, which share this call's answer. */
+  duplicateCallIds: string[];
+  /** Who approved the present arguments. */
+  approvers: Approver[];
+  /** A person changed the arguments. `replaces` is the approval that ended for it. */
+  edit?: { replaces?: string };
+  /** The model was told "waiting for approval", so the outcome gets a turn of its own. */
+  background?: boolean;
+  stopped?: { resetRuledOut: boolean };
+  /** The log's length when the call took the concurrency slot that it holds. */
+  runningSince?: number;
+  attempts: number;
+  replans: number;
+  /** An attempt may have taken effect. A reset can find that out in any phase. */
+  doubt?: Doubt;
+}
+
+export const inPhase = <Name extends Phase['name']>({ phase }: Call, name: Name) =>
+  phase.name === name ? (phase as PhaseOf<Name>) : undefined;
+
+export const ofCall = ({ turnId, id, tool }: Pick<Call, 'turnId' | 'id' | 'tool'>) => ({ turnId, callId: id, tool });
+
+export function refuse(call: Call, outcome: CallOutcome, content: string): void {
+  call.phase = { name: 'refused', answer: { outcome, content } };
+}
+
+export function answerWith(call: Call, answer: Answer): void {
+  call.phase = { name: 'answered', answer };
+}

@@ -1,0 +1,58 @@
+import type { Ending } from '../../contract/turns.ts';
+import { mayStart, reasonNotToRun } from './admission.ts';
+import { needsApproval } from './approvals.ts';
+import type { Answer, Call, PhaseOf } from './call.ts';
+import { limitReached } from './caps.ts';
+import type { State, Turn } from './state.ts';
+
+export type CallStep =
+  | { kind: 'get_approval' | 'queue' | 'await_slot' | 'take_slot' | 'resolve_doubt' | 'rule_out_reset' }
+  | { kind: 'attempt'; at: number }
+  | { kind: 'delegate'; phase: PhaseOf<'delegated'> }
+  | { kind: 'finish'; answer: Answer };
+
+/** What an open call does next. */
+export function nextCallStep(state: State, call: Call): CallStep {
+  const { phase, plan } = call;
+  if (phase.name === 'answered') return { kind: 'finish', answer: phase.answer };
+  if (phase.name === 'awaiting_approval') return { kind: 'get_approval' };
+  if (phase.name === 'in_doubt') return { kind: 'resolve_doubt' };
+  if (phase.name === 'refused') return stepToStop(call, phase.answer);
+  const reason = reasonNotToRun(state, call);
+  if (reason) return stepToStop(call, reason);
+  // Only an idempotent write may be tried again while an earlier attempt is in doubt.
+  if (call.doubt && plan.effect !== 'idempotent-write') return { kind: 'resolve_doubt' };
+  switch (phase.name) {
+    case 'checking':
+      return { kind: needsApproval(state, call) ? 'get_approval' : 'queue' };
+    case 'queued':
+      return { kind: mayStart(state, call) ? 'take_slot' : 'await_slot' };
+    case 'running':
+      return { kind: 'attempt', at: 0 };
+    case 'backing_off':
+      return { kind: 'attempt', at: phase.until };
+    case 'delegated':
+      return { kind: 'delegate', phase };
+  }
+}
+
+/** The model is told that a write was not made only when no attempt, even one that a reset forgot, may have made it. */
+function stepToStop({ doubt, stopped, plan }: Call, answer: Answer): CallStep {
+  if (doubt) return { kind: 'resolve_doubt' };
+  if (stopped && !stopped.resetRuledOut && plan.effect !== 'read') return { kind: 'rule_out_reset' };
+  return { kind: 'finish', answer };
+}
+
+export type TurnStep =
+  { kind: 'open' | 'await_calls' | 'compact' | 'ask_model' } | { kind: 'stop' | 'finish'; ending: Ending };
+
+/** What the turn under way does next. */
+export function nextTurnStep({ phase, interrupted, cap, spend, contextFull }: Turn): TurnStep {
+  if (phase.name === 'ended') return { kind: 'finish', ending: phase.ending };
+  if (phase.name === 'opening' && !interrupted) return { kind: 'open' };
+  if (phase.name !== 'asking') return { kind: 'await_calls' };
+  if (interrupted) return { kind: 'stop', ending: { status: 'interrupted', reason: interrupted } };
+  // A turn that has done some work gets a last request, to sum it up. One that has done none costs nothing more.
+  if (cap && spend.tokens === 0 && spend.rounds === 0) return { kind: 'finish', ending: limitReached(cap) };
+  return { kind: contextFull ? 'compact' : 'ask_model' };
+}

@@ -1,0 +1,32 @@
+import type { Recalled } from '../../contract/activities.ts';
+import { say } from '../../contract/sentences.ts';
+import type { Call } from './call.ts';
+import { record } from './log.ts';
+import type { Moment } from './state.ts';
+import { addUnknownWrite } from './unknown-writes.ts';
+
+/** Turns the writes that a reset forgot into doubts and unknown writes, so that none silently runs again. */
+export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recalled): void {
+  const { state, now } = moment;
+  // Several calls can notice one reset at once.
+  if (state.run.id === runId) return;
+  state.run = { ...state.run, id: runId, since: now };
+  record(moment, { type: 'reset', runId });
+
+  const doubted = (id: string) => forgotten?.some(({ callId }) => callId === id) ?? true;
+  for (const call of state.calls) {
+    if (call.plan.effect === 'read' || !doubted(call.id)) continue;
+    call.doubt = { cause: 'reset', settledAt: now + (call.plan.settleTimeMs ?? 0) + call.plan.timeoutMs };
+  }
+  for (const { callId, tool, input, key, idempotencyKey = '', turnId: forgottenTurnId } of forgotten ?? []) {
+    const known = [...state.calls.map(({ id }) => id), ...state.unknownWrites.map((write) => write.callId)];
+    if (known.includes(callId)) continue;
+    const turnId = state.turn?.id ?? forgottenTurnId;
+    addUnknownWrite(moment, { turnId, callId, tool, input, key, idempotencyKey, cause: 'reset' });
+    state.remarks.push(say.forgottenWrite(tool, callId, input));
+  }
+}
+
+export function ruleOutReset(call: Call): void {
+  call.stopped = { resetRuledOut: true };
+}

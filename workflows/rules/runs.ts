@@ -1,0 +1,38 @@
+import type { Opened } from '../../contract/activities.ts';
+import type { SegmentRef } from '../../contract/log.ts';
+import { readSealedToken } from '../../contract/signal-input.ts';
+import { record, tailStart } from './log.ts';
+import type { Moment, State, Turn } from './state.ts';
+import { close, receiveMessage } from './turns.ts';
+
+export function beginRun(moment: Moment, runId: string, question: unknown): void {
+  const { state } = moment;
+  state.run = { id: runId, since: moment.now, firstSeq: state.log.length };
+  if (question) receiveMessage(moment, question);
+  if (state.oneQuestion && state.turnCount === 0) close(moment, 'finished');
+}
+
+export function takePolicy(moment: Moment, turn: Turn | undefined, opened: Opened): void {
+  const { state } = moment;
+  state.problem = 'reason' in opened ? opened : undefined;
+  if ('reason' in opened) return;
+  state.policy = opened.policy;
+  if (turn) turn.traceparent ??= opened.traceparent;
+  if (!opened.setup) return;
+  state.needsSetup = false;
+  record(moment, { type: 'setup', setup: opened.setup });
+}
+
+export function requestRefresh({ state }: Moment): void {
+  state.needsSetup = true;
+}
+
+export function receiveToken({ state }: Moment, token: unknown): void {
+  state.sealedToken = readSealedToken(token);
+}
+
+/** Drops the entries before `to`, which the segments now hold. */
+export function takeSegments(state: State, sealed: SegmentRef[], to: number): void {
+  state.log = { ...state.log, sealed, tail: state.log.tail.slice(to - tailStart(state)) };
+  state.hasSegments ||= sealed.length > 0;
+}

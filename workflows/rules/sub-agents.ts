@@ -1,0 +1,114 @@
+// What passes between a conversation and its sub-agents. An unknown write has one owner, the conversation at the top.
+import { isRecord } from '../../contract/content.ts';
+import type { ConversationInput, ConversationOutput, Inheritance } from '../../contract/conversations.ts';
+import { say } from '../../contract/sentences.ts';
+import { readSealedToken } from '../../contract/signal-input.ts';
+import { cut } from '../../contract/sizes.ts';
+import type { UnknownWrite } from '../../contract/writes.ts';
+import { type Answer, answerWith, type Call, inPhase, type PhaseOf } from './call.ts';
+import { charge, shareOfBudget } from './caps.ts';
+import { reportTurnId } from './completion.ts';
+import type { Moment, State } from './state.ts';
+import { addUnknownWrite, blockers } from './unknown-writes.ts';
+
+export type Delegated = PhaseOf<'delegated'>;
+
+const ANSWER_CHARACTERS = 20_000;
+
+export const inheritance = (state: State, call: Call): Inheritance => ({
+  blockers: blockers(state),
+  takenOver: inPhase(call, 'delegated')?.takenOver.map(({ id }) => id) ?? [],
+  sealedToken: state.sealedToken,
+});
+
+/** A write is let go by the very signal that brings the parent's block for it, so it is never unblocked in between. */
+export function inherit({ state }: Moment, payload: unknown): void {
+  if (!state.parent || !isRecord(payload) || !Array.isArray(payload.blockers)) return;
+  const takenOver = [payload.takenOver].flat();
+  state.parent.blockers = payload.blockers.filter(isRecord) as Inheritance['blockers'];
+  state.unknownWrites = state.unknownWrites.filter(({ id }) => !takenOver.includes(id));
+  state.sealedToken = readSealedToken(payload.sealedToken);
+}
+
+/** The same write can come by signal, again from the sub-agent's next run, and in its result. */
+function takeOver(moment: Moment, call: Call, write: UnknownWrite): void {
+  const takenOver = inPhase(call, 'delegated')?.takenOver;
+  if (!takenOver || takenOver.some(({ id }) => id === write.id)) return;
+  takenOver.push({ id: write.id, tool: write.tool });
+  addUnknownWrite(moment, { ...write, turnId: reportTurnId(call) ?? call.turnId });
+}
+
+export function receiveHandover(moment: Moment, payload: unknown): void {
+  if (!isRecord(payload) || typeof payload.id !== 'string' || typeof payload.tool !== 'string') return;
+  const call = moment.state.calls.find((one) => inPhase(one, 'delegated')?.childId === (payload.conversationId ?? ''));
+  if (call) takeOver(moment, call, payload as unknown as UnknownWrite);
+}
+
+/** Among the turn's writes, a task that was left partly done. Its own fingerprint would count a repeat as a success. */
+const partlyDone = ({ plan }: Call): string => `partly:${plan.fingerprint}`;
+
+const depthLeft = ({ policy, parent }: State): number => Math.min(policy?.depth ?? 0, parent?.depth ?? Infinity);
+
+/** Answers the call at once, and says so, if its sub-agent must not be started. */
+export function refuseDelegation(state: State, call: Call): boolean {
+  const earlier = state.turn?.written.find(({ fingerprint }) => fingerprint === partlyDone(call));
+  if (depthLeft(state) < 1) answerWith(call, { outcome: 'rejected', content: say.tooDeep(call.tool) });
+  else if (earlier)
+    answerWith(call, { outcome: 'not_run', content: say.subAgentTaskRepeated(call.tool, earlier.callId) });
+  return call.phase.name === 'answered';
+}
+
+export function beginDelegation(state: State, call: Call, phase: Delegated, uuid: string) {
+  const { id, user, parent, calls } = state;
+  const budget = shareOfBudget(state, calls.filter((other) => other.plan.subAgent).length);
+  const [rootId, seed] = [parent?.rootId ?? id, `${call.seed}/${call.plan.fingerprint}`];
+  const input: ConversationInput = {
+    agent: call.plan.subAgent ?? call.tool,
+    user,
+    question: { messageId: 'task', content: phase.task, traceparent: call.traceparent },
+    parent: { ...inheritance(state, call), id, rootId, depth: depthLeft(state) - 1, budget, seed },
+  };
+  phase.childId = `${id}/${call.tool}-${uuid.slice(0, 8)}`;
+  return { workflowId: phase.childId, input };
+}
+
+export function takeChildStart(call: Call): void {
+  call.attempts = 1;
+}
+
+export function takeChildFailure(call: Call): void {
+  if (call.plan.effect !== 'read') call.doubt = { cause: 'error', settledAt: 0 };
+  answerWith(call, { outcome: 'unavailable', content: say.unavailable(call.tool) });
+}
+
+export function takeOutput(
+  moment: Moment,
+  call: Call,
+  phase: Delegated,
+  { result, spend }: ConversationOutput,
+): Answer {
+  const { state } = moment;
+  const turn = call.background ? undefined : state.turn;
+  charge(state, turn, result?.usage, { ...spend, rounds: 0 });
+  if (turn) turn.signInRequired ??= result?.signInRequired;
+  for (const write of result?.unknownWrites ?? []) takeOver(moment, call, write);
+  const unknown = phase.takenOver.map(({ tool }) => tool);
+  const note = unknown.length > 0 ? say.subAgentUnknownWrites(unknown) : undefined;
+  const whole = result?.text ?? '';
+  const text =
+    whole.length > ANSWER_CHARACTERS
+      ? `${cut(whole, ANSWER_CHARACTERS)}\n\n${say.resultCut(ANSWER_CHARACTERS, whole.length)}`
+      : whole;
+  if (result?.status === 'answered') return { outcome: 'ok', content: text, note };
+  const content = say.subAgentStopped(call.tool, result?.reason ?? 'closed', text);
+  if (call.plan.effect === 'read' || spend.calls === 0) return { outcome: 'error', content, note };
+  turn?.written.push({ fingerprint: partlyDone(call), callId: call.id, at: state.log.length });
+  return { outcome: 'error', content: `${content}\n\n${say.subAgentMayHaveWritten(call.tool)}`, note };
+}
+
+/** When a sub-agent ends, its parent answers for its unknown writes. */
+export function leaveWritesToParent(state: State): void {
+  if (!state.parent || state.closing === 'cancelled') return;
+  if (state.result) state.result = { ...state.result, unknownWrites: state.unknownWrites };
+  state.unknownWrites = [];
+}

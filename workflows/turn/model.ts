@@ -1,0 +1,76 @@
+import { ActivityFailure, ApplicationFailure, isCancellation, TimeoutFailure } from '@temporalio/workflow';
+import type { ModelOutcome } from '../../contract/activities.ts';
+import type { Ending } from '../../contract/turns.ts';
+import { open } from '../conversation/opening.ts';
+import { recallWrites } from '../conversation/reset.ts';
+import { runIsCritical } from '../conversation/run-size.ts';
+import { activity, type Conversation, HEARTBEATING, momentOf } from '../conversation/steps.ts';
+import { mayCompact, takeCompaction } from '../rules/compaction.ts';
+import { cursor } from '../rules/log.ts';
+import { beginRequest, countRequest } from '../rules/replies.ts';
+import type { State, Turn } from '../rules/state.ts';
+
+/** A deploy may have taken the rate limit away, and with it every worker of its task queue. */
+const LIMITED_QUEUE_WAIT_MS = 5 * 60_000;
+
+function modelOptions({ policy }: State, summary: string) {
+  return {
+    ...HEARTBEATING,
+    retry: policy?.modelRetry,
+    taskQueue: policy?.modelTaskQueue,
+    scheduleToStartTimeout: policy?.modelTaskQueue === undefined ? undefined : LIMITED_QUEUE_WAIT_MS,
+    cancellationType: 'TRY_CANCEL',
+    summary,
+  } as const;
+}
+
+/** Runs a step that asks the model. It gives nothing if cancelled or never started, and a problem once retries are spent. */
+async function modelStep<T>(conversation: Conversation, turn: Turn, start: () => Promise<T>) {
+  const { state, steps } = conversation;
+  const mustMakeWay = () => turn.interrupted !== undefined || (steps.inFlight === 1 && runIsCritical(state));
+  try {
+    return await steps.run(start, mustMakeWay);
+  } catch (error) {
+    if (isCancellation(error)) return undefined;
+    if (!(error instanceof ActivityFailure)) throw error;
+    const { cause } = error;
+    if (cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START') {
+      await open(conversation);
+      return state.problem && ({ kind: 'failed', ...state.problem } as const);
+    }
+    const reason = (cause instanceof ApplicationFailure && cause.type) || 'model_unavailable';
+    const detail = `The model could not be reached. The last attempt: ${cause?.message}`;
+    return { kind: 'failed', reason, detail } as const;
+  }
+}
+
+/** One request to the model. Gives nothing if the loop is to look at its state again. */
+export async function askModel(conversation: Conversation, turn: Turn): Promise<ModelOutcome | undefined> {
+  const { state, steps } = conversation;
+  let seq = 0;
+  const result = await modelStep(conversation, turn, () => {
+    const input = beginRequest(momentOf(state), turn);
+    seq = input.cursor.to;
+    const summary = `Turn ${turn.number}${turn.cap ? ': sum up' : `, round ${turn.spend.rounds + 1}: ask the model`}`;
+    return activity('steadyhand.model', input, modelOptions(state, summary));
+  });
+  if (result?.kind === 'reset') {
+    await steps.run(() => recallWrites(state));
+    return undefined;
+  }
+  if (result && 'usage' in result) countRequest(momentOf(state), turn, seq, result);
+  return result;
+}
+
+async function makeRoom(conversation: Conversation, turn: Turn): Promise<Ending | undefined> {
+  const { state } = conversation;
+  if (!mayCompact(turn)) return takeCompaction(momentOf(state), turn, { kind: 'nothing_to_compact' });
+  const result = await modelStep(conversation, turn, () => {
+    const input = { agent: state.agent, user: state.user, traceparent: turn.traceparent, cursor: cursor(state) };
+    return activity('steadyhand.compact', input, modelOptions(state, `Turn ${turn.number}: summarize older messages`));
+  });
+  return takeCompaction(momentOf(state), turn, result);
+}
+
+/** Makes room in the context, or ends the turn if there is none. The `await` fixes the order of effects within a task. */
+export const compact = async (conversation: Conversation, turn: Turn) => await makeRoom(conversation, turn);
