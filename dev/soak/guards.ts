@@ -1,18 +1,19 @@
-/** Each is one edit to the run's temporary copy of the workflow bundle. The product has no such switch. */
-const PATCHES: Record<string, [from: string, to: string]> = {
-  'single-attempt': ['retry: { maximumAttempts: 1 }', 'retry: { maximumAttempts: 3 }'],
-  doubt: ['call.doubt = { cause, settledAt };', ''],
-  denial: ["decision.verdict === 'deny'", 'false'],
-  'message-ids': ['state.messageIds.includes(turnId)', 'false'],
+/** Each is one edit to a temporary copy of the workflow's code. The product has no such switch. */
+const EDITS: Record<string, [from: RegExp, to: string]> = {
+  'single-attempt': [/retry: \{ maximumAttempts: 1 \}/, 'retry: { maximumAttempts: 3 }'],
+  doubt: [/call\.doubt = \{ cause, settledAt \};/, ''],
+  denial: [/decision\.verdict === .deny./, 'false'],
+  'message-ids': [/state\.messageIds\.includes\(turnId\)/, 'false'],
 };
 
-/** `sources` is broken in the soak's own tool definitions. */
-export const GUARDS = [...Object.keys(PATCHES), 'sources'];
+export const WORKFLOW_GUARDS = Object.keys(EDITS);
 
-export function breakGuard(bundle: string, guard = ''): string {
-  const patch = PATCHES[guard];
-  if (!patch) return bundle;
-  if (!bundle.includes(patch[0]))
-    throw new Error(`The bundle no longer holds "${patch[0]}". Update dev/soak/guards.ts.`);
-  return bundle.replaceAll(...patch);
+/** `sources` is broken in the soak's own tool definitions. */
+export const GUARDS = [...WORKFLOW_GUARDS, 'sources'];
+
+export function breakGuard(code: string, guard = ''): string {
+  const edit = EDITS[guard];
+  if (!edit) return code;
+  if (!edit[0].test(code)) throw new Error(`The workflow no longer holds ${edit[0]}. Update dev/soak/guards.ts.`);
+  return code.replace(...edit);
 }
