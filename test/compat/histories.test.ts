@@ -26,7 +26,7 @@ describe.skipIf(process.env.RECORD)('recorded histories', () => {
 
   test('a changed sentence passes the replay check of Temporal, and changes the log', async () => {
     const sentence = 'the approver denied it.';
-    const denied = histories.find(({ paths }) => paths.includes('workflowExecutionSignaled decision.verdict=deny'));
+    const denied = histories.find(({ log, paths }) => JSON.stringify(log).includes(sentence) && !/carried/.test(paths));
     const [{ error, log }] = await replay(code.replace(sentence, 'the approver said no.'), [denied]);
     expect(error).toBeUndefined();
     expect(log).toHaveLength(denied.log.length);
