@@ -3,4 +3,11 @@ import type Anthropic from '@anthropic-ai/sdk';
 export { checkAgentName, checkContent, checkId, checkUser } from '../contract/input.ts';
 
 export type MessageContent =
-  string | (Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam)[];
+  | string
+  | (
+      | Anthropic.TextBlockParam
+      | Anthropic.ImageBlockParam
+      | Anthropic.DocumentBlockParam
+      | Anthropic.SearchResultBlockParam
+      | Anthropic.ContainerUploadBlockParam
+    )[];

@@ -151,7 +151,7 @@ export interface Activities {
   'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */
   'steadyhand.plan'(input: EditInput): Promise<CallPlan>;
-  'steadyhand.preview'(input: CallInput): Promise<string | undefined>;
+  'steadyhand.preview'(input: CallInput & { forStaff?: boolean }): Promise<string | undefined>;
   'steadyhand.reconcile'(input: AttemptInput): Promise<Finding>;
   'steadyhand.notify'(notice: Notice): Promise<void>;
   /** Seals the entries from `from` up to `to`, and returns the references that replace `sealed`. */

@@ -49,9 +49,27 @@ export function withBlanks(text: string, blanks: Blank[] = []): string {
   return parts.join('') + text.slice(blanks.at(-1)?.[0] ?? 0);
 }
 
-/** Whether a person or a tool may supply this block: text, an image or a document, and never a call or a result. */
+/** The passages of a search result. Other blocks have none. */
+export const passagesOf = (block: Block): Block[] => (block.type === 'search_result' ? (block.content as Block[]) : []);
+
+/** The API allows four cache breakpoints, and ones left in old messages would use them up. It takes no blank text. */
+export function tidied(blocks: Block[]): Block[] {
+  return blocks.flatMap(({ cache_control: _breakpoint, ...block }) => {
+    if (block.type !== 'search_result') return isBlankText(block) ? [] : [block];
+    const content = tidied(passagesOf(block));
+    return content.length > 0 ? [{ ...block, content }] : [];
+  });
+}
+
+const isText = (value: unknown): boolean => isRecord(value) && value.type === 'text' && typeof value.text === 'string';
+
+/** Whether a person or a tool may supply this block. A call or a call's result is never among those. */
 export function isSuppliable(value: unknown): value is Block {
   if (!isRecord(value)) return false;
-  if (value.type === 'text') return typeof value.text === 'string';
-  return (value.type === 'image' || value.type === 'document') && isRecord(value.source);
+  const { type, source, title, content } = value;
+  if (type === 'container_upload') return typeof value.file_id === 'string';
+  if (type === 'search_result') {
+    return typeof source === 'string' && typeof title === 'string' && Array.isArray(content) && content.every(isText);
+  }
+  return isText(value) || ((type === 'image' || type === 'document') && isRecord(source));
 }

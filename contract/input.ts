@@ -1,4 +1,4 @@
-import { type Block, blocksOf, type Content, isBlankText, isRecord, isSuppliable, textOf } from './content.ts';
+import { type Block, blocksOf, type Content, isBlankText, isRecord, isSuppliable, textOf, tidied } from './content.ts';
 import { SteadyhandError } from './errors.ts';
 import { jsonBytes, SIZES } from './sizes.ts';
 import type { User } from './user.ts';
@@ -28,15 +28,11 @@ export function checkUser(user: User): User {
 
 export function checkContent(given: unknown): Content {
   if (typeof given !== 'string' && !(Array.isArray(given) && given.every(isSuppliable))) {
-    throw invalid('A message must be a string, or a list of text, image and document blocks.');
+    throw invalid(
+      'A message must be a string, or a list of text, image, document, search_result and container_upload blocks.',
+    );
   }
-  // The API allows four cache breakpoints, and ones left in old messages would use them up.
-  const content: Content =
-    typeof given === 'string'
-      ? given
-      : (given as Block[])
-          .map(({ cache_control: _breakpoint, ...block }) => block)
-          .filter((block) => !isBlankText(block));
+  const content: Content = typeof given === 'string' ? given : tidied(given as Block[]);
   if (blocksOf(content).every(isBlankText))
     throw invalid('The message is empty. Send some text, an image or a document.');
   if (textOf(content).length > SIZES.messageCharacters) {

@@ -30,6 +30,14 @@ export interface Gate {
   remindEveryMs?: number;
   background?: boolean;
   hasPreview?: boolean;
+  /** The user and a role both decide, and the role has a `describe` whose text is not for the user. */
+  hasStaffPreview?: boolean;
+}
+
+/** How a read may be repeated with the same arguments within a turn. */
+export interface Poll {
+  everyMs: number;
+  times: number;
 }
 
 /** How to run one call. It may be days old when it is used, so the tool's activity checks it again. */
@@ -55,6 +63,7 @@ export interface RunPlan {
   taskQueue?: string;
   alone?: boolean;
   repeatable?: boolean;
+  poll?: Poll;
   /** The agent that answers this call, as a child workflow. */
   subAgent?: string;
 }

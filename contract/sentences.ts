@@ -47,6 +47,8 @@ export const say = {
     `[${tool} succeeded. What its result nests more than ${levels} levels deep has been left out. Do not run it again just to see that.]`,
   mediaTooLarge: (megabytes: number) =>
     `[An image or document was left out: those of one result may total ${megabytes} MB. Ask for fewer or smaller ones.]`,
+  fileFollows: '[A file of this result comes after the results, in this same message.]',
+  fileLeftOut: '[A file of this result was left out, because it cannot be sent while a server tool is running.]',
   unavailable: (tool: string, said?: string) =>
     `${tool} is unavailable and changed nothing.${said ? ` It last said: ${said}` : ''} Do not retry; tell the user.`,
   unexpectedError: (tool: string) => `${tool} met an unexpected error. The worker's log has the details.`,
@@ -83,6 +85,8 @@ export const say = {
   interrupted: (tool: string) => `${tool} was not run to completion and changed nothing: the turn was interrupted.`,
   capReached: (tool: string, cap: string) =>
     `${tool} was not run: the limit on ${cap} has been reached. ${CALL_NO_MORE} Tell the user what is done and what is not.`,
+  pollLimit: (tool: string, times: number) =>
+    `${tool} was not run: it has been polled ${times} times in this turn, which is its limit. Tell the user where things stand, and that they can ask again later.`,
   sameResultWarning: (times: number) =>
     `[This call has now given the same result ${times} times. If it does once more the turn will be stopped, so try something else or answer the user.]`,
   sameResultStop: `[This call keeps giving the same result. ${CALL_NO_MORE} Tell the user where things stand.]`,

@@ -16,6 +16,7 @@ import {
   type Setup,
   succeeded,
 } from './log.ts';
+import { resultsMessage } from './result-blocks.ts';
 import { say } from './sentences.ts';
 
 function withNote(content: Content, note: string | undefined): Content {
@@ -139,8 +140,9 @@ export class Transcript {
     // A context that starts in mid-round sees results whose reply was compacted away.
     if (!this.#slots.has(callId)) return;
     this.#slots.set(callId, { type: 'tool_result', tool_use_id: callId, ...result });
-    const content = [...this.#slots.values()];
-    if (!content.every((block) => block !== undefined)) return;
+    const results = [...this.#slots.values()];
+    if (!results.every((block) => block !== undefined)) return;
+    const content = resultsMessage(results, { serverCallOpen: this.openServerCalls.size > 0 });
     this.lines.push({ role: 'user', content, seq, since: seq });
     this.#slots.clear();
   }

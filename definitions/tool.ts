@@ -1,6 +1,6 @@
 import type { Duration } from '@temporalio/common';
 import type { z } from 'zod';
-import type { Retry } from '../contract/plans.ts';
+import type { Poll, Retry } from '../contract/plans.ts';
 import { SIZES } from '../contract/sizes.ts';
 import type { User } from '../contract/user.ts';
 import type { Effect } from '../contract/writes.ts';
@@ -20,7 +20,7 @@ export interface ToolOptions<Input = Record<string, unknown>> extends ApiToolOpt
   description: string;
   /** Decides what a failure means, and whether an attempt is ever repeated. */
   effect: Effect;
-  /** Returns a string, any JSON value, or a list of text, image and document blocks. */
+  /** Returns a string, any JSON value, or a list of blocks such as text, images and search results. */
   run(input: Input, context: ToolContext): unknown;
   /** For one attempt. Default: 30 seconds. */
   timeout?: Duration;
@@ -36,6 +36,11 @@ export interface ToolOptions<Input = Record<string, unknown>> extends ApiToolOpt
   key?(input: Input, context: { user: User }): string;
   /** Run this write again when the model repeats it within a turn. */
   repeatable?: boolean;
+  /**
+   * For a read that the model repeats until something has happened. Calls with the same arguments start at least
+   * `every` apart, up to `times` (default 10) in a turn, and do not count towards `limits.repeats`.
+   */
+  poll?: { every: Duration; times?: number };
   /** Arguments that must have come from a result of the named tools: `{ 'payments[].id': ['list_cards'] }`. */
   sources?: Record<string, readonly string[]>;
   /** Arguments to mask in logs, events, notices and the audit record: `['card.number']`. */
@@ -51,7 +56,7 @@ export interface ToolOptions<Input = Record<string, unknown>> extends ApiToolOpt
   waive?: Record<string, string>;
 }
 
-type Resolved = 'timeout' | 'retry' | 'approval' | 'settleTime' | 'sources' | 'secret' | 'resultLimit';
+type Resolved = 'timeout' | 'poll' | 'retry' | 'approval' | 'settleTime' | 'sources' | 'secret' | 'resultLimit';
 
 /** A checked tool. Its fields are for the runtime; only `name`, `description` and `effect` are stable. */
 export interface Tool extends Omit<ToolOptions<unknown>, Resolved>, ToolSchema {
@@ -61,6 +66,7 @@ export interface Tool extends Omit<ToolOptions<unknown>, Resolved>, ToolSchema {
   settleTimeMs: number;
   retry: Retry;
   rules: Rule[];
+  poll?: Poll;
   sources: Record<string, readonly string[]>;
   secret: string[];
   resultLimit: number;
@@ -85,7 +91,7 @@ const EFFECTS: readonly unknown[] = ['read', 'idempotent-write', 'write'];
 const WRITE_OPTIONS = ['reconcile', 'settleTime', 'key', 'repeatable'] as const;
 const OPTIONS = [
   ...['name', 'description', 'inputSchema', 'effect', 'run', 'timeout', 'retry', 'approval', ...WRITE_OPTIONS],
-  ...['sources', 'secret', 'availableTo', 'alone', 'resultLimit', 'taskQueue', ...API_TOOL_OPTIONS, 'waive'],
+  ...['poll', 'sources', 'secret', 'availableTo', 'alone', 'resultLimit', 'taskQueue', ...API_TOOL_OPTIONS, 'waive'],
 ];
 
 function checkPaths({ sources = {}, secret = [] }: ToolOptions<never>, schema: Schema, checks: Checks): void {
@@ -98,6 +104,13 @@ function checkPaths({ sources = {}, secret = [] }: ToolOptions<never>, schema: S
   for (const [path, tools] of Object.entries(sources)) {
     if (!Array.isArray(tools) || tools.length === 0) checks.fail(`names no source for "${path}". List tool names.`);
   }
+}
+
+function toPoll({ poll, effect }: ToolOptions<never>, checks: Checks): Poll | undefined {
+  if (poll === undefined) return undefined;
+  if (effect !== 'read') checks.fail('is a write, but has poll, which is for reads. Poll with a tool that only reads.');
+  checks.keys(poll, ['every', 'times'], 'poll');
+  return { everyMs: checks.duration('poll.every', poll.every), times: checks.count('poll.times', poll.times ?? 10) };
 }
 
 export function defineTool<S extends z.ZodType>(options: ToolOptions<z.output<S>> & { inputSchema: S }): Tool;
@@ -143,6 +156,7 @@ export function createTool(
     settleTimeMs: checks.duration('settleTime', settleTime),
     retry: checks.retry(retry, { maximumAttempts: 3 }),
     rules: toRules(approval, checks),
+    poll: toPoll(options, checks),
     sources: options.sources ?? {},
     secret: [...(options.secret ?? [])],
     resultLimit: checks.count('resultLimit', options.resultLimit ?? SIZES.resultCharacters),

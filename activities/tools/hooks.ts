@@ -1,10 +1,11 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Activities } from '../../contract/activities.ts';
 import { cut } from '../../contract/sizes.ts';
+import type { Rule } from '../../definitions/approval-rule.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
 import { withHeartbeat } from '../heartbeat.ts';
 import type { Host } from '../host.ts';
-import { rulesFor } from './plan-call.ts';
+import { isByUser, rulesFor } from './plan-call.ts';
 import { prepare } from './recheck.ts';
 import { ToolSession } from './session.ts';
 
@@ -39,10 +40,8 @@ export const previewActivity =
       const { tool, value } = prepared;
       const applying = await rulesFor(tool, value, call.user);
       // A user who confirms reads the preview, and a role's may hold what is only for staff.
-      const userReads = applying.some(({ need }) => need === 'user');
-      const describe = [...applying, ...tool.rules].find(
-        (rule) => rule.describe && (rule.need === 'user' || !userReads),
-      )?.describe;
+      const suits = (rule: Rule) => (call.forStaff ? !isByUser(rule) : isByUser(rule) || !applying.some(isByUser));
+      const describe = [...applying, ...tool.rules].find((rule) => rule.describe && suits(rule))?.describe;
       if (!describe) return undefined;
       const session = new ToolSession(host, tool, call);
       const preview = await session

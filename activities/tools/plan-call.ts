@@ -64,8 +64,11 @@ export async function rulesFor(tool: Tool, input: unknown, user: User): Promise<
   return tool.rules.filter((_, index) => verdicts[index] !== false);
 }
 
+export const isByUser = ({ need }: Rule): boolean => need === 'user';
+
 function gateOf(tool: Tool, rules: Rule[]): Gate | undefined {
   if (rules.length === 0) return undefined;
+  const isShared = rules.some(isByUser) && !rules.every(isByUser);
   const reminders = rules.flatMap((rule) => rule.remindEveryMs ?? []);
   return {
     needs: rules.map((rule) => rule.need),
@@ -73,6 +76,7 @@ function gateOf(tool: Tool, rules: Rule[]): Gate | undefined {
     remindEveryMs: reminders.length > 0 ? Math.min(...reminders) : undefined,
     background: rules.some((rule) => rule.background) || undefined,
     hasPreview: tool.rules.some((rule) => rule.describe) || undefined,
+    hasStaffPreview: (isShared && tool.rules.some((rule) => rule.describe && !isByUser(rule))) || undefined,
   };
 }
 
@@ -149,6 +153,7 @@ export async function planCall(call: AskedCall, planning: Planning): Promise<Cal
     taskQueue: tool.taskQueue,
     alone: tool.alone,
     repeatable: tool.repeatable,
+    poll: tool.poll,
     subAgent: tool.subAgent?.name,
   };
 }

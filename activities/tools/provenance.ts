@@ -1,4 +1,4 @@
-import { blocksOf, type Content, isRecord } from '../../contract/content.ts';
+import { blocksOf, type Content, isRecord, passagesOf } from '../../contract/content.ts';
 import type { LogEntry } from '../../contract/log.ts';
 import { quoteInexactNumbers } from '../../contract/numbers.ts';
 import { valuesAt } from '../../contract/paths.ts';
@@ -50,7 +50,9 @@ const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]
 
 export const resultContains = (result: Content, value: string): boolean =>
   value.trim() !== '' &&
-  blocksOf(result).some((block) => block.type === 'text' && textContains(String(block.text), value));
+  blocksOf(result)
+    .flatMap((block) => [block, ...passagesOf(block)])
+    .some((block) => (block.type === 'text' ? textContains(String(block.text), value) : block.source === value));
 
 /** The first argument that should have come from a tool's result and did not. */
 export async function findInvented(

@@ -1,4 +1,4 @@
-import { type Block, type Content, isBlankText, isSuppliable } from '../../contract/content.ts';
+import { type Block, type Content, isSuppliable, passagesOf, tidied } from '../../contract/content.ts';
 import { say } from '../../contract/sentences.ts';
 import { cut, isTooDeep, SIZES } from '../../contract/sizes.ts';
 import type { Tool } from '../../definitions/tool.ts';
@@ -7,28 +7,35 @@ import type { Scrubber } from '../scrubbing.ts';
 
 const text = (value: string): Block => ({ type: 'text', text: value });
 
+const FIELDS: Record<string, string[]> = {
+  text: ['type', 'text'],
+  search_result: ['type', 'source', 'title', 'content', 'citations', 'cache_control'],
+  container_upload: ['type', 'file_id', 'cache_control'],
+};
+
 /** Records that happen to have `type: 'text'` among other fields are data, and the API would refuse them as blocks. */
 const isBlock = (value: unknown): value is Block =>
-  isSuppliable(value) && (value.type !== 'text' || Object.keys(value).length === 2);
+  isSuppliable(value) && Object.keys(value).every((field) => FIELDS[value.type]?.includes(field) ?? true);
 
 function fitBlocks(blocks: Block[], { name, resultLimit: limit }: Tool, scrubber: Scrubber): Block[] {
   let [characters, bytes] = [0, 0];
+  const fitString = (value: unknown) => {
+    const whole = scrubber.text(String(value));
+    const room = Math.max(0, limit - characters);
+    characters += whole.length;
+    return cut(whole, room);
+  };
   const fitted = blocks.map((block) => {
-    if (block.type === 'text') {
-      const whole = scrubber.text(String(block.text));
-      const room = Math.max(0, limit - characters);
-      characters += whole.length;
-      return text(cut(whole, room));
-    }
+    if (block.type === 'text') return text(fitString(block.text));
     if (isTooDeep([block])) return text(say.resultTooDeep(name, SIZES.jsonDepth));
-    const { cache_control: _breakpoint, ...media } = block;
-    const json = scrubber.text(JSON.stringify(media));
+    const passages = passagesOf(block).map((passage) => text(fitString(passage.text)));
+    const json = scrubber.text(JSON.stringify(passages.length > 0 ? { ...block, content: passages } : block));
     if (bytes + json.length > SIZES.contentBytes) return text(say.mediaTooLarge(SIZES.contentBytes / 1024 / 1024));
     bytes += json.length;
     return JSON.parse(json) as Block;
   });
   if (characters > limit) fitted.push(text(say.resultCut(limit, characters)));
-  return fitted.filter((block) => !isBlankText(block));
+  return tidied(fitted);
 }
 
 function fitText(whole: string, limit: number): string {

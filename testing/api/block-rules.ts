@@ -4,6 +4,8 @@ const FIELDS = new Map<unknown, { required: string[]; optional: string[] }>([
   ['text', { required: ['text'], optional: ['citations'] }],
   ['image', { required: ['source'], optional: ['transformations'] }],
   ['document', { required: ['source'], optional: ['citations', 'context', 'title'] }],
+  ['search_result', { required: ['source', 'title', 'content'], optional: ['citations'] }],
+  ['container_upload', { required: ['file_id'], optional: [] }],
   ['thinking', { required: ['thinking', 'signature'], optional: [] }],
   ['redacted_thinking', { required: ['data'], optional: [] }],
   ['tool_use', { required: ['id', 'name', 'input'], optional: ['caller', 'toolset_name'] }],
@@ -62,6 +64,11 @@ function* textProblems({ text, citations }: Fields, path: string, role: unknown)
 function* resultProblems({ content, is_error, status }: Fields, at: string): Generator<string> {
   if (content !== undefined && typeof content !== 'string' && !Array.isArray(content)) {
     yield `${at}.content: Input should be a valid string or list`;
+  }
+  const types = new Set(blocksOf(content).map(({ type }) => type));
+  if (types.has('container_upload')) yield `${at}.content: \`container_upload\` blocks cannot be in a \`tool_result\``;
+  if (types.has('search_result') && types.size > 1) {
+    yield `${at}.content: if any block is a \`search_result\`, all of them must be`;
   }
   if (is_error === true && blocksOf(content).length === 0) {
     yield `${at}: content cannot be empty if \`is_error\` is true`;
