@@ -43,7 +43,7 @@ async function runTourElsewhere(args, options) {
 // Without its set-up step, which would rebuild the package under the other tests.
 const NPM_START = ['npm', 'start', '--ignore-scripts', '--silent', '--'];
 
-describe('npm start', () => {
+describe.concurrent('npm start', () => {
   test('tours the bank to the end, whatever servers the environment names, and leaves no process', async ({
     signal,
   }) => {

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { ToolError, webhookNotifier } from 'steadyhand';
 import { call, testAgent } from 'steadyhand/testing';
-import { expect, test } from 'vitest';
+import { test } from 'vitest';
 import { z } from 'zod';
 import { agent, collect, finance, resultsOf, tool } from '../support/agents.ts';
 import { stage } from '../support/stage.ts';
@@ -377,7 +377,9 @@ for (const [verdict, told] of [
   );
 }
 
-test('a deploy that adds a rule gates a call that waits to be retried, and one that tightens a rule asks again', async () => {
+test.concurrent('a deploy that adds a rule gates a call that waits to be retried, and one that tightens a rule asks again', async ({
+  expect,
+}) => {
   const runs = [];
   const version = (approval, run) =>
     agent([
@@ -405,7 +407,9 @@ test('a deploy that adds a rule gates a call that waits to be retried, and one t
   expect(runs.filter((run) => run !== 'busy')).toEqual(['two']);
 });
 
-test('an email beside a gated call is sent once across a restart, and the signed webhook is retried', async () => {
+test.concurrent('an email beside a gated call is sent once across a restart, and the signed webhook is retried', async ({
+  expect,
+}) => {
   const [secret, deliveries] = ['a secret of some length', []];
   const hook = createServer(async (request, response) => {
     deliveries.push({ headers: request.headers, body: await text(request) });

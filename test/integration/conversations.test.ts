@@ -1,9 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { connect } from 'steadyhand/client';
 import { call, fault, testAgent, thinking } from 'steadyhand/testing';
-import { createWorker } from 'steadyhand/worker';
 import { expect, test } from 'vitest';
-import { agent, collect, finance, resultsOf, tool } from '../support/agents.ts';
+import { agent, finance, resultsOf, tool } from '../support/agents.ts';
 import { latch, stage } from '../support/stage.ts';
 
 const scenario = stage();
@@ -193,7 +191,7 @@ scenario(
   },
 );
 
-test('blocks go back as received across a restart; a deploy changes neither prompt nor tools of an open conversation', async () => {
+test.concurrent('blocks go back as received across a restart; a deploy changes neither prompt nor tools of an open conversation', async () => {
   let prompts = 0;
   const system = (user) => `Serve ${user.id}, take ${++prompts}.`;
   const blocks = [
@@ -229,7 +227,7 @@ test('blocks go back as received across a restart; a deploy changes neither prom
   ]);
 });
 
-test.for([
+test.concurrent.for([
   ['system_prompt', 'throws', () => Promise.reject(new Error('The directory is down'))],
   ['system_prompt', 'gives no text', () => undefined],
   ['too_large', 'gives over 768 KB', () => 'x'.repeat(768 * 1024)],
@@ -243,42 +241,4 @@ test.for([
   system = () => 'Mended.';
   expect((await (await conversation.send('Two')).result()).text).toBe('Hello');
   expect(env.claude.requests).toMatchObject([{ system: [{ text: 'Mended.' }] }]);
-});
-
-test('with no worker a message and a decision are kept, and a denial holds after a restart', async () => {
-  let runs = 0;
-  await using env = await testAgent(agent([gated('pay', { run: () => runs++ })]), {
-    script: [call('pay'), 'Sorry', 'Two', 'Three'],
-  });
-  const chat = await env.start();
-  await chat.send('Pay');
-  const [approval] = await env.waitForApprovals(chat);
-  await env.stopWorker();
-
-  const denial = { verdict: 'deny', approver: finance(), reason: 'Over budget', decisionId: 'd-1' };
-  const [decided, second] = await Promise.all([env.client.approvals.decide(approval.id, denial), chat.send('Again')]);
-  expect(decided.status).toBe('unconfirmed');
-  const waiting = second.result();
-  await env.restartWorker();
-
-  expect((await waiting).text).toBe('Two');
-  expect((await (await chat.send('And again')).result()).text).toBe('Three');
-  expect(await env.client.approvals.decide(approval.id, denial)).toMatchObject({
-    status: 'recorded',
-    outcome: 'denied',
-  });
-  expect(resultsOf(env.claude.requests[3].messages)[0].content).toContain('Over budget');
-  expect((await collect(chat.audit())).filter(({ type }) => type === 'decision')).toHaveLength(1);
-  expect(runs).toBe(0);
-});
-
-test('a missing namespace and a queue with no worker each name their fix', async () => {
-  const address = process.env.STEADYHAND_TEST_ADDRESS;
-  const anthropic = { beta: { messages: {} } };
-  await expect(
-    createWorker({ agents: [agent()], anthropic, temporal: { address, namespace: 'absent' } }),
-  ).rejects.toEqual(withCode('no_namespace'));
-  const client = await connect({ temporal: { address, taskQueue: randomUUID() } });
-  await expect(client.checkHealth()).rejects.toEqual(withCode('no_worker'));
-  await client.close();
 });

@@ -150,6 +150,8 @@ describe.concurrent('continue-as-new', () => {
   test('50 numbered messages arrive once and in order, while a viewer watches and an approval waits', async ({
     expect,
   }) => {
+    // Runs of 25 events would make a new run for every one of the 50 turns.
+    await using env = await stage({ agents, eventsPerRun: 55 });
     const { chat } = await env.open('teller', ({ messages }, n) =>
       n === 0 ? call('pay') : n === 1 ? 'Paid.' : `Got ${messages.at(-1).content}`,
     );
@@ -159,7 +161,10 @@ describe.concurrent('continue-as-new', () => {
     await env.client.approvals.decide(approval.id, { verdict: 'approve', approver: finance('e-1') });
     const numbers = Array.from({ length: 50 }, (_, n) => `m${n}`);
     const turns = [];
-    for (const messageId of numbers) turns.push(await chat.send(messageId, { messageId }));
+    for (const messageId of numbers) {
+      turns.push(await chat.send(messageId, { messageId }));
+      if (turns.length % 16 === 0) await forceNextRun(chat.id);
+    }
     await chat.send('again', { messageId: 'm0' });
 
     expect((await runsOf(env, chat.id)).length).toBeGreaterThan(3);
