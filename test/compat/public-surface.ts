@@ -17,12 +17,29 @@ const OPAQUE = new Set([
 ]);
 const DEEPEST = 5;
 
+/** These are half of what the compiler would parse, and no type of ours is made from theirs. */
+const HUGE = /^(@temporalio\/proto|webpack|rxjs)\b/;
+
+const withoutHugePackages = (host, options) => ({
+  resolveModuleNames: (names, from) =>
+    names.map((name) =>
+      HUGE.test(name) ? undefined : ts.resolveModuleName(name, from, options(), host).resolvedModule,
+    ),
+});
+
 /** Every export, with the fields, parameters and string values that can be reached from it. */
 function typeLines() {
   const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
   const entries = Object.entries(exports).filter(([, file]) => file.endsWith('.js'));
   const project = new Project({
-    compilerOptions: { strict: true, module: ts.ModuleKind.NodeNext, target: ts.ScriptTarget.ES2023, types: [] },
+    compilerOptions: {
+      strict: true,
+      module: ts.ModuleKind.NodeNext,
+      lib: ['lib.es2023.d.ts'],
+      target: ts.ScriptTarget.ES2023,
+      types: [],
+    },
+    resolutionHost: withoutHugePackages,
   });
   const files = entries.map(([, file]) => project.addSourceFileAtPath(file.replace(/js$/, 'd.ts')));
   const checker = project.getTypeChecker().compilerObject;
