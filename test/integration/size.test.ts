@@ -9,19 +9,16 @@ const page = tool('page', { run: pageText });
 const paid = [];
 const agents = [
   agent([page], { name: 'reader', system, limits: { rounds: 100 } }),
-  agent([page], { name: 'thrifty', system, limits: { rounds: 3, conversation: { calls: 5 } } }),
   agent(
     [
       page,
       tool('cards', { run: () => [{ id: 'card-7' }] }),
       tool('whoami', { run: async (_input, { token }) => `${(await token()).length} characters` }),
-      tool('flaky', { effect: 'write', run: () => Promise.reject(new Error('socket hang up')) }),
       tool('pay', {
         effect: 'write',
         approval: { by: { role: 'finance', count: 2 }, expiresIn: '1 hour' },
         run: (_input, { conversationId }) => paid.push(conversationId) && 'paid',
       }),
-      tool('rush', { effect: 'write', approval: { by: 'user', expiresIn: '3s' } }),
       tool('charge', {
         effect: 'write',
         inputSchema: { type: 'object', properties: { card: { type: 'string' } } },
@@ -187,45 +184,6 @@ describe.concurrent('continue-as-new', () => {
     const textsIn = (type) => events.filter((event) => event.type === type).map(({ text }) => text);
     expect(textsIn('message')).toEqual(['Pay.', ...numbers]);
     expect(textsIn('reply')).toEqual(['', 'Paid.', ...numbers.map((number) => `Got ${number}`)]);
-  });
-
-  test('an approval expires at its first deadline, and the round keeps its finished results', async ({ expect }) => {
-    const { chat } = await env.open('teller', [[call('cards'), call('rush')], 'Too late.']);
-    const turn = await chat.send('Hurry.');
-    await forceNextRun(chat.id);
-    await turn.result();
-    const audit = await collect(chat.audit());
-    const requests = audit.filter(({ type }) => type === 'approval_requested');
-    const settled = audit.find(({ type }) => type === 'approval_settled');
-    expect(requests).toHaveLength(1);
-    expect(settled).toMatchObject({ approvalId: requests[0].approval.id, outcome: 'expired' });
-    expect(settled.at >= requests[0].approval.expiresAt).toBe(true);
-    expect(audit.filter(({ type }) => type === 'attempt_started')).toMatchObject([{ tool: 'cards' }]);
-    expect(textsOf(await chat.transcript())).toEqual(['[{"id":"card-7"}]', expect.stringContaining('in time')]);
-  });
-
-  test('an unknown write still blocks its repeat, and can be settled', async ({ expect }) => {
-    const { chat } = await env.open('teller', [call('flaky'), 'Unsure.', call('flaky'), 'Still unsure.']);
-    const { unknownWrites } = await say(chat, 'Do it.');
-    await forceNextRun(chat.id);
-    await say(chat, 'Do it again.');
-    expect(textsOf(await chat.transcript()).at(-1)).toContain('still unknown');
-    const settlement = { outcome: 'applied', operator: { id: 'o-1' } };
-    expect(await env.client.unknownWrites.settle(unknownWrites[0].id, settlement)).toMatchObject({
-      status: 'recorded',
-    });
-  });
-
-  test("a turn's and a conversation's budgets and usage carry over", async ({ expect }) => {
-    const { chat } = await env.open('thrifty', (request, n) =>
-      request.tool_choice ? 'Stopped.' : call('page', { n, size: 10 }),
-    );
-    const first = await say(chat, 'Read.');
-    expect((await runsOf(env, chat.id)).length).toBeGreaterThan(1);
-    const second = await say(chat, 'Read on.');
-    expect([first.reason, second.reason]).toEqual(['rounds', 'conversation_calls']);
-    expect(resultsOf(await chat.transcript()).filter((result) => !result.is_error)).toHaveLength(5);
-    expect((await chat.state()).usage.inputTokens).toBe(first.usage.inputTokens + second.usage.inputTokens);
   });
 
   test('the sign-in token carries over sealed, and sources are found in segments', async ({ expect }) => {

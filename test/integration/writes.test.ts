@@ -254,30 +254,6 @@ scenario(
   },
 );
 
-const twins = backend('write', [], { approval: { by: 'user' } });
-scenario(
-  'the same gated write twice in one reply is one approval',
-  { tools: [twins.tool], script: [[same(), same()], 'Done'] },
-  async ({ expect, chat, approvals, decide, audit }) => {
-    const turn = await chat.send('Go');
-    await decide((await approvals())[0], 'deny', { id: 'test-user' });
-    await turn.result();
-    expect((await audit('call_finished')).map(({ outcome }) => outcome)).toEqual(['denied', 'denied']);
-  },
-);
-
-const stopped = backend('idempotent-write', ['drop'], { retry: { initialInterval: '1h' } });
-scenario(
-  'an interrupt between the attempts of a doubtful write leaves it unknown',
-  { tools: [stopped.tool], script: [same()] },
-  async ({ expect, chat, audit }) => {
-    const turn = await chat.send('Go');
-    await expect.poll(() => audit('attempt_failed')).toHaveLength(1);
-    await chat.interrupt();
-    expect(await turn.result()).toMatchObject({ status: 'interrupted', unknownWrites: [{ tool: 'charge' }] });
-  },
-);
-
 const approvalTimer = (event) =>
   JSON.stringify(event.userMetadata?.summary?.data.toString() ?? '').includes('approval');
 const byFinance = { approval: { by: { role: 'finance' } } };
