@@ -113,7 +113,9 @@ export function withoutThinking(lines: Line[]): Line[] {
 }
 
 /** An expired container changes more than lines, so `Transcript` applies that amendment. */
-export function amend(lines: Line[], amendment: Exclude<Amendment, { change: 'container' }>): Line[] {
+export type LineAmendment = Exclude<Amendment, { change: 'container' }>;
+
+export function amend(lines: Line[], amendment: LineAmendment): Line[] {
   const inRange = (change: (line: Line) => Content) =>
     rewrite(lines, (line) => (line.seq < amendment.from || line.seq >= amendment.to ? line.content : change(line)));
   switch (amendment.change) {

@@ -49,6 +49,8 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
   cache?: '5m' | '1h' | false;
   /** Asked instead, from the third attempt on, while `model` is overloaded. */
   fallbackModel?: Anthropic.Model;
+  /** For `fallbackModel`. Default: the agent's own settings, or the nearest that the fallback takes. */
+  fallbackSettings?: Pick<AgentOptions, 'thinking' | 'effort' | 'maxTokens'>;
   /** For requests to the model. Default: 60 attempts, from 1 second to 1 minute apart. */
   retry?: RetryOptions;
   /** How long a request may stay silent before it is tried again. Default: 60 seconds. */
@@ -87,7 +89,7 @@ export const subAgentOf = (tool: Tool | Toolset): Agent | undefined =>
 const OPTIONS = [
   ...['name', 'model', 'system', 'tools', 'limits', 'output', 'idleTimeout', 'maxTokens', 'thinking', 'effort'],
   ...['serverTools', 'request', 'cache', 'fallbackModel', 'retry', 'stallTimeout', 'compactAt', 'prices', 'waive'],
-  'reveal',
+  ...['reveal', 'fallbackSettings'],
 ];
 
 /** Checks that an agent's tools have distinct names and callers that exist and, once all are known, that every source exists. */
@@ -122,6 +124,13 @@ function checkPrices({ model, fallbackModel, prices = {} }: AgentOptions, limits
   checks.fail(
     `has a dollar cap, but "${unpriced}" has no known price. Add prices: { "${unpriced}": { input, output } }.`,
   );
+}
+
+function checkFallback({ fallbackModel, fallbackSettings: settings }: AgentOptions, checks: Checks): void {
+  if (settings === undefined) return;
+  checks.keys(settings, ['thinking', 'effort', 'maxTokens'], 'fallbackSettings');
+  if (!fallbackModel) checks.fail('has fallbackSettings but no fallbackModel. Name the model that they are for.');
+  if (settings.maxTokens !== undefined) checks.count('fallbackSettings.maxTokens', settings.maxTokens);
 }
 
 function checkReveal({ reveal = {}, tools = [] }: AgentOptions, checks: Checks): void {
@@ -168,6 +177,7 @@ export function defineAgent<const Name extends string, Output = undefined>(
   if (sampling) checks.fail(`sets request.${sampling}, which the API no longer accepts. Remove it.`);
   checkToolNames({ ...rest, tools });
   checkReveal(options, checks);
+  checkFallback(options, checks);
 
   const checkedLimits = toLimits(limits, checks);
   checkPrices(options, checkedLimits, checks);

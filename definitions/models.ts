@@ -12,11 +12,15 @@ interface ListedPrice extends Price {
 }
 
 const OPUS_5 = { input: 5, output: 25, cacheRead: 0.5 };
+const FABLE_5_1 = { input: 10, output: 50, cacheRead: 0.25 };
+const FABLE_5 = { input: 10, output: 50, cacheRead: 1 };
 
 const PRICES: Record<string, ListedPrice> = {
   'fable-5-2': { input: 8, output: 40, cacheRead: 0.2 },
-  'fable-5-1': { input: 10, output: 50, cacheRead: 0.25 },
-  'fable-5': { input: 10, output: 50, cacheRead: 1 },
+  'fable-5-1': FABLE_5_1,
+  'fable-5': FABLE_5,
+  'mythos-5-1': FABLE_5_1,
+  'mythos-5': FABLE_5,
   'opus-5-6': { input: 4, output: 20, cacheRead: 0.2 },
   'opus-5-5': { input: 4, output: 20, cacheRead: 0.2 },
   'opus-5': OPUS_5,
@@ -36,15 +40,58 @@ const PRICES: Record<string, ListedPrice> = {
 export const modelFamily = (model: string): string =>
   /claude-([a-z]+-\d+(?:-\d{1,2}(?!\d))?)/.exec(model)?.[1] ?? model;
 
+export const listedPriceOf = (model: string): ListedPrice | undefined => PRICES[modelFamily(model)];
+
 export function priceOf(model: string, overrides: Record<string, Price>): ListedPrice | undefined {
   const family = modelFamily(model);
   const override = overrides[model] ?? Object.entries(overrides).find(([name]) => modelFamily(name) === family)?.[1];
-  return override ?? PRICES[family];
+  return override ?? listedPriceOf(model);
 }
 
-/** Other models are taken to have the smallest window and output limit of the current ones. */
+/** Bedrock's ids have the vendor's prefix, or are ARNs. */
+export const isBedrock = (model: string): boolean => /anthropic\.|^arn:aws[\w-]*:bedrock:/.test(model);
+
+/** A Bedrock id that keeps inference in one region or geography. */
+export const isBedrockRegional = (model: string): boolean =>
+  model.includes('anthropic.') && !model.includes('global.anthropic.');
+
+/** The settings that a model takes. */
+export interface Traits {
+  /** 5.6 for `claude-opus-5-6`. */
+  version: number;
+  thinking: ('enabled' | 'adaptive' | 'disabled')[];
+  efforts: ('low' | 'medium' | 'high' | 'xhigh' | 'max')[];
+  hasFastMode: boolean;
+}
+
+const WITH_FAST_MODE = ['fable-5-2', 'mythos-5-2', 'opus-5-5', 'opus-5'];
+
+/** Undefined for an id that does not name its model. */
+export function traitsOf(model: string): Traits | undefined {
+  const [family, line, major, minor = '0'] = /^([a-z]+)-(\d+)(?:-(\d+))?$/.exec(modelFamily(model)) ?? [];
+  if (!family || !model.includes('claude-')) return undefined;
+  const version = Number(`${major}.${minor}`);
+  const alwaysThinks = line === 'fable' || line === 'mythos' || (line !== 'haiku' && version >= 5.5);
+  const hasEffort = version >= (line === 'opus' ? 4.5 : 4.6);
+  const where = <const T>(holds: boolean, ...values: T[]): T[] => (holds ? values : []);
+  return {
+    version,
+    thinking: [
+      ...where(version < 4.7, 'enabled'),
+      ...where(version > 4.5, 'adaptive'),
+      ...where(!alwaysThinks, 'disabled'),
+    ],
+    efforts: [
+      ...where(hasEffort, 'low', 'medium', 'high'),
+      ...where(version >= 4.7, 'xhigh'),
+      ...where(version >= 4.6, 'max'),
+    ],
+    hasFastMode: WITH_FAST_MODE.includes(family),
+  };
+}
+
+/** An id that does not name its model is taken to have the smallest window and output limit of the current ones. */
 export function capacityOf(model: string): { contextTokens: number; outputTokens: number } {
-  return ['opus-5-6', 'sonnet-5-6'].includes(modelFamily(model))
-    ? { contextTokens: 1_000_000, outputTokens: 128_000 }
-    : { contextTokens: 200_000, outputTokens: 64_000 };
+  const version = traitsOf(model)?.version ?? 0;
+  return { contextTokens: version >= 4.6 ? 1_000_000 : 200_000, outputTokens: version >= 5 ? 128_000 : 64_000 };
 }

@@ -4,9 +4,11 @@ import type { AddressInfo } from 'node:net';
 import type Anthropic from '@anthropic-ai/sdk';
 import { LoopbackClient } from './api/loopback-client.ts';
 import { estimateInputTokens, mediaProblems } from './api/media-rules.ts';
+import { isForBedrock } from './api/model-rules.ts';
 import { PausedReplies } from './api/paused-replies.ts';
 import { replyMessage } from './api/reply-message.ts';
 import { requestProblems } from './api/request-rules.ts';
+import { Containers, fileRefusal } from './api/resources.ts';
 import { Responder } from './api/responder.ts';
 import { streamEvents, unfinishedEvents } from './api/stream-events.ts';
 import { isFields } from './api/wire.ts';
@@ -19,6 +21,8 @@ export interface ScriptedClaudeOptions {
   port?: number;
   /** In tokens, estimated at four bytes each. A longer request gets "prompt is too long". */
   contextWindow?: number;
+  /** Uploaded files that a request may not name, by id. The object is read for each request, so a test can add to it. */
+  unreadableFiles?: Record<string, 'deleted' | 'forbidden'>;
   /** False keeps no requests, for benchmarks. */
   record?: boolean;
   /** False skips validation, for benchmarks. */
@@ -34,8 +38,8 @@ export interface ScriptedClaude {
   /** Every request's body, in order, refused ones included. */
   readonly requests: ScriptedRequest[];
   /**
-   * Requests that were invalid or came after the script's end, and steps that threw. Refusals for size or for a
-   * corrupt file are left out: a correct program meets those too.
+   * Requests that were invalid or came after the script's end, and steps that threw. Refusals for size, a file or an
+   * expired container are left out: a correct program meets those too.
    */
   readonly problems: string[];
   /** The number of requests whose client hung up before the reply ended. */
@@ -46,17 +50,19 @@ export interface ScriptedClaude {
 }
 
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
+const MAX_BEDROCK_BYTES = 20 * 1024 * 1024;
 
 /** Starts a stand-in for the Messages API on loopback, which refuses what the API refuses and follows a script. */
 export async function scriptedClaude(
   script: Script = [],
   options: ScriptedClaudeOptions = {},
 ): Promise<ScriptedClaude> {
-  const { port = 0, contextWindow = Infinity, record = true, strict = true, onRequest } = options;
+  const { port = 0, contextWindow = Infinity, record = true, strict = true, unreadableFiles = {}, onRequest } = options;
   const steps = typeof script === 'function' ? [] : [...script];
   const requests: ScriptedRequest[] = [];
   const problems: string[] = [];
   const paused = new PausedReplies();
+  const containers = new Containers();
   let served = 0;
   let aborted = 0;
 
@@ -71,6 +77,8 @@ export async function scriptedClaude(
       if (invalid) return problem(invalid);
       const [corrupt] = mediaProblems(request.messages);
       if (corrupt) return fault.status(400, { message: corrupt });
+      const gone = fileRefusal(request, unreadableFiles) ?? containers.refusal(request);
+      if (gone) return gone;
     }
     if (inputTokens <= contextWindow) return undefined;
     return fault.status(400, { message: `prompt is too long: ${inputTokens} tokens > ${contextWindow} maximum` });
@@ -92,9 +100,10 @@ export async function scriptedClaude(
     const request = parseRequest(rawBody);
     if (record) requests.push(request);
     await onRequest?.(request, rawBody, incoming.headers);
+    if (isForBedrock(request) && body.length > MAX_BEDROCK_BYTES) return responder.error(413);
     const inputTokens = estimateInputTokens(request.messages, body.length);
     const outcome = refusal(request, inputTokens) ?? (await outcomeOf(nextStep(), request));
-    await perform(outcome, { request, inputTokens, responder, paused });
+    await perform(outcome, { request, inputTokens, responder, paused, containers });
   }
 
   const server = createServer((incoming, response) => {
@@ -135,9 +144,13 @@ interface Exchange {
   inputTokens: number;
   responder: Responder;
   paused: PausedReplies;
+  containers: Containers;
 }
 
-async function perform(outcome: Outcome, { request, inputTokens, responder, paused }: Exchange): Promise<void> {
+async function perform(
+  outcome: Outcome,
+  { request, inputTokens, responder, paused, containers }: Exchange,
+): Promise<void> {
   if (outcome.kind === 'status') return responder.error(outcome.status, outcome);
   if (outcome.kind === 'raw') {
     paused.noteRaw(request, outcome.body);
@@ -146,11 +159,12 @@ async function perform(outcome: Outcome, { request, inputTokens, responder, paus
   if (outcome.kind === 'reply') {
     const message = replyMessage(outcome.reply, request, inputTokens);
     paused.noteMessage(message);
+    containers.noteMessage(message);
     if (!request.stream) return responder.json(message);
-    await responder.stream(streamEvents(message), outcome.reply.chunkDelayMs);
+    await responder.stream(streamEvents(message, inputTokens), outcome.reply.chunkDelayMs);
     return responder.end();
   }
-  const events = unfinishedEvents(replyMessage({ content: outcome.content }, request, inputTokens));
+  const events = unfinishedEvents(replyMessage({ content: outcome.content }, request, inputTokens), inputTokens);
   if (outcome.kind === 'stream-error') events.push(responder.errorEvent(outcome.errorType));
   await responder.stream(events);
   if (outcome.kind === 'drop') responder.drop();

@@ -1,78 +1,121 @@
-import { activityInfo } from '@temporalio/activity';
-import type { Activities, Draft, DraftHeartbeat, ModelInput, ModelOutcome, Reply } from '../../contract/activities.ts';
-import { isAttachment, textOf, withBlanks } from '../../contract/content.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { activityInfo, cancellationSignal, log } from '@temporalio/activity';
+import type { Activities, Draft, ModelInput, ModelOutcome, Reply } from '../../contract/activities.ts';
+import { type Block, isAttachment, textOf, withBlanks } from '../../contract/content.ts';
 import type { Amendment } from '../../contract/log.ts';
 import { findInexactNumber } from '../../contract/numbers.ts';
-import { say } from '../../contract/sentences.ts';
-import { cut, SIZES } from '../../contract/sizes.ts';
-import { addUsage, NO_USAGE } from '../../contract/usage.ts';
+import { CALL_NO_MORE, say } from '../../contract/sentences.ts';
+import { cut, isTooDeep, SIZES } from '../../contract/sizes.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
 import { holdContent } from '../../temporal/attachments.ts';
-import { withHeartbeat } from '../heartbeat.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
+import { toJson } from '../json.ts';
 import { planCalls } from '../tools/plan-call.ts';
 import { resultsIn } from '../tools/provenance.ts';
 import type { ModelContext } from './context-cache.ts';
-import { isFull } from './context-size.ts';
+import { contextTokensAfter, isFull } from './context-size.ts';
 import type { Rejection } from './errors.ts';
-import { failureKindOf, repairsFor } from './repairs.ts';
+import { withoutDeepNesting } from './nesting.ts';
+import { applyAmendment, failureKindOf, preparationsFor, repairsFor } from './repairs.ts';
 import { blanksIn, isCall, type KeptReply, readReply } from './reply.ts';
 import { buildRequest, maxTokensFor } from './request.ts';
+import { type SpendMeter, withSpendMeter } from './spend.ts';
 import { type Response, send } from './stream.ts';
-import { contextTokensOf } from './usage.ts';
 
 interface Round {
   host: Host;
   agent: LoadedAgent;
   input: ModelInput;
   context: ModelContext;
-  onDraft(draft: Draft): void;
+  meter: SpendMeter;
 }
 
 const MAX_CUT_OFFS = 2;
+/** About two minutes in all. */
+const STORAGE_WAITS_MS = [100, 400, 1_500, 5_000, 15_000, 30_000, 60_000];
 
-async function sendAndRepair({ host, agent, input, context: { transcript }, onDraft }: Round) {
-  const { sumUp: noCalls, cutOffs } = input;
+/**
+ * `tool_choice: none` loses the cached messages, so a turn is summed up without it where that is as safe: the model
+ * has just been told to stop, and has no tool that the API would run by itself.
+ */
+function canSumUpFromCache({ agent, context: { transcript } }: Round): boolean {
+  const hasServerTools = transcript.setup?.tools.some((tool) => !('input_schema' in tool));
+  if (agent.cache === false || hasServerTools || agent.request?.mcp_servers) return false;
+  return JSON.stringify(transcript.lines.at(-1)?.content ?? '').includes(CALL_NO_MORE);
+}
+
+/** No call of a summing-up is run, so such a reply says nothing. */
+function hasOnlyCalls(answer: Response | Rejection): boolean {
+  const content = answer.kind === 'response' ? (answer.message.content as unknown as Block[]) : [];
+  return content.some(isCall) && textOf(content).trim() === '';
+}
+
+async function sendAndRepair(round: Round): Promise<{ answer: Response | Rejection; amendments?: Amendment[] }> {
+  const { host, agent, input, meter } = round;
+  const { transcript } = round.context;
+  const { sumUp, cutOffs, cursor } = input;
+  let noCalls = sumUp && !canSumUpFromCache(round);
   const request = (model: string) =>
     buildRequest(agent, transcript, { model, messages: transcript.messages, noCalls, cutOffs });
-  const tried: Amendment[] = [];
-  const isNew = (repair: Amendment) =>
-    !tried.some(({ change, from }) => change === repair.change && from === repair.from);
-  let usage = NO_USAGE;
+  const onDraft = (draft: Draft) => {
+    meter.draft = { ...draft, seq: cursor.to, attempt: activityInfo().attempt };
+  };
+  const applied = preparationsFor(transcript).flatMap((due) => applyAmendment(transcript, due, cursor.to));
+  const isNew = (repair: Amendment) => !applied.some((earlier) => isDeepStrictEqual(earlier, repair));
   for (;;) {
-    const answer = await send({ client: host.anthropic, agent, request, onDraft });
-    if (answer.kind === 'response') usage = addUsage(usage, answer.usage);
-    const failure = failureKindOf(answer);
-    if (!failure) return { answer, usage, amendments: tried.length > 0 ? tried : undefined };
-    const repair = repairsFor(failure, transcript, input).find(isNew);
-    if (!repair) return { answer, usage };
-    tried.push(repair);
-    transcript.amend(repair, input.cursor.to);
+    const answer = await send({ client: host.anthropic, agent, meter, request, onDraft });
+    if (sumUp && !noCalls && hasOnlyCalls(answer)) {
+      noCalls = true;
+    } else if (failureKindOf(answer)) {
+      const repair = repairsFor(answer, transcript, input).find(isNew);
+      if (!repair) return { answer };
+      applied.push(...applyAmendment(transcript, repair, cursor.to));
+    } else {
+      return { answer, amendments: applied.length > 0 ? applied : undefined };
+    }
   }
 }
 
 async function checkOutput({ output }: LoadedAgent, text: string): Promise<Reply['output']> {
   if (!output) return undefined;
   if (text.length > SIZES.answerCharacters) return { problem: `it is over ${SIZES.answerCharacters} characters` };
-  return withHookTimeout(() => {
-    const [value, inexact] = [JSON.parse(text), findInexactNumber(text)];
-    return inexact ? { problem: say.inexactOutput(inexact.path) } : output.schema.parse(value);
-  }).catch(() => ({
-    problem: 'it is not valid JSON',
-  }));
+  const tooDeep = { problem: `it is nested more than ${SIZES.jsonDepth} levels deep` };
+  return withHookTimeout(async () => {
+    const given: unknown = JSON.parse(text);
+    if (isTooDeep(given)) return tooDeep;
+    const inexact = findInexactNumber(text);
+    if (inexact) return { problem: say.inexactOutput(inexact.path) };
+    const parsed = await output.schema.parse(given);
+    // A transform can nest deeper than what it was given.
+    return 'value' in parsed && isTooDeep(JSON.parse(toJson(parsed.value) ?? 'null')) ? tooDeep : parsed;
+  }).catch(() => ({ problem: 'it is not valid JSON' }));
 }
 
-async function toReply(
-  round: Round,
-  { message, writtenArguments }: Response,
-  { stop, content }: KeptReply,
-): Promise<Reply> {
+/** Failing the attempt would buy the reply again, so a step that needs Temporal is tried for a while first. */
+async function withStorageRetries<T>(step: () => Promise<T>): Promise<T> {
+  for (const waitMs of STORAGE_WAITS_MS) {
+    try {
+      return await step();
+    } catch (error) {
+      log.warn('A reply could not be stored yet', { error: String(error), waitMs });
+      const signal = cancellationSignal();
+      await sleep(waitMs, undefined, { signal }).catch(() => signal.throwIfAborted());
+    }
+  }
+  return step();
+}
+
+async function toReply(round: Round, response: Response, { stop, content: given }: KeptReply): Promise<Reply> {
   const { host, agent, input, context } = round;
-  const temporal = temporalOf(host);
-  const held = await holdContent(temporal, currentRun().id, content);
-  const results = resultsIn(temporal, currentRun(), { known: context.entries, before: input.cursor.from });
+  const { message, writtenArguments } = response;
   const { container } = message;
+  const temporal = temporalOf(host);
+  const content = withoutDeepNesting(given);
+  const held = await withStorageRetries(() => holdContent(temporal, currentRun().id, content));
+  const results = resultsIn(temporal, currentRun(), { known: context.entries, before: input.cursor.from });
+  const planning = { agent, user: input.user, seed: input.seed, results };
   const blanks = blanksIn(message);
   const text = withBlanks(textOf(content), blanks);
   const readable = !isAttachment(held) && text === textOf(content);
@@ -83,20 +126,19 @@ async function toReply(
     text: readable || stop === 'calls' ? undefined : cut(text, SIZES.answerCharacters),
     blanks,
     model: message.model,
-    contextTokens: contextTokensOf(message, agent),
+    contextTokens: contextTokensAfter(context.transcript, response, content),
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,
-    calls: await planCalls(
-      content.filter(isCall),
-      { agent, user: input.user, seed: input.seed, results },
-      writtenArguments,
-    ),
+    // Calls are planned as they were given: one whose arguments were left out of `content` must not run without them.
+    calls: await withStorageRetries(() => planCalls(given.filter(isCall), planning, writtenArguments)),
     output: stop === 'answer' ? await checkOutput(agent, text) : undefined,
   };
 }
 
 async function toOutcome(round: Round, answer: Response | Rejection): Promise<ModelOutcome> {
   if (answer.kind === 'too_long' || answer.kind === 'too_large') return { kind: 'context_full', certain: true };
-  if (answer.kind !== 'response') return { ...answer, kind: 'failed', blameContent: answer.kind !== 'fatal' };
+  if (answer.kind !== 'response') {
+    return { ...answer, kind: 'failed', blameContent: answer.kind !== 'fatal' && answer.kind !== 'no_access' };
+  }
   const { agent, input, context } = round;
   const { cutOffs = 0, sumUp: noCalls } = input;
   const [now, next] = [cutOffs, cutOffs + 1].map((count) => maxTokensFor(agent, agent.model, count));
@@ -105,29 +147,28 @@ async function toOutcome(round: Round, answer: Response | Rejection): Promise<Mo
   return reply.kind === 'kept' ? toReply(round, answer, reply) : reply;
 }
 
+async function ask(round: Omit<Round, 'agent'>): Promise<ModelOutcome & { amendments?: Amendment[] }> {
+  const { host, input, context, meter } = round;
+  const agent = host.catalog.agents.get(input.agent);
+  if (!agent) return { kind: 'failed', ...unknownAgent(host, input.agent) };
+  if (!input.skipCompaction && isFull(context, agent)) return { kind: 'context_full', certain: false };
+  try {
+    const { answer, amendments } = await sendAndRepair({ ...round, agent });
+    return { ...(await toOutcome({ ...round, agent }, answer)), amendments };
+  } catch (error) {
+    // Temporal's retries know nothing of caps, so the workflow has to take over.
+    if (meter.hasUsedUp(input.budget)) return { kind: 'dropped', reason: 'broken_stream' };
+    throw error;
+  }
+}
+
 /** One request to the model, from the log at the cursor. Each call of the reply comes back with its plan. */
 export const modelActivity =
   (host: Host): Activities['steadyhand.model'] =>
-  (input) => {
-    let draft: DraftHeartbeat | undefined;
-    const { attempt } = activityInfo();
-    const onDraft = (latest: Draft) => {
-      draft = { ...latest, seq: input.cursor.to, attempt };
-    };
-    return withHeartbeat(
-      async () => {
-        if (currentRun().runId !== input.knownRun) return { kind: 'reset' };
-        const context = await host.contexts.read(temporalOf(host), currentRun(), input.cursor);
-        const unsent = { usage: NO_USAGE, hash: context.hash };
-        const agent = host.catalog.agents.get(input.agent);
-        if (!agent) return { kind: 'failed', ...unknownAgent(host, input.agent), ...unsent };
-        if (!input.skipCompaction && isFull(context, agent.compactAt)) {
-          return { kind: 'context_full', certain: false, ...unsent };
-        }
-        const round = { host, agent, input, context, onDraft };
-        const { answer, usage, amendments } = await sendAndRepair(round);
-        return { ...(await toOutcome(round, answer)), usage, hash: context.hash, amendments };
-      },
-      () => draft,
-    );
-  };
+  (input) =>
+    withSpendMeter(async (meter) => {
+      if (currentRun().runId !== input.knownRun) return { kind: 'reset' };
+      const context = await host.contexts.read(temporalOf(host), currentRun(), input.cursor);
+      const outcome = await ask({ host, input, context, meter });
+      return { ...outcome, usage: meter.total, hash: context.hash };
+    });

@@ -1,21 +1,19 @@
-import type { Activities, CompactionResult, Cursor } from '../../contract/activities.ts';
-import { amend, countMedia, type Line, trackServerCalls, withoutThinking } from '../../contract/amendments.ts';
-import { type Block, blocksOf, textOf } from '../../contract/content.ts';
-import type { Amendment } from '../../contract/log.ts';
-import { say } from '../../contract/sentences.ts';
-import { cut, SIZES } from '../../contract/sizes.ts';
+import { log } from '@temporalio/activity';
+import type { Activities, CompactionInput, CompactionResult } from '../../contract/activities.ts';
+import { type Line, trackServerCalls } from '../../contract/amendments.ts';
+import { blocksOf, textOf } from '../../contract/content.ts';
+import { withoutImitations } from '../../contract/imitations.ts';
+import type { Compaction } from '../../contract/log.ts';
+import { cut } from '../../contract/sizes.ts';
 import type { Transcript } from '../../contract/transcript.ts';
-import { addUsage, NO_USAGE } from '../../contract/usage.ts';
-import type { Agent } from '../../definitions/agent.ts';
-import { withHeartbeat } from '../heartbeat.ts';
+import { readLog } from '../../temporal/log-reader.ts';
 import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
 import { estimateTokens } from './context-size.ts';
-import { type FailureKind, failureKindOf } from './repairs.ts';
-import { buildRequest, maxTokensFor } from './request.ts';
-import { send } from './stream.ts';
+import { type SpendMeter, withSpendMeter } from './spend.ts';
+import { summarize } from './summary.ts';
+import { updateLedger } from './write-ledger.ts';
 
-type Omission = Parameters<typeof amend>[1];
-
+const REQUEST_CHARACTERS = 4_000;
 const SHARE_KEPT = 0.25;
 
 /** The places where the context may be split: never between a call and its result, and only after some reply. */
@@ -45,69 +43,52 @@ function usableCutPoints(lines: Line[]): number[] {
   return ideal < 0 ? points : points.slice(0, ideal + 1);
 }
 
-const doesNotFit = (failure?: FailureKind): boolean => failure === 'too_long' || failure === 'too_large';
+const isUserMessage = ({ role, content, fromRuntime }: Line): boolean =>
+  role === 'user' && !fromRuntime && !blocksOf(content).some((block) => block.type === 'tool_result');
 
-/** What the request for a summary can do without, mildest first. The conversation itself is not amended. */
-function omissionsFor(failure: FailureKind, older: Line[]): Omission[] {
-  const all = { from: 0, to: Number.POSITIVE_INFINITY };
-  const media: Omission[] = older.some((line) => countMedia(line.content) > 0) ? [{ change: 'media', ...all }] : [];
-  if (failure === 'thinking_unbound') return [{ change: 'thinking', ...all }];
-  if (failure === 'invalid') return media;
-  if (!doesNotFit(failure)) return [];
-  const [largest] = older
-    .filter(({ role, seq }) => role === 'user' && seq >= 0)
-    .toSorted((one, other) => estimateTokens([other]) - estimateTokens([one]));
-  return largest ? [...media, { change: 'content', from: largest.seq, to: largest.seq + 1 }] : media;
+/** What stands in for a summary: the previous one, and the user's latest message if that goes too. */
+function leaveOut(
+  { lines, compaction }: Transcript,
+  point: number,
+): Pick<Compaction, 'summary' | 'leftOut' | 'request'> {
+  const index = lines.findLastIndex(isUserMessage);
+  const latest = lines[index];
+  const request = latest ? withoutImitations(cut(textOf(latest.content), REQUEST_CHARACTERS)) : compaction?.request;
+  return { summary: compaction?.summary ?? '', leftOut: true, request: index < point ? request : undefined };
 }
 
-/** Works round any failure that the next turn would meet too, or a full conversation could never go on. */
-async function compact(host: Host, agent: Agent, transcript: Transcript, cursor: Cursor): Promise<CompactionResult> {
-  const { lines, setup, queued } = transcript;
-  const omitted: Omission[] = [];
-  let [points, cutOffs, usage] = [usableCutPoints(lines), 0, NO_USAGE];
-  for (let point = points.at(-1); point !== undefined && setup; point = points.at(-1)) {
-    // At first the same prompt, tools and messages as before, so the cache and the thinking signatures still hold.
-    const older = omitted.reduce((rest, omission) => withoutThinking(amend(rest, omission)), lines.slice(0, point));
-    const asking = { role: 'user', content: say.summarize } as const;
-    const messages = [...older.map(({ role, content }) => ({ role, content })), asking];
-    const request = (model: string) =>
-      buildRequest(agent, transcript, { model, messages, cutOffs, noCalls: true, plainText: true });
-    const answer = await send({ client: host.anthropic, agent, request });
-    const message = answer.kind === 'response' ? answer.message : undefined;
-    if (answer.kind === 'response') usage = addUsage(usage, answer.usage);
+async function compact(host: Host, input: CompactionInput, meter: SpendMeter): Promise<CompactionResult> {
+  const { cursor, required, budget } = input;
+  const agent = host.catalog.agents.get(input.agent);
+  if (!agent) return { kind: 'failed', detail: unknownAgent(host, input.agent).detail, usage: meter.total };
+  const { transcript } = await host.contexts.read(temporalOf(host), currentRun(), cursor);
+  const { lines, setup, queued, compaction: previous } = transcript;
+  const points = usableCutPoints(lines);
+  const ideal = points.at(-1);
+  if (!setup || ideal === undefined) return { kind: 'nothing_to_compact', usage: meter.total };
 
-    const summary = cut(textOf((message?.content ?? []) as unknown as Block[]).trim(), SIZES.answerCharacters);
-    if (message?.stop_reason === 'end_turn' && summary) {
-      const kept = lines.slice(point);
-      const contextFrom = [...kept, ...queued.values()].reduce((from, { since }) => Math.min(from, since), cursor.to);
-      return { kind: 'compacted', setup, summary, keepFrom: kept[0]?.seq ?? cursor.to, contextFrom, usage };
-    }
-    const failure = failureKindOf(answer);
-    const isNew = ({ change }: Amendment) => !omitted.some((earlier) => earlier.change === change);
-    const omission = failure && omissionsFor(failure, older).find(isNew);
-    const canRaiseMaxTokens = maxTokensFor(agent, agent.model, cutOffs + 1) > maxTokensFor(agent, agent.model, cutOffs);
-    if (message?.stop_reason === 'max_tokens' && canRaiseMaxTokens) {
-      // Four times as much, because maxTokens may have been chosen for short answers.
-      cutOffs += 2;
-    } else if (doesNotFit(failure) && (points.length > 1 || !omission)) {
-      points = points.slice(0, Math.floor(points.length / 2));
-    } else if (omission) {
-      omitted.push(omission);
-    } else {
-      const detail = answer.kind === 'response' ? `No whole summary came (${message?.stop_reason}).` : answer.detail;
-      return { kind: 'failed', detail, usage };
-    }
+  // The log is read first, so that a failure to read it wastes no summary.
+  const entries = readLog(temporalOf(host), currentRun(), { from: previous?.writes?.to ?? 0, to: cursor.to });
+  const writes = await updateLedger(previous?.writes, entries, { to: cursor.to, compactAt: agent.compactAt });
+  const attempt = () => summarize({ client: host.anthropic, agent, meter, budget }, transcript, points);
+  let result = await attempt();
+  // Older messages are given up only when the model has refused twice.
+  if (result.kind === 'refused' && required) result = await attempt();
+  const usage = meter.total;
+  if (result.kind === 'failed' || (result.kind === 'refused' && !required)) {
+    return { kind: 'failed', detail: result.detail, usage };
   }
-  return { kind: 'nothing_to_compact', usage };
+  if (result.kind === 'refused') {
+    log.warn('No summary could be had, so older messages are left out', { detail: result.detail });
+  }
+  const kept = lines.slice(result.kind === 'summary' ? result.point : ideal);
+  const standIn = result.kind === 'summary' ? { summary: result.summary } : leaveOut(transcript, ideal);
+  const contextFrom = [...kept, ...queued.values()].reduce((from, { since }) => Math.min(from, since), cursor.to);
+  return { kind: 'compacted', setup, ...standIn, writes, keepFrom: kept[0]?.seq ?? cursor.to, contextFrom, usage };
 }
 
 /** Has the model summarize the older part of its context. Nothing changes until the workflow records the result. */
 export const compactActivity =
   (host: Host): Activities['steadyhand.compact'] =>
-  ({ agent: name, cursor }) =>
-    withHeartbeat(async () => {
-      const agent = host.catalog.agents.get(name);
-      if (!agent) return { kind: 'failed', detail: unknownAgent(host, name).detail, usage: NO_USAGE };
-      const { transcript } = await host.contexts.read(temporalOf(host), currentRun(), cursor);
-      return compact(host, agent, transcript, cursor);
-    });
+  (input) =>
+    withSpendMeter((meter) => compact(host, input, meter));

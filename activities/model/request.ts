@@ -1,8 +1,9 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { blocksOf, isThinking, type Message } from '../../contract/content.ts';
-import type { Transcript } from '../../contract/transcript.ts';
+import type { Container, Setup } from '../../contract/log.ts';
 import type { Agent } from '../../definitions/agent.ts';
-import { capacityOf } from '../../definitions/models.ts';
+import { capacityOf, isBedrock } from '../../definitions/models.ts';
+import { settingsFor } from './settings.ts';
 
 export type ModelRequest = Anthropic.Beta.Messages.MessageCreateParamsNonStreaming;
 
@@ -16,8 +17,10 @@ export interface RequestShape {
   cutOffs?: number;
 }
 
-export const maxTokensFor = (agent: Agent, model: string, cutOffs = 0): number =>
-  Math.max(agent.maxTokens, Math.min(agent.maxTokens * 2 ** cutOffs, capacityOf(model).outputTokens));
+export function maxTokensFor(agent: Agent, model: string, cutOffs = 0): number {
+  const { maxTokens } = settingsFor(agent, model);
+  return Math.max(maxTokens, Math.min(maxTokens * 2 ** cutOffs, capacityOf(model).outputTokens));
+}
 
 function markLast<T extends object>(items: T[], mark: object, fits: (item: T) => boolean): T[] {
   const index = items.findLastIndex(fits);
@@ -30,25 +33,28 @@ function withCaching(ttl: '5m' | '1h', model: string, parts: { system: string; t
   const tools = markLast(parts.tools, mark, (tool) => !('defer_loading' in tool && tool.defer_loading));
   const system = parts.system && [{ type: 'text', text: parts.system, ...mark }];
   const last = parts.messages.at(-1);
-  // Bedrock, whose model ids have this prefix, rejects a breakpoint at the top level.
-  if (!last || !model.includes('anthropic.')) return { ...parts, tools, system, ...mark };
+  // Bedrock rejects a breakpoint at the top level.
+  if (!last || !isBedrock(model)) return { ...parts, tools, system, ...mark };
   const content = markLast(blocksOf(last.content), mark, (block) => !isThinking(block));
   return { tools, system, messages: parts.messages.with(-1, { ...last, content }) };
 }
 
-export function buildRequest(agent: Agent, transcript: Transcript, shape: RequestShape): ModelRequest {
+export function buildRequest(
+  agent: Agent,
+  { setup, container }: { setup?: Setup; container?: Container },
+  shape: RequestShape,
+): ModelRequest {
   const { model, messages, noCalls, plainText, cutOffs } = shape;
-  const { cache = '5m', thinking, effort, output, request } = agent;
-  const { setup, container, openServerCalls } = transcript;
+  const { cache = '5m', output } = agent;
+  const { thinking, effort, request: { output_config: ownOutput, ...request } = {} } = settingsFor(agent, model);
   const plain = { system: setup?.system.trim() ? setup.system : '', tools: setup?.tools ?? [], messages };
   const { system, tools, ...rest } = cache ? withCaching(cache, model, plain) : plain;
   const outputConfig = {
-    ...request?.output_config,
+    ...ownOutput,
     ...(effort && { effort }),
     ...(output && !plainText && { format: { type: 'json_schema', schema: output.format } }),
   };
-  const reuseContainer = container && (openServerCalls.size > 0 || Date.parse(container.expiresAt) > Date.now());
-  const ownContainer = typeof request?.container === 'object' && request.container;
+  const ownContainer = typeof request.container === 'object' && request.container;
   return {
     ...request,
     ...(plainText && { stop_sequences: undefined }),
@@ -59,6 +65,6 @@ export function buildRequest(agent: Agent, transcript: Transcript, shape: Reques
     ...rest,
     ...(thinking && { thinking }),
     ...(Object.keys(outputConfig).length > 0 && { output_config: outputConfig }),
-    ...(reuseContainer && { container: ownContainer ? { ...ownContainer, id: container.id } : container.id }),
+    ...(container && { container: ownContainer ? { ...ownContainer, id: container.id } : container.id }),
   } as ModelRequest;
 }

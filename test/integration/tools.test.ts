@@ -199,7 +199,7 @@ scenario(
     const all = await results();
     expect(all.filter((result) => !result.is_error)).toHaveLength(20);
     expect(all.slice(20)).toMatchObject([{ is_error: true, content: expect.stringContaining('not run') }]);
-    expect(requests.map((request) => request.tools.length)).toEqual(Array(22).fill(1));
+    expect(requests.map((request) => request.tools.length)).toEqual(Array(23).fill(1));
   },
 );
 
@@ -223,7 +223,7 @@ scenario(
   async ({ expect, ask, results, requests }) => {
     expect(await ask()).toMatchObject({ status: 'limit_reached', reason: 'calls' });
     expect((await results()).map((result) => result.is_error)).toEqual([undefined, undefined, true]);
-    expect(requests[1].tool_choice).toEqual({ type: 'none' });
+    expect(requests[1].tool_choice).toBeUndefined();
   },
 );
 
@@ -287,7 +287,7 @@ scenario(
       expect.stringContaining('same result 3 times'),
       expect.stringContaining('Call no more tools'),
     ]);
-    expect(requests[4].tool_choice).toEqual({ type: 'none' });
+    expect(requests[4].tool_choice).toBeUndefined();
   },
 );
 

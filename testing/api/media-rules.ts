@@ -1,6 +1,9 @@
+import { longestSide } from './image-size.ts';
 import { everyBlock, type Fields, fieldsOf } from './wire.ts';
 
 const MAX_MEDIA = 600;
+const MANY_IMAGES = 20;
+const MAX_SIDE = { usual: 8000, amongMany: 2000 };
 const TOKENS_PER_MEDIUM = 1600;
 
 /** Matched against a file's first bytes in hex. */
@@ -12,8 +15,9 @@ const IMAGE_STARTS = new Map<unknown, RegExp>([
 ]);
 const PDF_START = /^255044462d/;
 
-/** Images and PDFs that the API could not open. Only their first bytes are read. */
+/** Images and PDFs that the API could not open, or finds too large. Only their headers are read. */
 export function* mediaProblems(messages: unknown): Generator<string> {
+  const images = [...everyBlock(messages)].filter(({ block }) => block.type === 'image').length;
   let count = 0;
   for (const { block, path } of everyBlock(messages)) {
     const source = encodedSource(block);
@@ -31,6 +35,12 @@ export function* mediaProblems(messages: unknown): Generator<string> {
       yield `${path}.image.source.base64.media_type: Input should be 'image/jpeg', 'image/png', 'image/gif' or 'image/webp'`;
     } else if (!expected.test(start)) {
       yield `${path}.image.source.base64.data: Image does not match the provided media type ${source.media_type}`;
+    }
+    const side = longestSide(source.media_type, String(source.data));
+    const tooLarge = `${path}.image.source.base64.data: At least one of the image dimensions exceed max allowed size`;
+    if (side > MAX_SIDE.usual) yield `${tooLarge}: ${MAX_SIDE.usual} pixels`;
+    else if (images > MANY_IMAGES && side > MAX_SIDE.amongMany) {
+      yield `${tooLarge} for many-image requests: ${MAX_SIDE.amongMany} pixels`;
     }
   }
 }

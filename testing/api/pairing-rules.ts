@@ -1,4 +1,4 @@
-import { type BlockAtPath, blocksOf, type Fields } from './wire.ts';
+import { type BlockAtPath, blocksOf, type Fields, isServerResult } from './wire.ts';
 
 interface Run {
   role: unknown;
@@ -81,7 +81,7 @@ function* serverCallProblems(runs: Run[]): Generator<string> {
       if (isServerCall(block)) {
         open.set(block.id, { block, path });
         seen.add(block.id);
-      } else if (String(block.type).endsWith('_tool_result')) {
+      } else if (isServerResult(block)) {
         open.delete(block.tool_use_id);
         if (seen.has(block.tool_use_id)) continue;
         yield `${path}: unexpected \`tool_use_id\` found in \`${block.type}\` blocks: ${block.tool_use_id}. ` +

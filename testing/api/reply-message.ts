@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { ReplyOptions } from '../script.ts';
 import { signThinking } from './thinking-binding.ts';
-import { type Fields, fieldsOf } from './wire.ts';
+import { type Fields, fieldsOf, isServerResult } from './wire.ts';
 
 export interface ReplyMessage extends Fields {
   content: Fields[];
@@ -30,10 +30,13 @@ export function replyMessage(reply: ReplyOptions, request: Fields, inputTokens: 
     stop_details: null,
     container: null,
     usage: {
-      input_tokens: inputTokens,
+      // The model reads the context again after each server tool, and the API adds those readings up.
+      input_tokens: inputTokens * (1 + content.filter(isServerResult).length),
       cache_creation_input_tokens: 0,
       cache_read_input_tokens: 0,
       output_tokens: Math.ceil(Buffer.byteLength(JSON.stringify(content)) / 4),
+      ...(request.speed !== undefined && { speed: request.speed }),
+      ...(request.inference_geo !== undefined && { inference_geo: request.inference_geo }),
       ...usage,
     },
     ...fields,

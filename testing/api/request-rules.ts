@@ -1,5 +1,7 @@
 import { blockProblems } from './block-rules.ts';
 import { encodingProblems, messageProblems } from './message-rules.ts';
+import { modelProblems } from './model-rules.ts';
+import { containerProblems } from './resources.ts';
 import { bindingProblems } from './thinking-binding.ts';
 import { toolProblems } from './tool-rules.ts';
 import { blocksWithin, everyBlock, type Fields, fieldsOf, listOf } from './wire.ts';
@@ -19,6 +21,7 @@ export function* requestProblems(request: Fields, { resumesPause }: { resumesPau
   yield* messageProblems(messages);
   yield* toolProblems(request);
   yield* cacheProblems(request);
+  yield* containerProblems(request);
   if (messages.at(-1)?.role === 'assistant' && !resumesPause) {
     yield 'This model does not support assistant message prefill. The conversation must end with a user message.';
   }
@@ -30,28 +33,6 @@ function* parameterProblems(request: Fields): Generator<string> {
   if (!Number.isInteger(request.max_tokens)) yield 'max_tokens: Input should be a valid integer';
   for (const name of ['temperature', 'top_p', 'top_k']) {
     if (name in request) yield `${name}: Extra inputs are not permitted`;
-  }
-}
-
-/** Settings that only some models take. A model with an unfamiliar name takes them all. */
-function* modelProblems(request: Fields): Generator<string> {
-  const [, family, major, minor] = /claude-([a-z]+)-(\d)(?:-(\d)(?!\d))?/.exec(String(request.model)) ?? [];
-  if (!family) return;
-  const version = Number(`${major}.${minor ?? 0}`);
-  const newest = (family === 'opus' || family === 'sonnet') && version >= 5.5;
-  const { type: thinking } = fieldsOf(request.thinking);
-  if (
-    (thinking === 'enabled' && version >= 4.7) ||
-    (thinking === 'adaptive' && version <= 4.5) ||
-    (thinking === 'disabled' && (newest || family === 'fable'))
-  ) {
-    yield `"thinking.type.${thinking}" is not supported for this model.`;
-  }
-  const { type: choice } = fieldsOf(request.tool_choice);
-  if (choice !== 'any' && choice !== 'tool') return;
-  if (thinking === 'enabled') yield 'Thinking may not be enabled when tool_choice forces tool use.';
-  if (newest || (family === 'fable' && version >= 5.1)) {
-    yield 'tool_choice: type "tool" and "any" are not supported for this model.';
   }
 }
 

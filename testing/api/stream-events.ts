@@ -1,13 +1,18 @@
 import type { ReplyMessage } from './reply-message.ts';
-import { type Fields, listOf } from './wire.ts';
+import { type Fields, isServerResult, listOf } from './wire.ts';
 
 const DELTAS_PER_BLOCK = 4;
 
-/** The events that stream a message. */
-export function* streamEvents(message: ReplyMessage): Generator<Fields> {
+/** The events that stream a message. Its first counts only `promptTokens`: no server tool has run by then. */
+export function* streamEvents(message: ReplyMessage, promptTokens: number): Generator<Fields> {
   const { stop_reason, stop_sequence, stop_details, container, context_management, usage } = message;
   const unfinished = { content: [], stop_reason: null, stop_sequence: null, stop_details: null };
-  yield { type: 'message_start', message: { ...message, ...unfinished, usage: { ...usage, output_tokens: 1 } } };
+  const opening = {
+    ...usage,
+    output_tokens: 1,
+    ...(message.content.some(isServerResult) && { input_tokens: promptTokens }),
+  };
+  yield { type: 'message_start', message: { ...message, ...unfinished, usage: opening } };
   yield { type: 'ping' };
   for (const [index, block] of message.content.entries()) {
     const { start, deltas } = splitBlock(block);
@@ -21,8 +26,8 @@ export function* streamEvents(message: ReplyMessage): Generator<Fields> {
 }
 
 /** The same events, cut off before the last block is closed. */
-export function unfinishedEvents(message: ReplyMessage): Fields[] {
-  return [...streamEvents(message)].slice(0, message.content.length > 0 ? -3 : -2);
+export function unfinishedEvents(message: ReplyMessage, promptTokens: number): Fields[] {
+  return [...streamEvents(message, promptTokens)].slice(0, message.content.length > 0 ? -3 : -2);
 }
 
 function splitBlock(block: Fields): { start: Fields; deltas: Fields[] } {

@@ -23,6 +23,8 @@ export function blocksOf(content: unknown): Fields[] {
 
 export const isThinking = (block: Fields) => block.type === 'thinking' || block.type === 'redacted_thinking';
 
+export const isServerResult = (block: Fields) => String(block.type).endsWith('_tool_result');
+
 /** Each block of some content, and each block inside its tool results. */
 export function* blocksWithin(content: unknown, parent: string): Generator<BlockAtPath> {
   for (const [index, block] of blocksOf(content).entries()) {
