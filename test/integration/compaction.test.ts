@@ -122,8 +122,21 @@ describe.concurrent('compaction', () => {
     expect(requests.at(-1).messages).toEqual((await chat.transcript()).slice(0, -1));
   });
 
-  test('fails the turn if a full context cannot be summarized, and tries again in the next', async ({ expect }) => {
-    const summaries = [fault.status(400), 'The gist.'];
+  test('goes on without older messages if every summary is refused, and still knows of its writes', async ({
+    expect,
+  }) => {
+    const steps = [call('cards'), call('charge', { card: 'card-7' }), ...reading(12)];
+    const { chat, requests } = await env.open('large', summarizing(steps, stopped('refusal')));
+    expect(await say(chat, 'Read it all.')).toMatchObject({ status: 'answered', text: 'Done.' });
+    expect(requests.at(-1).messages[0].content).toMatch(/left out.*Read it all.*charge .*card-7.*it took effect/s);
+    const records = (await collect(chat.audit())).filter(({ type }) => type === 'compacted');
+    expect(records.length).toBeGreaterThan(1);
+    expect(records).toMatchObject(records.map(() => ({ leftOut: true })));
+    expect(JSON.stringify(records)).not.toContain('Read it all');
+  });
+
+  test('fails the turn if the account cannot pay for a summary, and tries again in the next', async ({ expect }) => {
+    const summaries = [fault.status(402), 'The gist.'];
     const { chat } = await env.open(
       'large',
       summarizing(reading(6), () => summaries.shift()),

@@ -1,9 +1,10 @@
-import type { Compacted } from '../../contract/activities.ts';
+import type { Compacted, CompactionInput } from '../../contract/activities.ts';
 import type { Ending } from '../../contract/turns.ts';
 import type { Usage } from '../../contract/usage.ts';
 import { charge } from './caps.ts';
-import { record } from './log.ts';
-import type { Moment, Turn } from './state.ts';
+import { cursor, record } from './log.ts';
+import { budgetOf } from './replies.ts';
+import type { Moment, State, Turn } from './state.ts';
 
 const MAX_COMPACTIONS = 6;
 
@@ -18,6 +19,15 @@ const contextFull = (why: string): Ending => ({
 export const mayCompact = ({ setbacks }: Turn): boolean =>
   !setbacks.nothingToCompact && setbacks.compactions < MAX_COMPACTIONS;
 
+export const compactionInput = (state: State, turn: Turn): CompactionInput => ({
+  agent: state.agent,
+  user: state.user,
+  traceparent: turn.traceparent,
+  cursor: cursor(state),
+  required: turn.contextFull?.certain || undefined,
+  budget: budgetOf(state, turn),
+});
+
 /** Takes what came of making room: a summary, a failure, or nothing if it was cancelled. May end the turn. */
 export function takeCompaction(moment: Moment, turn: Turn, result?: CompactionOutcome): Ending | undefined {
   const { state } = moment;
@@ -31,8 +41,9 @@ export function takeCompaction(moment: Moment, turn: Turn, result?: CompactionOu
   } else if (result?.kind === 'nothing_to_compact') {
     Object.assign(setbacks, { nothingToCompact: true, lastResort: certain });
   } else if (result) {
-    record(moment, { type: 'compacted', setup: result.setup, summary: result.summary, keepFrom: result.keepFrom });
-    state.context = { ...state.context, from: result.contextFrom, base: undefined };
+    const { kind: type, usage: _usage, contextFrom, ...compaction } = result;
+    record(moment, { type, ...compaction });
+    state.context = { ...state.context, from: contextFrom, base: undefined };
     setbacks.compactions++;
   }
   return undefined;

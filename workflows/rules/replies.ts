@@ -3,8 +3,9 @@ import { isAttachment, textOf } from '../../contract/content.ts';
 import { say } from '../../contract/sentences.ts';
 import { cut, SIZES } from '../../contract/sizes.ts';
 import type { Ending } from '../../contract/turns.ts';
+import type { Caps } from '../../contract/usage.ts';
 import { admitCalls } from './admission.ts';
-import { capReached, charge, limitReached } from './caps.ts';
+import { capReached, charge, headroom, limitReached } from './caps.ts';
 import { cursor, record } from './log.ts';
 import type { Moment, State, Turn } from './state.ts';
 import { noSetbacks } from './turns.ts';
@@ -14,6 +15,14 @@ const MAX_OUTPUT_REPAIRS = 2;
 
 /** Names a round by its place, so that it keeps its idempotency keys when a reset has the model ask again. */
 const roundSeed = (state: State, turn: Turn): string => `${state.seed}/${turn.number}.${turn.spend.rounds}`;
+
+/** The tokens and dollars that the turn has left, if either is capped. */
+export function budgetOf(state: State, turn: Turn): Caps | undefined {
+  const capped = (['tokens', 'dollars'] as const)
+    .map((measure) => [measure, headroom(state, turn, measure).left] as const)
+    .filter(([, left]) => Number.isFinite(left));
+  return capped.length > 0 ? Object.fromEntries(capped) : undefined;
+}
 
 /** Logs what the model has yet to be told, and gives the input of the next request. */
 export function beginRequest(moment: Moment, turn: Turn): ModelInput {
@@ -32,6 +41,7 @@ export function beginRequest(moment: Moment, turn: Turn): ModelInput {
     suspectBefore: state.context.suspectBefore,
     skipCompaction: nothingToCompact || turn.compactionFailed,
     lastResort,
+    budget: budgetOf(state, turn),
   };
 }
 

@@ -1,12 +1,12 @@
 import { ActivityFailure, ApplicationFailure, isCancellation, TimeoutFailure } from '@temporalio/workflow';
-import type { ModelOutcome } from '../../contract/activities.ts';
+import type { ModelOutcome, Spent } from '../../contract/activities.ts';
 import type { Ending } from '../../contract/turns.ts';
 import { open } from '../conversation/opening.ts';
 import { recallWrites } from '../conversation/reset.ts';
 import { runIsCritical } from '../conversation/run-size.ts';
 import { activity, type Conversation, HEARTBEATING, momentOf } from '../conversation/steps.ts';
-import { mayCompact, takeCompaction } from '../rules/compaction.ts';
-import { cursor } from '../rules/log.ts';
+import { charge } from '../rules/caps.ts';
+import { compactionInput, mayCompact, takeCompaction } from '../rules/compaction.ts';
 import { beginRequest, countRequest } from '../rules/replies.ts';
 import type { State, Turn } from '../rules/state.ts';
 
@@ -24,6 +24,12 @@ function modelOptions({ policy }: State, summary: string) {
   } as const;
 }
 
+/** What an activity's attempts had bought when its retries ran out. */
+function spentBefore(failure: unknown): Spent | undefined {
+  if (failure instanceof TimeoutFailure) return failure.lastHeartbeatDetails as Spent | undefined;
+  return failure instanceof ApplicationFailure ? (failure.details?.[0] as Spent | undefined) : undefined;
+}
+
 /** Runs a step that asks the model. It gives nothing if cancelled or never started, and a problem once retries are spent. */
 async function modelStep<T>(conversation: Conversation, turn: Turn, start: () => Promise<T>) {
   const { state, steps } = conversation;
@@ -34,6 +40,7 @@ async function modelStep<T>(conversation: Conversation, turn: Turn, start: () =>
     if (isCancellation(error)) return undefined;
     if (!(error instanceof ActivityFailure)) throw error;
     const { cause } = error;
+    charge(state, turn, spentBefore(cause)?.spent);
     if (cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START') {
       await open(conversation);
       return state.problem && ({ kind: 'failed', ...state.problem } as const);
@@ -66,7 +73,7 @@ async function makeRoom(conversation: Conversation, turn: Turn): Promise<Ending 
   const { state } = conversation;
   if (!mayCompact(turn)) return takeCompaction(momentOf(state), turn, { kind: 'nothing_to_compact' });
   const result = await modelStep(conversation, turn, () => {
-    const input = { agent: state.agent, user: state.user, traceparent: turn.traceparent, cursor: cursor(state) };
+    const input = compactionInput(state, turn);
     return activity('steadyhand.compact', input, modelOptions(state, `Turn ${turn.number}: summarize older messages`));
   });
   return takeCompaction(momentOf(state), turn, result);
