@@ -100,7 +100,7 @@ const KIND_OF_MESSAGE: [RegExp, Rejection['kind']][] = [
     'too_long',
   ],
   [/'body' failed to satisfy.*length less than|(?:payload|request|body) size exceeds/i, 'too_large'],
-  [/many-image request/i, 'too_many_images'],
+  [/many-image request|too many images|too much media/i, 'too_many_images'],
   [/bound to a different conversation|invalid `signature`/i, 'thinking_unbound'],
 ];
 const CONTAINER_GONE =

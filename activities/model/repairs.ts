@@ -11,6 +11,7 @@ import {
 } from '../../contract/amendments.ts';
 import { blocksOf, isThinking } from '../../contract/content.ts';
 import type { Amendment } from '../../contract/log.ts';
+import { jsonBytes } from '../../contract/sizes.ts';
 import type { Transcript } from '../../contract/transcript.ts';
 import type { Rejection } from './errors.ts';
 import type { Response } from './stream.ts';
@@ -89,7 +90,9 @@ export function repairsFor(answer: Response | Rejection, transcript: Transcript,
     case 'too_long':
       return lastResort ? [...media(newFrom), ...content(cursor.to)] : [];
     case 'too_large':
-      return [...media(newFrom), ...content(lastResort ? cursor.to : undefined)];
+      if (lastResort) return [...media(newFrom), ...content(cursor.to)];
+      // Where older content is the bulk, compaction makes the room, or every new file would be the one to go.
+      return jsonBytes(linesFrom(lines, newFrom)) * 2 > jsonBytes(lines) ? media(newFrom) : [];
     case 'too_many_images':
       return [...imageRepairs(lines, newFrom), ...badContent()];
     case 'container_gone':

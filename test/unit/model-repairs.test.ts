@@ -87,6 +87,13 @@ describe('large images', () => {
     ]);
   });
 
+  test('a request of too many bytes costs the new ones only if they are its bulk', async () => {
+    const chat = await modelRounds(['Seen.', fault.status(413), fault.status(413), 'Seen.']);
+    await chat.say(Array(10).fill(png(100)));
+    expect(await chat.say([png(200)])).toMatchObject({ kind: 'context_full', certain: true });
+    expect(await chat.say(Array(15).fill(png(300)))).toMatchObject({ amendments: [{ change: 'media' }] });
+  });
+
   test('one that is too large by itself costs no older image', async () => {
     const chat = await modelRounds(() => 'Seen.');
     await chat.say(Array.from({ length: 22 }, () => png(100)));
