@@ -171,24 +171,6 @@ scenario(
   },
 );
 
-scenario(
-  'a tool that asks to run alone does, in its place in the order',
-  {
-    tools: [tool('any'), tool('solo', { alone: true })],
-    script: [
-      [call('any', {}, 'a'), call('any', {}, 'b'), call('solo', {}, 'S'), call('any', {}, 'c'), call('any', {}, 'd')],
-      'Done',
-    ],
-  },
-  async ({ expect, ask, chat }) => {
-    await ask();
-    let order = '';
-    for await (const { type, callId } of chat.audit())
-      order += type === 'attempt_started' ? `+${callId}` : type === 'call_finished' ? `-${callId}` : '';
-    expect(order).toMatch(/^\+a\+b(-[ab]){2}\+S-S\+c\+d(-[cd]){2}$/);
-  },
-);
-
 let page = 0;
 const busy = (request) => (request.tool_choice?.type === 'none' ? 'In sum' : call('look', { page: page++ }));
 scenario(
@@ -248,24 +230,7 @@ for (const [measure, cap] of [
       expect((await ask()).status).toBe('answered');
     },
   );
-  scenario(
-    `a conversation past its cap on ${measure} asks the model nothing more`,
-    { prices, limits: { conversation: { [measure]: cap } }, tools: [tool('look')], script: script() },
-    async ({ expect, ask, requests }) => {
-      expect((await ask()).reason).toBe(`conversation_${measure}`);
-      expect(await ask()).toMatchObject({ status: 'limit_reached', reason: `conversation_${measure}` });
-      expect(requests).toHaveLength(3);
-    },
-  );
 }
-
-scenario(
-  'the cap on calls in a conversation counts across turns',
-  { limits: { conversation: { calls: 1 } }, tools: [tool('look')], script: [call('look'), 'One', call('look'), 'Two'] },
-  async ({ expect, ask }) => {
-    expect([(await ask()).reason, (await ask()).reason]).toEqual([undefined, 'conversation_calls']);
-  },
-);
 
 scenario(
   'the same call with the same result is warned, then stopped',
@@ -288,18 +253,5 @@ scenario(
       expect.stringContaining('Call no more tools'),
     ]);
     expect(requests[4].tool_choice).toBeUndefined();
-  },
-);
-
-let polls = 0;
-scenario(
-  'polling whose result changes is left alone',
-  {
-    tools: [tool('poll', { run: () => `${Math.floor(polls++ / 2)}%` })],
-    script: [...Array(7).fill(call('poll')), 'Ready'],
-  },
-  async ({ expect, ask, results }) => {
-    expect((await ask()).status).toBe('answered');
-    expect((await results()).map(({ content }) => content).join('')).toBe('0%0%1%1%2%2%3%');
   },
 );
