@@ -1,10 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import { type Approval, type Decision, type DecisionResult, mayDecide, unmetNeeds } from '../contract/approvals.ts';
+import {
+  type Approval,
+  type Decision,
+  type DecisionResult,
+  mayDecide,
+  previewedFor,
+  unmetNeeds,
+} from '../contract/approvals.ts';
 import type { ConversationState } from '../contract/conversations.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
+import { describeInexact, findUnsendableNumber } from '../contract/numbers.ts';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
-import type { Approver } from '../contract/user.ts';
+import { type Approver, sameUser } from '../contract/user.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { readLog } from '../temporal/log-reader.ts';
 import { quoted } from '../temporal/queries.ts';
@@ -35,6 +43,18 @@ function matches({ needs, votes, requester }: Approval, { approver, role, tenant
   );
 }
 
+/** A filter that says who is reading gets that reader's preview. Any other gets both. */
+function approvalsIn({ approvals, staffPreviews = {} }: ConversationState, filter: ApprovalFilter): Approval[] {
+  const { approver, role } = filter;
+  return approvals
+    .filter((one) => matches(one, filter))
+    .map((one) => {
+      const both = Object.hasOwn(staffPreviews, one.id) ? { ...one, staffPreview: staffPreviews[one.id] } : one;
+      if (approver) return previewedFor(sameUser(approver, one.requester) ? 'user' : 'staff', both);
+      return role === undefined ? both : previewedFor('staff', both);
+    });
+}
+
 function approverClause(approver: Approver): string {
   const tenant =
     approver.tenant === undefined ? 'SteadyhandTenant IS NULL' : `SteadyhandTenant = '${tag(approver.tenant)}'`;
@@ -52,13 +72,12 @@ export class Approvals {
 
   /** What waits now, across all conversations. A new approval can take a moment to appear; a settled one never does. */
   async *list(filter: ApprovalFilter = {}): AsyncGenerator<Approval> {
-    for await (const { approvals } of statesOf(this.#temporal, this.#search(filter)))
-      yield* approvals.filter((one) => matches(one, filter));
+    for await (const state of statesOf(this.#temporal, this.#search(filter))) yield* approvalsIn(state, filter);
   }
 
   /** @internal */
   page(filter: ApprovalFilter, request: PageRequest): Promise<Page<Approval>> {
-    const itemsOf = ({ approvals }: ConversationState) => approvals.filter((one) => matches(one, filter));
+    const itemsOf = (state: ConversationState) => approvalsIn(state, filter);
     return pageOfStates(this.#temporal, this.#search(filter), { ...request, itemsOf });
   }
 
@@ -76,7 +95,9 @@ export class Approvals {
     const conversationId = conversationOf(id.trim());
     if (conversationId === undefined) return undefined;
     try {
-      return (await stateOf(this.#temporal, conversationId)).approvals.find((approval) => approval.id === id.trim());
+      return approvalsIn(await stateOf(this.#temporal, conversationId), {}).find(
+        (approval) => approval.id === id.trim(),
+      );
     } catch (error) {
       if (hasCode(error, 'not_found')) return undefined;
       throw error;
@@ -90,6 +111,8 @@ export class Approvals {
     const conversationId = conversationOf(approvalId);
     const notFound = { status: 'not_found', decisionId, detail: 'There is no such approval.' } as const;
     if (conversationId === undefined) return notFound;
+    const unsendable = findUnsendableNumber(decision.input);
+    if (unsendable) return { status: 'invalid', decisionId, detail: describeInexact(unsendable) };
     if (jsonBytes(decision) > SIZES.decisionBytes * 2) {
       return { status: 'invalid', decisionId, detail: `The decision is over ${SIZES.decisionBytes / 1024} KB.` };
     }

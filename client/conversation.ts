@@ -108,7 +108,7 @@ export class Conversation<Output = unknown> {
 
   /** What it is doing and waiting for, and what it has used. */
   state(): Promise<ConversationState> {
-    return stateOf(this.#temporal, this.id);
+    return stateOf(this.#temporal, this.id).then(({ staffPreviews: _forStaff, ...state }) => state);
   }
 
   /** Every message, as the Messages API spells them, including those that the model now reads only as a summary. */

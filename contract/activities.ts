@@ -117,6 +117,8 @@ export interface CallInput extends Subject {
 export interface EditInput extends CallInput {
   /** The arguments that approvers were shown. `input` is the edit. */
   before?: unknown;
+  /** The path of a number in the edit that was rounded when its signal was decoded. */
+  inexactAt?: string;
 }
 
 export interface AttemptInput extends CallInput {

@@ -23,6 +23,8 @@ export interface Approval {
   input: unknown;
   /** What the rule's `describe` says is about to happen. */
   preview?: string;
+  /** Where the user must confirm too, a role's own preview. Only `client.approvals` gives it; it is not for the user. */
+  staffPreview?: string;
   requester: Approver;
   needs: Need[];
   votes: Vote[];
@@ -72,6 +74,11 @@ export function unmetNeeds(needs: Need[], approvers: Approver[], requester: Appr
     const qualified = new Set(approvers.filter((one) => qualifies(one, need, requester)).map((one) => one.id));
     return qualified.size < (need === 'user' ? 1 : need.count);
   });
+}
+
+/** An approval as one of those who may decide it reads it: staff get their own preview, and the user never does. */
+export function previewedFor(reader: 'user' | 'staff', { staffPreview, ...approval }: Approval): Approval {
+  return reader === 'staff' && staffPreview !== undefined ? { ...approval, preview: staffPreview } : approval;
 }
 
 export const describeNeeds = (needs: Need[]): string =>

@@ -64,6 +64,8 @@ export interface ConversationState {
   turnId?: string;
   queuedMessages: number;
   approvals: Approval[];
+  /** @internal By approval. `Conversation.state()` leaves these out, because applications show it to the user. */
+  staffPreviews?: Record<string, string>;
   unknownWrites: UnknownWrite[];
   usage: Usage;
   /** Why no turn can be answered at present, such as an agent that the worker does not have. */

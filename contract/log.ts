@@ -133,6 +133,8 @@ export type Entry<C = HeldContent> =
       undeclared?: boolean;
     })
   | { type: 'approval_requested'; turnId: string; approval: Approval }
+  /** Its own entry, so that nothing which shows an approval to the user can carry it along. */
+  | { type: 'staff_preview'; turnId: string; approvalId: string; staffPreview: string }
   | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome; waitedMs: number })
   | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult }
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }

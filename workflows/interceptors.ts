@@ -1,11 +1,13 @@
 import { type WorkflowInterceptorsFactory, workflowInfo } from '@temporalio/workflow';
 import { getActivator } from '@temporalio/workflow/lib/global-attributes';
-import { WORKFLOWS } from '../contract/names.ts';
+import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
+import { inexactNumberIn } from './sdk/inexact-numbers.ts';
 import { refuseLateQueries } from './sdk/late-query.ts';
 
 /**
  * The SDK decodes a signal's payloads before any handler runs, and a failure there fails every workflow task from
  * then on. So payloads that cannot be decoded are taken off first, and the handler sees a signal with none.
+ * Decoding also rounds numbers, so a decision gets the path of any such number as a second argument.
  */
 export const interceptors: WorkflowInterceptorsFactory = () => ({
   internals: [
@@ -16,9 +18,13 @@ export const interceptors: WorkflowInterceptorsFactory = () => ({
         const ours = workflowType === WORKFLOWS.conversation || workflowType === WORKFLOWS.segment;
         for (const { signalWorkflow: signal } of (ours && input.activation.jobs) || []) {
           try {
-            for (const payload of signal?.input ?? []) {
-              getActivator().payloadConverter.fromPayload(payload, { type: 'workflow', namespace, workflowId });
-            }
+            const { payloadConverter } = getActivator();
+            const context = { type: 'workflow', namespace, workflowId } as const;
+            const [decoded] = (signal?.input ?? []).map((payload) => payloadConverter.fromPayload(payload, context));
+            const [first] = signal?.input ?? [];
+            if (!signal || !first || signal.signalName?.trim().toLowerCase() !== SIGNALS.decision) continue;
+            const inexact = inexactNumberIn(first, decoded);
+            signal.input = inexact ? [first, payloadConverter.toPayload(inexact.path, context)] : [first];
           } catch {
             if (signal) signal.input = [];
           }

@@ -24,6 +24,7 @@ export async function problemWithEdit(tool: Tool, given: unknown, before: unknow
 /** Plans a call for a person's edit. Every edit comes through here, by whichever route it was sent. */
 export async function planEdit(host: Host, call: EditInput): Promise<CallPlan> {
   const tool = findTool(host.catalog.agents.get(call.agent), call.tool, call.user);
-  const problem = tool && (await problemWithEdit(tool, call.input, call.before ?? call.plan.parsed));
+  const rounded = call.inexactAt !== undefined && describeInexact({ path: call.inexactAt });
+  const problem = rounded || (tool && (await problemWithEdit(tool, call.input, call.before ?? call.plan.parsed)));
   return problem ? { kind: 'rejected', fingerprint: '', text: problem, problem } : planAgain(host, call);
 }

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import type { ConversationEvent } from '../../client/events/events.ts';
-import type { Approval } from '../../contract/approvals.ts';
+import { type Approval, previewedFor } from '../../contract/approvals.ts';
 import { MASK } from '../../contract/paths.ts';
 import type { Caller } from '../http/route.ts';
 import * as schemas from '../http/schemas.ts';
@@ -13,7 +13,8 @@ const reveals = (rule: Reveal['arguments'], tool: string): boolean =>
   typeof rule === 'object' ? rule.includes(tool) : rule === true;
 
 /** The user sees what they are asked to confirm. Who else voted, and what approvers are shown, is not for them. */
-export function approvalForRequester(approval: Approval): Approval {
+export function approvalForRequester(whole: Approval): Approval {
+  const approval = previewedFor('user', whole);
   const votes = approval.votes.filter(({ approver }) => approver.id === approval.requester.id);
   if (approval.needs.includes('user')) return { ...approval, votes };
   return { ...approval, votes, preview: undefined, input: undefined };

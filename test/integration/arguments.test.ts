@@ -83,6 +83,53 @@ scenario(
   },
 );
 
+scenario(
+  'an edit whose digits are lost in decoding or encoding is invalid',
+  {
+    tools: [
+      tool('rate', { inputSchema: z.object({ rate: z.number().nullable() }), approval: { by: { role: 'finance' } } }),
+    ],
+    script: [call('rate', { rate: 1 }), 'Denied.'],
+  },
+  async ({ expect, env, chat, approvals, decide, handle, audit }) => {
+    const turn = await chat.send('Set it');
+    const [approval] = await approvals(1);
+    const decision = JSON.stringify({ approvalId: approval.id, verdict: 'approve', approver: finance() });
+    const json = decision.replace(/}$/, ',"input":{"rate":0.12345678901234567891}}');
+    await env.client.temporal.workflowService.signalWorkflowExecution({
+      namespace: env.client.temporal.options.namespace,
+      workflowExecution: { workflowId: chat.id },
+      signalName: 'decision',
+      input: { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from(json) }] },
+    });
+    await handle.signal('decision', json);
+    const refusal = { status: 'invalid', detail: expect.stringMatching(/^rate is a number that cannot/) };
+    for (const rate of [Number.POSITIVE_INFINITY, 10n]) {
+      expect(await decide(approval, 'approve', finance(), { input: { rate } })).toMatchObject(refusal);
+    }
+    await decide(approval, 'deny', finance());
+    await turn.result();
+    const results = (await audit('decision')).map(({ result }) => result);
+    expect(results).toMatchObject([refusal, refusal, { outcome: 'denied' }]);
+  },
+);
+
+const found = { type: 'search_result', source: 'kb-7', title: 'Returns', content: [{ type: 'text', text: '30 days' }] };
+const upload = { type: 'container_upload', file_id: 'file_1' };
+scenario(
+  'search results and uploads reach the API from messages and from results',
+  {
+    tools: [tool('search', { run: () => [found] }), tool('export', { run: () => [upload] })],
+    script: [[call('search'), call('export')], 'Done.'],
+  },
+  async ({ expect, ask, requests }) => {
+    expect((await ask([found, upload])).status).toBe('answered');
+    const [message, , results] = requests[1].messages;
+    expect(message.content).toMatchObject([found, upload]);
+    expect(results.content).toMatchObject([{ content: [found] }, { type: 'tool_result' }, upload]);
+  },
+);
+
 async function* steps() {}
 scenario(
   'a run that returns a generator is no success',

@@ -6,6 +6,7 @@ import { checkContent } from '../../dist/contract/input.js';
 import { resultsMessage } from '../../dist/contract/result-blocks.js';
 import { blockProblems } from '../../dist/testing/api/block-rules.js';
 import { tool } from '../support/agents.ts';
+import { memoryConversation } from '../support/memory/conversation.ts';
 
 const text = (value) => ({ type: 'text', text: value });
 const citations = { enabled: true };
@@ -52,4 +53,13 @@ test('while a server tool runs nothing follows the results, and the model is tol
   expect(resultsMessage([result(upload)], { serverCallOpen: true })).toEqual([
     result(text(expect.stringContaining('was left out'))),
   ]);
+});
+
+test.each([
+  [true, 'message_accepted'],
+  [false, 'message_refused'],
+])('a message with such a block, when the patch is %s, is logged as %s', (patched, type) => {
+  const chat = memoryConversation({ patched: () => patched });
+  chat.send([upload]);
+  expect(chat.log(type)).toHaveLength(1);
 });

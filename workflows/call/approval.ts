@@ -1,6 +1,13 @@
 import { ActivityFailure, isCancellation } from '@temporalio/workflow';
 import { activity, type Conversation, HEARTBEATING, momentOf } from '../conversation/steps.ts';
-import { expireApproval, nextDeadline, remind, requestApproval, type Waiting } from '../rules/approvals.ts';
+import {
+  argumentsOf,
+  expireApproval,
+  nextDeadline,
+  remind,
+  requestApproval,
+  type Waiting,
+} from '../rules/approvals.ts';
 import { type Call, inPhase } from '../rules/call.ts';
 import { finishEdit, judgeDecisions } from '../rules/decisions.ts';
 import { until } from '../sdk/until.ts';
@@ -15,16 +22,29 @@ function orNothing(error: unknown): undefined {
 async function request({ state, steps }: Conversation, call: Call): Promise<void> {
   const { gate } = call.plan;
   const options = { ...toolOptions(call, `Describe ${call.tool} for approvers`), retry: { maximumAttempts: 2 } };
-  const describe = () => activity('steadyhand.preview', callInput(state, call), options);
-  const preview = gate?.hasPreview ? await steps.run(describe, () => !!call.stopped).catch(orNothing) : undefined;
-  if (gate && !call.stopped) requestApproval(momentOf(state), call, gate, preview ?? undefined);
+  const describe = (audience?: { forStaff: true }) =>
+    steps
+      .run(
+        () => activity('steadyhand.preview', { ...callInput(state, call), ...audience }, options),
+        () => !!call.stopped,
+      )
+      .catch(orNothing);
+  const preview = gate?.hasPreview ? await describe() : undefined;
+  const staffPreview = gate?.hasStaffPreview && !call.stopped ? await describe({ forStaff: true }) : undefined;
+  if (gate && !call.stopped)
+    requestApproval(momentOf(state), call, gate, preview ?? undefined, staffPreview ?? undefined);
 }
 
 async function checkEdit({ state, steps }: Conversation, call: Call, { editing }: Waiting): Promise<void> {
   const decision = state.decisions.find(({ decisionId }) => decisionId === editing);
   if (!decision) return;
   const options = { ...HEARTBEATING, retry: { maximumAttempts: 3 }, summary: `Check the edit of ${call.tool}` };
-  const input = { ...callInput(state, call), input: decision.input };
+  const input = {
+    ...callInput(state, call),
+    input: decision.input,
+    before: argumentsOf(call),
+    inexactAt: decision.inexactAt,
+  };
   const plan = await steps.run(() => activity('steadyhand.plan', input, options)).catch(orNothing);
   finishEdit(momentOf(state), call, decision, plan);
 }

@@ -10,6 +10,7 @@ import { until } from '../sdk/until.ts';
 import { getApproval } from './approval.ts';
 import { attemptRead, attemptWrite } from './attempt.ts';
 import { resolveDoubt } from './doubt.ts';
+import { awaitPoll } from './poll.ts';
 import { delegate } from './sub-agent.ts';
 
 /** Performs a call's steps until it has its answer. */
@@ -18,6 +19,9 @@ async function runCall(conversation: Conversation, call: Call): Promise<Answer> 
   for (;;) {
     const step = nextCallStep(state, call);
     switch (step.kind) {
+      case 'await_poll':
+        await awaitPoll(conversation, call);
+        break;
       case 'get_approval':
         await getApproval(conversation, call);
         break;

@@ -13,7 +13,9 @@ import { close, interrupt, receiveMessage } from '../rules/turns.ts';
 import { receiveSettlement } from '../rules/unknown-writes.ts';
 import { momentOf } from './steps.ts';
 
-const HANDLERS: Record<keyof typeof SIGNALS, [description: string, (moment: Moment, payload: unknown) => void]> = {
+type Handler = (moment: Moment, payload: unknown, inexactAt?: string) => void;
+
+const HANDLERS: Record<keyof typeof SIGNALS, [description: string, Handler]> = {
   decision: ['Decide an approval: { "approvalId", "verdict", "approver" }', receiveDecision],
   message: ['A message from the user: { "content": "…" }', receiveMessage],
   settlement: ['Settle an unknown write: { "writeId", "outcome", "operator" }', receiveSettlement],
@@ -27,15 +29,16 @@ const HANDLERS: Record<keyof typeof SIGNALS, [description: string, (moment: Mome
 
 /** Wires signals and queries to the state. Every handler is synchronous and accepts any payload. */
 export function setHandlers(state: State): void {
-  const dispatch = (name: string, payload?: unknown) => {
+  const dispatch = (name: string, payload?: unknown, inexactAt?: unknown) => {
     const key = name.trim().toLowerCase() as keyof typeof HANDLERS;
-    if (Object.hasOwn(HANDLERS, key)) HANDLERS[key][1](momentOf(state), unlessTooDeep(payload));
+    if (Object.hasOwn(HANDLERS, key))
+      HANDLERS[key][1](momentOf(state), unlessTooDeep(payload), typeof inexactAt === 'string' ? inexactAt : undefined);
     else log.warn('An unknown signal was ignored', { conversationId: state.id, signal: name });
   };
   // The default handler is set first, because it takes the signals that are already waiting in the order in which they were sent.
   setDefaultSignalHandler(dispatch);
   for (const [name, [description]] of Object.entries(HANDLERS)) {
-    setHandler(defineSignal<[unknown]>(name), (payload) => dispatch(name, payload), { description });
+    setHandler(defineSignal<unknown[]>(name), (...args) => dispatch(name, ...args), { description });
   }
   setHandler(defineQuery<ConversationState>(QUERIES.state), () => describeState(state));
   setHandler(defineQuery<LogPage, [LogRequest?]>(QUERIES.log), (request) => page(state, request ?? { from: 0 }));

@@ -3,7 +3,7 @@ import { cut } from '../../contract/sizes.ts';
 import { totalTokens } from '../../contract/usage.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
 import { maskedArguments, stillNeeded } from '../rules/approvals.ts';
-import type { Call } from '../rules/call.ts';
+import { type Call, inPhase } from '../rules/call.ts';
 import type { State } from '../rules/state.ts';
 
 // The Temporal UI renders this as Markdown. Whatever a user, a model or a tool had a hand in goes through `json`.
@@ -34,7 +34,8 @@ const whom = (need: Need): string =>
     : `${need.count === 1 ? 'someone' : `${need.count} people`} with the role ${code(need.role)}`;
 
 function aboutApproval(call: Call, approval: Approval): string[] {
-  const { id, votes, requester, preview, expiresAt } = approval;
+  const { id, votes, requester, expiresAt } = approval;
+  const preview = inPhase(call, 'awaiting_approval')?.staffPreview ?? approval.preview;
   const unmet = stillNeeded(approval);
   const [next] = unmet;
   const approver = next === 'user' || !next ? requester : { ...requester, id: 'YOUR-ID', roles: [next.role] };
@@ -59,7 +60,8 @@ function aboutUnknownWrite({ id, tool, input, idempotencyKey, cause, since }: Un
   ];
 }
 
-function activityOf({ tool, doubt, attempts, runningSince, plan }: Call): string {
+function activityOf({ tool, doubt, attempts, runningSince, plan, phase }: Call): string {
+  if (phase.name === 'awaiting_poll') return `waiting to poll \`${tool}\` again`;
   if (doubt) return `checking on \`${tool}\``;
   if (runningSince === undefined) return `about to run \`${tool}\``;
   return plan.subAgent

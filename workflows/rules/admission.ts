@@ -6,6 +6,7 @@ import { needsApproval } from './approvals.ts';
 import { type Answer, type Call, ofCall } from './call.ts';
 import { capReached, charge, countRepeat, describeCap } from './caps.ts';
 import { record } from './log.ts';
+import { schedulePoll } from './polling.ts';
 import type { Moment, State, Turn } from './state.ts';
 import { isBlocked } from './unknown-writes.ts';
 
@@ -52,6 +53,7 @@ function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall,
   if (outlivesRound && jsonBytes([state.calls, state.unknownWrites, call]) > SIZES.heldCallBytes) {
     return notRun(say.tooMuchWaiting(tool));
   }
+  schedulePoll(turn, call);
   state.calls.push(call);
   return undefined;
 }

@@ -38,11 +38,21 @@ export const openApprovals = (state: State): Approval[] =>
     call.phase.name === 'awaiting_approval' ? [withInput(call.phase, argumentsOf(call))] : [],
   );
 
+/** The previews that only staff may read, by approval. They stay outside `Approval`, which reaches the user. */
+export function staffPreviews({ calls }: State): Record<string, string> | undefined {
+  const entries = calls.flatMap(({ phase }) =>
+    phase.name === 'awaiting_approval' && phase.staffPreview !== undefined
+      ? [[phase.approval.id, phase.staffPreview]]
+      : [],
+  );
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
 /** The random part changes at a reset, so that a decision which is applied again cannot release another call. */
 export const approvalId = ({ state, random }: Moment): string =>
   scopedId(state.id, `${state.log.length}.${Math.floor(random() * 2 ** 32).toString(36)}`);
 
-export function requestApproval(moment: Moment, call: Call, gate: Gate, preview: string | undefined): void {
+export function requestApproval(moment: Moment, call: Call, gate: Gate, preview?: string, staffPreview?: string): void {
   const { state, now } = moment;
   const background = call.background || (gate.background === true && !state.oneQuestion);
   const approval: Approval = {
@@ -61,10 +71,18 @@ export function requestApproval(moment: Moment, call: Call, gate: Gate, preview:
     expiresAt: new Date(now + gate.expiresInMs).toISOString(),
     replaces: call.edit?.replaces,
   };
-  call.phase = { name: 'awaiting_approval', approval, remindAt: gate.remindEveryMs && now + gate.remindEveryMs };
+  call.phase = {
+    name: 'awaiting_approval',
+    approval,
+    staffPreview,
+    remindAt: gate.remindEveryMs && now + gate.remindEveryMs,
+  };
   const shown = withInput(call.phase, maskedArguments(call));
   record(moment, { type: 'approval_requested', turnId: call.turnId, approval: shown });
-  post(moment, { type: 'approval_requested', approval: shown });
+  if (staffPreview !== undefined) {
+    record(moment, { type: 'staff_preview', turnId: call.turnId, approvalId: approval.id, staffPreview });
+  }
+  post(moment, { type: 'approval_requested', approval: shown, staffPreview });
   if (background && !call.background) defer(moment, call);
 }
 
@@ -100,5 +118,9 @@ export function nextDeadline({ approval, remindAt }: Waiting): { at: number; rem
 
 export function remind(moment: Moment, call: Call, waiting: Waiting): void {
   waiting.remindAt = call.plan.gate?.remindEveryMs && moment.now + call.plan.gate.remindEveryMs;
-  post(moment, { type: 'approval_reminder', approval: withInput(waiting, maskedArguments(call)) });
+  post(moment, {
+    type: 'approval_reminder',
+    approval: withInput(waiting, maskedArguments(call)),
+    staffPreview: waiting.staffPreview,
+  });
 }

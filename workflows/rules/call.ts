@@ -15,7 +15,9 @@ export type Phase =
   /** After an edit, the editor has already been told the id of the next approval. */
   | { name: 'checking'; nextApprovalId?: string }
   /** `editing` is the decision whose edit is being checked. Later decisions wait for it. */
-  | { name: 'awaiting_approval'; approval: Approval; remindAt?: number; editing?: string }
+  | { name: 'awaiting_approval'; approval: Approval; remindAt?: number; editing?: string; staffPreview?: string }
+  /** The model has repeated a call of a polled tool, and it is not due yet. */
+  | { name: 'awaiting_poll' }
   | { name: 'queued' }
   | { name: 'running' }
   | { name: 'backing_off'; until: number }

@@ -5,6 +5,7 @@ import { argumentsOf, maskedArguments } from './approvals.ts';
 import { type Answer, type Call, ofCall } from './call.ts';
 import { countRepeat } from './caps.ts';
 import { record } from './log.ts';
+import { finishPoll } from './polling.ts';
 import type { Moment, State, Turn } from './state.ts';
 import { enqueueTurn } from './turns.ts';
 import { addUnknownWrite } from './unknown-writes.ts';
@@ -54,7 +55,8 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   }
   if (turn && plan.effect !== 'read' && (outcome === 'ok' || outcome === 'unknown'))
     noteWrite(state, turn, call, answer);
-  const repeated = turn && !report && countRepeat(turn, state.policy?.repeats ?? 0, asGiven(call), content);
+  const polled = turn && finishPoll(turn, call, answer, moment.now);
+  const repeated = turn && !report && !polled && countRepeat(turn, state.policy?.repeats ?? 0, asGiven(call), content);
   const note = joined(answer.note, call.edit && say.edited(argumentsOf(call)), repeated);
   record(moment, { type: 'call_finished', ...ofCall(call), ...answer, note, attempts, reportTurnId: report });
 

@@ -9,7 +9,7 @@ import { record } from './log.ts';
 import { type Moment, remember, type State } from './state.ts';
 
 type Identified = State['decisions'][number];
-type Given = Partial<Decision> & { decisionId: string };
+type Given = Partial<Identified> & { decisionId: string };
 type Verdict = Omit<DecisionResult, 'decisionId'>;
 
 const MAX_WAITING = 8;
@@ -17,12 +17,13 @@ const MAX_WAITING = 8;
 function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call): void {
   const { state } = moment;
   state.decisions = state.decisions.filter((other) => other !== decision);
+  const { inexactAt: _inexactAt, ...given } = decision;
   // Without its call, nothing says which of an edit's fields are secret.
   const input = call && mask(decision.input, call.plan.secret);
   record(moment, {
     type: 'decision',
     turnId: call?.turnId,
-    decision: { ...decision, input },
+    decision: { ...given, input },
     result: { ...verdict, decisionId: decision.decisionId },
   });
   if (verdict.status === 'recorded') remember(state.handled, decision.decisionId);
@@ -96,7 +97,7 @@ export function judgeDecisions(moment: Moment): void {
   for (const decision of [...moment.state.decisions]) judge(moment, decision);
 }
 
-export function receiveDecision(moment: Moment, payload: unknown): void {
+export function receiveDecision(moment: Moment, payload: unknown, inexactAt?: string): void {
   const { state } = moment;
   const read = readDecision(payload);
   const given = 'value' in read ? read.value : read.given;
@@ -108,7 +109,7 @@ export function receiveDecision(moment: Moment, payload: unknown): void {
     const detail = 'Too many edits are being checked. Send it again.';
     conclude(moment, { ...given, decisionId }, { status: 'invalid', detail });
   } else {
-    state.decisions.push({ ...read.value, decisionId });
+    state.decisions.push({ ...read.value, decisionId, inexactAt });
     judgeDecisions(moment);
   }
 }

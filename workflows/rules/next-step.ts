@@ -6,7 +6,7 @@ import { limitReached } from './caps.ts';
 import type { State, Turn } from './state.ts';
 
 export type CallStep =
-  | { kind: 'get_approval' | 'queue' | 'await_slot' | 'take_slot' | 'resolve_doubt' | 'rule_out_reset' }
+  | { kind: 'await_poll' | 'get_approval' | 'queue' | 'await_slot' | 'take_slot' | 'resolve_doubt' | 'rule_out_reset' }
   | { kind: 'attempt'; at: number }
   | { kind: 'delegate'; phase: PhaseOf<'delegated'> }
   | { kind: 'finish'; answer: Answer };
@@ -23,6 +23,8 @@ export function nextCallStep(state: State, call: Call): CallStep {
   // Only an idempotent write may be tried again while an earlier attempt is in doubt.
   if (call.doubt && plan.effect !== 'idempotent-write') return { kind: 'resolve_doubt' };
   switch (phase.name) {
+    case 'awaiting_poll':
+      return { kind: 'await_poll' };
     case 'checking':
       return { kind: needsApproval(state, call) ? 'get_approval' : 'queue' };
     case 'queued':

@@ -47,6 +47,8 @@ export interface Turn extends QueuedTurn {
   written: { fingerprint: string; callId: string; at: number; content?: HeldContent }[];
   /** How often each recent call has given the same result. */
   repeats: { fingerprint: string; result: string; times: number; round: number }[];
+  /** How often each call of a polled tool was made, and when the last one ended. */
+  polls?: { fingerprint: string; times: number; lastAt: number }[];
 }
 
 /** Everything that a conversation knows, as plain JSON. It crosses continue-as-new whole, so every list is bounded. */
@@ -77,8 +79,8 @@ export interface State {
   remarks: string[];
   calls: Call[];
   unknownWrites: UnknownWrite[];
-  /** Decisions that wait for an edit to be checked. */
-  decisions: (Decision & { decisionId: string })[];
+  /** Decisions that wait for an edit to be checked. `inexactAt` is the path of a number that decoding changed. */
+  decisions: (Decision & { decisionId: string; inexactAt?: string })[];
   /** Recent ids of decisions and settlements, and recent outcomes of approvals and unknown writes. */
   handled: string[];
   settled: { id: string; outcome: ApprovalOutcome | 'applied' | 'not_applied' }[];

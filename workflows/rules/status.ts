@@ -1,6 +1,6 @@
 import type { ConversationState, ConversationStatus } from '../../contract/conversations.ts';
 import { WAITING_FOR } from '../../contract/tags.ts';
-import { openApprovals, stillNeeded } from './approvals.ts';
+import { openApprovals, staffPreviews, stillNeeded } from './approvals.ts';
 import type { State } from './state.ts';
 
 const isWorking = (state: State): boolean => state.turn !== undefined || state.calls.length > 0;
@@ -44,6 +44,7 @@ export function describeState(state: State): ConversationState {
     turnId: turn?.id,
     queuedMessages: state.queue.length,
     approvals: openApprovals(state),
+    staffPreviews: staffPreviews(state),
     unknownWrites,
     usage,
     problem,

@@ -1,3 +1,4 @@
+import { isMedia } from '../../contract/content.ts';
 import type { IncomingMessage } from '../../contract/conversations.ts';
 import type { CloseReason } from '../../contract/log.ts';
 import { readMessage } from '../../contract/signal-input.ts';
@@ -65,8 +66,10 @@ function acceptMessage(moment: Moment, message: IncomingMessage): void {
 
 export function receiveMessage(moment: Moment, payload: unknown): void {
   const read = readMessage(payload, `signal-${moment.state.log.length}`);
-  if ('value' in read) acceptMessage(moment, read.value);
-  else record(moment, { type: 'message_refused', turnId: read.given.messageId ?? '', reason: 'invalid_argument' });
+  const { messageId = '', content } = 'value' in read ? read.value : read.given;
+  const hasNewBlocks = Array.isArray(content) && content.some((block) => block.type !== 'text' && !isMedia(block));
+  if ('value' in read && (!hasNewBlocks || moment.patched('more-message-blocks'))) acceptMessage(moment, read.value);
+  else record(moment, { type: 'message_refused', turnId: messageId, reason: 'invalid_argument' });
 }
 
 function stopCalls(moment: Moment, calls: Call[]): void {
