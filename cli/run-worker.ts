@@ -2,9 +2,11 @@ import { inspect } from 'node:util';
 import { IllegalStateError } from '@temporalio/common';
 import { type LogEntry, type LogLevel, Runtime } from '@temporalio/worker';
 import { stringify } from 'safe-stable-stringify';
+import { Scrubber } from '../activities/scrubbing.ts';
+import { originatingActivity } from '../activities/tools/stray-errors.ts';
 import { WorkerLogger } from '../workers/logger.ts';
 import { createWorker, type SteadyhandWorker, type WorkerOptions } from '../workers/worker.ts';
-import { messageOf, usageError } from './failure.ts';
+import { CommandError, messageOf, usageError } from './failure.ts';
 import type { GlobalOptions, LogOptions } from './options.ts';
 import { remark } from './output.ts';
 import { terminalLine } from './terminal-text.ts';
@@ -42,12 +44,29 @@ export function prepareWorker(
   return createWorker(options);
 }
 
+/**
+ * Logs the stray errors that cannot be traced to a tool, such as those of a connection pool that the config opened.
+ * Resolves on an exception, which may have left shared state broken. A rejected promise interrupts no code.
+ */
+function untracedException(): Promise<void> {
+  return new Promise((resolve) => {
+    process.on('uncaughtException', (error, origin) => {
+      if (originatingActivity()) return;
+      const what = origin === 'unhandledRejection' ? 'left a rejected promise behind' : 'threw, and nothing caught it';
+      Runtime.instance().logger.error(`Code outside any call ${what}`, { error: new Scrubber().error(error) });
+      if (origin === 'uncaughtException') resolve();
+    });
+  });
+}
+
 /** Runs the worker until it fails, or until `stop` resolves and what is in flight has ended. */
 export async function runUntil(worker: SteadyhandWorker, stop: Promise<void>, { json }: GlobalOptions): Promise<void> {
   const running = worker.run();
-  await Promise.race([running, stop]);
+  const crashed = await Promise.race([running, stop, untracedException().then(() => true)]);
   const message = 'Stopping when the work in flight has ended. Ctrl-C again stops at once.';
   remark(json ? JSON.stringify({ time: new Date().toISOString(), level: 'INFO', message }) : message);
   await worker.shutdown();
   await running;
+  if (crashed)
+    throw new CommandError('failed', 'The worker stopped after an uncaught exception, which is logged above.');
 }

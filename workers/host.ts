@@ -1,6 +1,8 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { Host, ModelClient } from '../activities/host.ts';
 import { ContextCache } from '../activities/model/context-cache.ts';
+import { shareResolver } from '../activities/tools/shared-credentials.ts';
+import { containStrayErrors } from '../activities/tools/stray-errors.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { loadCatalog } from '../definitions/catalog.ts';
 import { CONFIG_OPTIONS, type Config, defineConfig } from '../definitions/config.ts';
@@ -25,14 +27,19 @@ export async function defaultModelClient(): Promise<Anthropic> {
   return client;
 }
 
-export async function createHost(options: HostOptions): Promise<Host> {
+/** `taskQueues` are those that the worker serves, if not all. */
+export async function createHost(options: HostOptions & { taskQueues?: string[] }): Promise<Host> {
   const config = defineConfig(
     Object.fromEntries(CONFIG_OPTIONS.map((key) => [key, options[key]])) as unknown as Config,
   );
+  const settings = resolveSettings(options, 'worker');
+  // Requests to the model never reach a worker that serves only tools' queues.
+  const needsKey = options.taskQueues?.includes(settings.taskQueue) ?? true;
+  containStrayErrors();
   return {
-    config,
-    settings: resolveSettings(options, 'worker'),
-    anthropic: options.anthropic ?? (await defaultModelClient()),
+    config: { ...config, credentials: config.credentials && shareResolver(config.credentials) },
+    settings,
+    anthropic: options.anthropic ?? (needsKey ? await defaultModelClient() : new Anthropic()),
     catalog: await loadCatalog(config.agents, options.directory ?? process.cwd()),
     contexts: new ContextCache(),
   };

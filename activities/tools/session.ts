@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { activityInfo, cancellationDetails, cancellationSignal, log } from '@temporalio/activity';
+import { activityInfo, Context, cancellationDetails, cancellationSignal, log } from '@temporalio/activity';
 import type { AttemptInput } from '../../contract/activities.ts';
 import type { HeldContent } from '../../contract/content.ts';
 import { say } from '../../contract/sentences.ts';
@@ -12,8 +12,10 @@ import { within } from '../hook-timeout.ts';
 import { currentRun, type Host, temporalOf } from '../host.ts';
 import { digest } from '../json.ts';
 import { Scrubber, stringsIn } from '../scrubbing.ts';
+import { warnIfLoopBlocks } from './blocked-loop.ts';
 import { asUuid } from './plan-call.ts';
 import { toContent } from './result.ts';
+import { reportStrayErrorsTo } from './stray-errors.ts';
 
 export class SignInRequired extends ToolError {
   constructor() {
@@ -75,7 +77,10 @@ export class ToolSession {
       token: memoize(async () => this.#token()),
       credentials: memoize(() => this.#credentials(context)),
     };
-    return within(signal, () => work(context)).finally(release);
+    const { name } = this.#tool;
+    const { log: logger } = Context.current();
+    reportStrayErrorsTo((what, error) => this.logError(`The tool "${name}" ${what}`, error));
+    return warnIfLoopBlocks(name, logger.warn.bind(logger), () => within(signal, () => work(context))).finally(release);
   }
 
   /** Never throws: a call that ran must not look failed because of its result. */
