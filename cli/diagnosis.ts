@@ -2,13 +2,26 @@ import { type Client, connect } from '../client/connect.ts';
 import type { Tool } from '../definitions/tool.ts';
 import { request } from '../temporal/queries.ts';
 import { resolveSettings, type Settings } from '../temporal/settings.ts';
+import { misnamedVariables } from '../temporal/variables.ts';
 import { defaultModelClient } from '../workers/host.ts';
 import { missingSearchAttributes, registrationCommands } from '../workers/search-attributes.ts';
+import { envFileProblems } from './env-file.ts';
 import { messageOf } from './failure.ts';
 import { findConfig, loadConfig, loadTools } from './load-config.ts';
 import { type GlobalOptions, temporalOptions } from './options.ts';
+import { checkSdkVersions } from './sdk-versions.ts';
 
-const NAMES = ['config', 'keys', 'settings', 'server', 'namespace', 'attributes', 'workers'] as const;
+const NAMES = [
+  'versions',
+  'variables',
+  'config',
+  'keys',
+  'settings',
+  'server',
+  'namespace',
+  'attributes',
+  'workers',
+] as const;
 
 export interface Check {
   name: (typeof NAMES)[number];
@@ -40,6 +53,12 @@ class Findings {
   all(): Check[] {
     return NAMES.map((name) => this.#found.get(name) ?? { name, status: 'skipped', detail: 'A check above failed.' });
   }
+}
+
+function checkVariables(): string {
+  const problems = [...envFileProblems(), ...misnamedVariables()];
+  if (problems.length > 0) throw new Error(problems.join(' '));
+  return 'None is misnamed or skipped.';
 }
 
 async function loadProject(options: GlobalOptions) {
@@ -116,6 +135,8 @@ async function checkTemporal(findings: Findings, client: Client, settings: Setti
 export async function diagnose(options: GlobalOptions): Promise<Check[]> {
   const findings = new Findings();
   const temporal = temporalOptions(options);
+  await findings.check('versions', checkSdkVersions, String);
+  await findings.check('variables', checkVariables, String);
   const tools = await checkProject(findings, options);
   const settings = await findings.check(
     'settings',

@@ -1,20 +1,62 @@
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parse } from 'dotenv';
+import { decodeUtf8 } from '../contract/utf8.ts';
+import { KEY_ENTRY, OWN_VARIABLES } from '../temporal/variables.ts';
 import { CommandError, messageOf } from './failure.ts';
 
-/** Fills in variables from `.env`. One that is silently skipped would mean another server, or no encryption. */
-export function loadEnvFile(): void {
-  const unusable = (problem: string) => new CommandError('invalid_settings', `${resolve('.env')} ${problem}`);
-  let text: string;
+const QUOTED_ASSIGNMENT = /^[ \t]*(?:export\s+)?[\w.-]+\s*=\s*(['"`])(?:\\\1|(?!\1)[\s\S])*\1[ \t]*(?:#.*)?$/gm;
+const SHELL_ASSIGNMENT = /^(?:\$env:|(?:set|setx|setenv)\s+(?:-\w+\s+)*"?)(\w+)/i;
+
+function readEnvFile(): string {
   try {
-    text = readFileSync('.env', 'utf8');
+    return decodeUtf8(readFileSync('.env'));
   } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
     // A folder of that name is a Python environment.
-    if (['ENOENT', 'EISDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) return;
-    throw unusable(`cannot be read: ${messageOf(error)}. Make it readable, or remove it.`);
+    if (code === 'ENOENT' || code === 'EISDIR') return '';
+    const fix = code ? '. Make it readable, or remove it.' : '';
+    throw new CommandError('invalid_settings', `${resolve('.env')} cannot be read. ${messageOf(error)}${fix}`);
   }
-  // Windows PowerShell's `>` writes UTF-16.
-  if (text.includes('\0')) throw unusable('is not UTF-8 text. Save it as UTF-8.');
+}
+
+/** The file's lines, with a quoted value that spans several joined onto its first. */
+const linesOf = (text: string): string[] =>
+  text
+    .replace(/\r\n?/g, '\n')
+    .replace(QUOTED_ASSIGNMENT, (whole) => whole.replaceAll('\n', ' ') + whole.replace(/[^\n]/g, ''))
+    .split('\n')
+    .map((line) => line.trim());
+
+/** A sentence for each line that does not take effect as it seems to. Lines can hold keys, so none is quoted. */
+export function envFileProblems(text = readEnvFile(), env: NodeJS.ProcessEnv = process.env): string[] {
+  const values = parse(text);
+  return linesOf(text).flatMap((line, index) => {
+    if (line === '' || line.startsWith('#')) return [];
+    const subject = `Line ${index + 1} of .env`;
+    if (KEY_ENTRY.test(line) && !Object.values(values).some((value) => value.includes(line))) {
+      return `${subject} holds a key and is skipped. Put the whole list of keys on its variable's line.`;
+    }
+    const [name, value] = Object.entries(parse(line))[0] ?? [];
+    if (name === undefined) {
+      const meant = SHELL_ASSIGNMENT.exec(line)?.[1] ?? OWN_VARIABLES.find((own) => line.toUpperCase().includes(own));
+      return meant
+        ? `${subject} is skipped, so it does not set ${meant}. Write it as ${meant}=value, with nothing before the name.`
+        : `${subject} is skipped. Write each variable as NAME=value on one line, and start a comment with #.`;
+    }
+    if (!OWN_VARIABLES.includes(name) || !value) return [];
+    if (values[name]?.replace(/\s/g, '') !== value.replace(/\s/g, '')) {
+      return `${subject} has no effect, as a later line sets ${name} again. Keep one of them.`;
+    }
+    return env[name]?.trim() === ''
+      ? `${subject} has no effect, as ${name} is empty in the environment. Unset it there.`
+      : [];
+  });
+}
+
+/** Fills in variables from `.env`, and returns its problems: a skipped line could mean no encryption. */
+export function loadEnvFile(): string[] {
+  const text = readEnvFile();
   for (const [name, value] of Object.entries(parse(text))) process.env[name] ??= value;
+  return envFileProblems(text);
 }

@@ -1,6 +1,8 @@
 #!/usr/bin/env node
+import { warnOfMisnamedVariables } from '../temporal/variables.ts';
 import { loadEnvFile } from './env-file.ts';
 import { reportFailure } from './failure.ts';
+import { warn } from './output.ts';
 import { createProgram } from './program.ts';
 
 // A reader such as `head` may leave before the output ends.
@@ -11,7 +13,10 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 
 const program = createProgram();
 try {
-  loadEnvFile();
+  const warnOfSetting = (message: string) =>
+    warn('invalid_settings', message, { json: process.argv.includes('--json') });
+  for (const problem of loadEnvFile()) warnOfSetting(problem);
+  warnOfMisnamedVariables(warnOfSetting);
   await program.parseAsync();
 } catch (error) {
   process.exitCode = reportFailure(error, { json: program.opts().json ?? process.argv.includes('--json') });

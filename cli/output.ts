@@ -10,6 +10,9 @@ export function remark(text: string): void {
   process.stderr.write(`${terminalText(text)}\n`);
 }
 
+export const warn = (code: string, message: string, { json }: { json?: boolean }): void =>
+  remark(json ? JSON.stringify({ warning: { code, message } }) : `Warning: ${message}`);
+
 export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
 
 export const printJsonLine = (value: unknown): void => print(JSON.stringify(value));

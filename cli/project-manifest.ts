@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../contract/content.ts';
+import { decodeUtf8 } from '../contract/utf8.ts';
 import { CommandError, messageOf } from './failure.ts';
 
 type Section = Record<string, string | undefined>;
@@ -27,15 +28,15 @@ const SCRIPTS = {
 function read(folder: string): { manifest: Manifest; text: string } | undefined {
   const file = join(folder, 'package.json');
   if (!existsSync(file)) return undefined;
-  const text = readFileSync(file, 'utf8');
   try {
+    const text = decodeUtf8(readFileSync(file));
     const manifest: unknown = JSON.parse(text.trim());
     if (isRecord(manifest)) return { manifest, text };
     throw new Error('it does not hold an object');
   } catch (error) {
     throw new CommandError(
       'invalid_settings',
-      `${file} cannot be used: ${messageOf(error)}. Repair it, and run init again.`,
+      `${file} cannot be used: ${messageOf(error).replace(/\.$/, '')}. Repair it, and run init again.`,
     );
   }
 }

@@ -3,7 +3,8 @@ import { SteadyhandError } from '../contract/errors.ts';
 
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
-const MAKE_A_KEY = 'Write each key as id:base64 with 32 random bytes, for example from `openssl rand -base64 32`.';
+const MAKE_A_KEY =
+  'Write each key on one line, as id:base64 with 32 random bytes, for example from `openssl rand -base64 32`.';
 
 /** AES-256-GCM keys by id. The first encrypts, and all decrypt. */
 export class KeyRing {

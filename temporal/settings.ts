@@ -6,6 +6,7 @@ import { SteadyhandError } from '../contract/errors.ts';
 import { DEFAULT_TASK_QUEUE } from '../contract/names.ts';
 import { EncryptionCodec } from './encryption.ts';
 import { KeyRing } from './keys.ts';
+import { warnOfMisnamedVariables } from './variables.ts';
 
 /** What is left out comes from Temporal's usual variables (`TEMPORAL_ADDRESS` and so on) and its config file. */
 export interface TemporalOptions {
@@ -43,7 +44,10 @@ const firstSet = (...values: (string | undefined)[]): string | undefined =>
 const keysFrom = (variable: string, given: string | undefined): KeyRing =>
   new KeyRing(firstSet(given, process.env[variable]) ?? '', variable);
 
-export const encryptionKeysFrom = (given: string | undefined): KeyRing => keysFrom('STEADYHAND_ENCRYPTION_KEYS', given);
+export function encryptionKeysFrom(given: string | undefined): KeyRing {
+  warnOfMisnamedVariables();
+  return keysFrom('STEADYHAND_ENCRYPTION_KEYS', given);
+}
 
 /** Adds encryption after the application's own codecs, which may compress. */
 export function withEncryption(own: DataConverter, keys: KeyRing, role: 'client' | 'worker'): DataConverter {

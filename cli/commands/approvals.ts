@@ -1,10 +1,12 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import type { Decision, DecisionResult } from '../../contract/approvals.ts';
-import { isRecord } from '../../contract/content.ts';
+import type { Command } from 'commander';
+import type { Client } from '../../client/connect.ts';
+import type { Approval, Decision, DecisionResult } from '../../contract/approvals.ts';
 import { describeApproval } from '../descriptions.ts';
-import { messageOf } from '../failure.ts';
+import { jsonArgument } from '../json-argument.ts';
 import { type GlobalOptions, word, words } from '../options.ts';
+import { warn } from '../output.ts';
 import { printAll, printReceipt } from '../results.ts';
+import { roleHints } from '../role-hints.ts';
 import { withClient } from '../with-client.ts';
 
 interface Options extends GlobalOptions {
@@ -43,36 +45,37 @@ export function addApprovals(program: Command): void {
       .action((id: string, _options, command: Command) => decide(id, verdict, command.optsWithGlobals()));
   deciding('approve')
     .description('approve a call')
-    .option('--input <json>', 'edited arguments, whole, in place of those asked for', jsonObject);
+    .option('--input <json>', 'edited arguments, whole, in place of those asked for; or @file', jsonArgument);
   deciding('deny').description('deny a call; the model reads the reason');
 }
 
-function jsonObject(text: string): unknown {
-  let value: unknown;
-  try {
-    value = JSON.parse(text.trim());
-  } catch (error) {
-    throw new InvalidArgumentError(`It is not JSON (${messageOf(error)}). Put it in single quotes.`);
-  }
-  if (isRecord(value)) return value;
-  throw new InvalidArgumentError('Give a JSON object with all of the arguments.');
+/** How many waiting approvals are read for a hint. Each costs a query. */
+const HINT_SAMPLE = 200;
+
+async function sampleOfWaiting(client: Client, tenant: string | undefined): Promise<Approval[]> {
+  const sample: Approval[] = [];
+  for await (const approval of client.approvals.list({ tenant })) if (sample.push(approval) >= HINT_SAMPLE) break;
+  return sample;
 }
 
 function list({ as: id, role: roles, tenant, ...options }: Options): Promise<void> {
   const filters =
     id === undefined ? (roles ?? [undefined]).map((role) => ({ role, tenant })) : [{ approver: { id, roles, tenant } }];
   return withClient(options, async (client) => {
+    const seen = new Map<string, Approval>();
     async function* waiting() {
-      const seen = new Set<string>();
       for (const filter of filters) {
         for await (const approval of client.approvals.list(filter)) {
           if (!seen.has(approval.id)) yield approval;
-          seen.add(approval.id);
+          seen.set(approval.id, approval);
         }
       }
     }
     await client.checkHealth();
     await printAll(waiting(), { ...options, describe: describeApproval, none: 'Nothing waits for approval.' });
+    const found = new Set([...seen.values()].flatMap(({ needs }) => needs.map((need) => need !== 'user' && need.role)));
+    if (!roles || roles.every((role) => found.has(role))) return;
+    for (const hint of roleHints(roles, await sampleOfWaiting(client, tenant))) warn('similar_role', hint, options);
   });
 }
 
@@ -85,6 +88,10 @@ function describeOutcome({ outcome, replacedBy }: DecisionResult): string {
 async function decide(id: string, verdict: Decision['verdict'], options: DecisionOptions): Promise<void> {
   const { as, role: roles, tenant, reason, input } = options;
   const decision = { verdict, approver: { id: as, roles, tenant }, reason, input };
-  const result = await withClient(options, (client) => client.approvals.decide(id, decision));
-  printReceipt(result, { ...options, recorded: describeOutcome(result), fix: FIXES[result.status] });
+  await withClient(options, async (client) => {
+    const result = await client.approvals.decide(id, decision);
+    const approval = result.status === 'not_allowed' && (await client.approvals.get(id));
+    const hint = approval && roleHints(roles ?? [], [approval]).join(' ');
+    printReceipt(result, { ...options, recorded: describeOutcome(result), fix: hint || FIXES[result.status] });
+  });
 }

@@ -6,7 +6,9 @@ import { print, printJson } from '../output.ts';
 export function addDoctor(program: Command): void {
   program
     .command('doctor')
-    .description('check the config, keys, server, namespace, search attributes and workers; it changes nothing')
+    .description(
+      'check the versions, variables, config, keys, server, namespace, search attributes and workers; it changes nothing',
+    )
     .action((_options, command: Command) => doctor(command.optsWithGlobals()));
 }
 
