@@ -3,6 +3,7 @@ import type { Agent } from '../../definitions/agent.ts';
 import { allAgents, type Config } from '../../definitions/config.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
+import { acceptingMasks } from './masked-calls.ts';
 import type { Recording } from './recording.ts';
 
 /** The tool with its schema and rules as they are now, and none of the code that could reach a backend. */
@@ -36,7 +37,10 @@ export function replayConfig(subject: Agent | Config, recording: Recording, tool
     throw new Error(`The recording is of the agent "${recording.agent}". Replay it with that agent, or its config.`);
   // A sub-agent's replies are in a conversation of its own, so its answer is always served.
   const adapt = (tool: Tool): Tool => ({
-    ...(tools === 'recorded' || tool.subAgent ? withRecordedResults(tool, recording) : tool),
+    ...acceptingMasks(
+      tools === 'recorded' || tool.subAgent ? withRecordedResults(tool, recording) : tool,
+      recording.steps,
+    ),
     taskQueue: undefined,
   });
   const replayed: Agent = {

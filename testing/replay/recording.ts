@@ -6,6 +6,9 @@ import type { Conversation } from '../../client/conversation.ts';
 import { blocksOf, type Content, isThinking } from '../../contract/content.ts';
 import { SteadyhandError } from '../../contract/errors.ts';
 import type { LogEntry } from '../../contract/log.ts';
+import { decodeUtf8 } from '../../contract/utf8.ts';
+import { Checks } from '../../definitions/checks.ts';
+import { loggedKey, maskSecrets } from './secrets.ts';
 
 const VERSION = 1;
 
@@ -43,6 +46,8 @@ export class StepReader {
   readonly steps: RecordedStep[] = [];
   /** Each call's latest approval. */
   readonly approvals = new Map<string, Extract<LogEntry, { type: 'approval_requested' }>['approval']>();
+  /** Each call's arguments as the model gave them, with the secret ones masked. */
+  readonly requested = new Map<string, unknown>();
   #next = 0;
   #closed = false;
   readonly #messages = new Map<string, Content>();
@@ -82,7 +87,10 @@ export class StepReader {
         return undefined;
       case 'call_requested':
       case 'attempt_started':
-        if (entry.type === 'call_requested') this.#unanswered = undefined;
+        if (entry.type === 'call_requested') {
+          this.#unanswered = undefined;
+          this.requested.set(loggedKey(entry.turnId, entry.callId), entry.input);
+        }
         this.#inputs.set(entry.callId, entry.input);
         return undefined;
       case 'approval_requested': {
@@ -120,8 +128,18 @@ export class StepReader {
 
 const pathOf = (file: string | URL): string => (typeof file === 'string' ? file : fileURLToPath(file));
 
-/** Writes a conversation to a JSON file for `replayConversation`. The file holds its messages and results in clear. */
-export async function recordConversation(conversation: Conversation, file: string | URL): Promise<void> {
+interface RecordOptions {
+  /** Masks the arguments that tools name in `secret`, and their values wherever else they appear. Default: true. */
+  maskSecrets?: boolean;
+}
+
+/** Writes a conversation to a JSON file for `replayConversation`. But for secrets, the file holds it in clear. */
+export async function recordConversation(
+  conversation: Conversation,
+  file: string | URL,
+  options: RecordOptions = {},
+): Promise<void> {
+  new Checks('recordConversation').keys(options, ['maskSecrets']);
   const { agent, user, turnId } = await conversation.state();
   const subject = `The conversation ${JSON.stringify(conversation.id)}`;
   if (turnId !== undefined)
@@ -129,7 +147,8 @@ export async function recordConversation(conversation: Conversation, file: strin
   const reader = new StepReader();
   await reader.catchUp(conversation);
   // A live conversation may have begun another turn meanwhile.
-  const steps = reader.steps.slice(0, reader.steps.findLastIndex(({ type }) => type === 'end') + 1);
+  const ended = reader.steps.slice(0, reader.steps.findLastIndex(({ type }) => type === 'end') + 1);
+  const steps = options.maskSecrets === false ? ended : maskSecrets(ended, reader.requested);
   if (steps.length === 0)
     throw new SteadyhandError('invalid_argument', `${subject} has no turn to record. Send a message first.`);
   await mkdir(dirname(pathOf(file)), { recursive: true });
@@ -138,7 +157,7 @@ export async function recordConversation(conversation: Conversation, file: strin
 
 export async function readRecording(file: string | URL): Promise<Recording> {
   try {
-    const json = JSON.parse((await readFile(file, 'utf8')).trim());
+    const json = JSON.parse(decodeUtf8(await readFile(file)).trim());
     if (json?.version > VERSION) throw new Error(`It has version ${json.version}, which needs a newer Steadyhand.`);
     const parsed = recording.safeParse(json);
     if (parsed.success) return parsed.data;

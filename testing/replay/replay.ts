@@ -10,6 +10,7 @@ import { type TestEnvironment, type TestOptions, testAgent } from '../test-agent
 import { replayConfig } from './config.ts';
 import { describeDifference, isSameStep, type Normalize, stepsByKey } from './difference.ts';
 import { type RecordedStep, readRecording, type StepOf, StepReader } from './recording.ts';
+import { holdsMask } from './secrets.ts';
 
 export interface ReplayOptions extends Omit<TestOptions, 'script' | 'claude'>, Pick<SendOptions, 'token'> {
   /** `recorded`, the default, serves the recorded results. `real` runs the tools, writes included. */
@@ -108,8 +109,11 @@ class Replay {
   #difference(step: RecordedStep | undefined, now: RecordedStep | string): AssertionError {
     const earlier = this.#steps.slice(0, step ? this.#steps.indexOf(step) : undefined);
     const place = `step ${earlier.length + 1}, in turn ${earlier.filter(({ type }) => type === 'end').length + 1}`;
+    const hint = holdsMask(step)
+      ? '\nIf a masked value matters here, record test data with { maskSecrets: false }.'
+      : '';
     return new AssertionError({
-      message: `The replay differs from the recording at ${place}.\n${describeDifference(step, now)}`,
+      message: `The replay differs from the recording at ${place}.\n${describeDifference(step, now)}${hint}`,
     });
   }
 }
