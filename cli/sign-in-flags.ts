@@ -7,6 +7,7 @@ export interface SignInFlags {
   oidcScope?: string;
   oidcClientAuth?: 'basic' | 'post';
   publicUrl?: string;
+  idClaim?: string;
   rolesClaim?: string;
   tenantClaim?: string;
 }
@@ -29,6 +30,7 @@ export async function signInOf(flags: SignInFlags): Promise<SignIn | undefined> 
     scope,
     publicUrl,
     sessionSecret,
+    idClaim: flags.idClaim,
     rolesClaim,
     tenantClaim,
   });

@@ -11,6 +11,7 @@ import {
 } from './http/guards.ts';
 import { openApiDocument } from './http/openapi.ts';
 import { notFound, toProblem, unavailable } from './http/problem.ts';
+import { RefusedDecisions } from './http/refused-decisions.ts';
 import { run } from './http/route.ts';
 import { type ServerOptions, toSettings } from './options.ts';
 import { approvalRoutes } from './routes/approvals.ts';
@@ -28,15 +29,20 @@ export function createServer(options: ServerOptions): Hono {
   const settings = toSettings(options);
   const streams = new Streams(settings);
   const availability = new Availability(settings.client);
+  const refusedDecisions = new RefusedDecisions(settings);
   const document = openApiDocument(ROUTES);
 
   const api = new Hono<Authenticated>();
   api.use('/v1/*', privateResponses);
   if (settings.cors) api.use('/v1/*', allowOrigins(settings.cors));
-  api.use('/v1/*', requireUser(settings), refuseForgery(settings), limitRate(settings), limitBody(settings));
+  api.use('/v1/*', requireUser(settings));
+  api.use('/v1/approvals/:id/decision', refusedDecisions.middleware);
+  api.use('/v1/*', refuseForgery(settings), limitRate(settings), limitBody(settings));
   for (const route of ROUTES) {
     api[route.method](route.path, (context) =>
-      availability.failFastOnOutage(run(route, { ...settings, context, user: context.get('user'), streams })),
+      availability.failFastOnOutage(
+        run(route, { ...settings, context, user: context.get('user'), streams, refusedDecisions }),
+      ),
     );
   }
 

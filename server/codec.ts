@@ -8,7 +8,7 @@ import { hasCode } from '../temporal/failures.ts';
 import { encryptionKeysFrom } from '../temporal/settings.ts';
 import { type Authenticated, privateResponses, requireUser } from './http/guards.ts';
 import { invalid, notFound, Problem, toProblem } from './http/problem.ts';
-import { parse } from './http/route.ts';
+import { parse, readJson } from './http/route.ts';
 import { Checks } from './option-checks.ts';
 import type { Authenticate } from './options.ts';
 
@@ -66,7 +66,7 @@ export function createCodecServer(options: CodecServerOptions): Hono {
         if (tenant !== undefined || !roles?.includes(role)) {
           throw new Problem(403, 'forbidden', `This needs the role ${role}, outside any tenant.`);
         }
-        const { payloads } = parse(Payloads, await context.req.json().catch(() => undefined), 'The body');
+        const { payloads } = parse(Payloads, await readJson(context), 'The body');
         return context.json({ payloads: (await codec[way](payloads)).map(toJson) });
       },
     );

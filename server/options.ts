@@ -1,5 +1,5 @@
 import type { Client } from '../client/connect.ts';
-import type { User } from '../contract/user.ts';
+import type { Approver, User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { SignIn } from './auth/sign-in.ts';
 import { Checks } from './option-checks.ts';
@@ -18,6 +18,24 @@ export interface ServerLimits {
   streamsPerUser: number;
   /** Open event streams of all users together. Default: 5,000. */
   streams: number;
+}
+
+interface RefusedDecision {
+  at: string;
+  /** As the caller gave it. */
+  approvalId: string;
+  approver: Approver;
+  /** What the caller was answered. */
+  status: number;
+  code: string;
+  /** The real reason, which the caller may not have been told. */
+  reason: string;
+}
+
+/** One line of ASCII, so that a caller's text cannot forge a line or steer a terminal. */
+function logRefusal(refusal: RefusedDecision): void {
+  const line = JSON.stringify({ level: 'WARN', message: 'Decision refused', ...refusal });
+  console.warn(line.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`));
 }
 
 export interface ServerOptions {
@@ -44,6 +62,8 @@ export interface ServerOptions {
   temporalUiUrl?: string;
   /** Told what lay behind each 500 and 503, which callers are not. Default: `console.error`. */
   onError?(error: unknown): void;
+  /** Told of each signed-in user's decision that is refused. Default: a line of JSON on stderr. */
+  onDecisionRefused?(refusal: RefusedDecision): unknown;
 }
 
 export interface ServerSettings extends Omit<ServerOptions, 'agents'> {
@@ -53,11 +73,12 @@ export interface ServerSettings extends Omit<ServerOptions, 'agents'> {
   limits: ServerLimits;
   operatorRole: string;
   onError(error: unknown): void;
+  onDecisionRefused(refusal: RefusedDecision): unknown;
 }
 
 const OPTIONS = [
   ...['client', 'agents', 'authenticate', 'basePath', 'cors', 'forwardToken', 'limits', 'operatorRole'],
-  ...['temporalUiUrl', 'onError', 'pages', 'signIn'],
+  ...['temporalUiUrl', 'onError', 'onDecisionRefused', 'pages', 'signIn'],
 ];
 
 const LIMITS: ServerLimits = { bodyBytes: 1024 * 1024, requestsPerMinute: 600, streamsPerUser: 100, streams: 5_000 };
@@ -86,6 +107,7 @@ export function toSettings(options: ServerOptions): ServerSettings {
     cors,
     limits = {},
     onError = console.error,
+    onDecisionRefused = logRefusal,
   } = options;
   if (!client?.conversations) checks.fail('needs a client. Make one with `await connect()`.');
   if (signIn && (!signIn.offer || !pages)) checks.fail('has an invalid signIn. Use oidcSignIn(), and leave pages on.');
@@ -96,6 +118,7 @@ export function toSettings(options: ServerOptions): ServerSettings {
     checks.fail('needs agents. List those that front ends may talk to, by name or as made by defineAgent.');
   }
   if (typeof onError !== 'function') checks.fail('has an invalid onError. Give a function.');
+  if (typeof onDecisionRefused !== 'function') checks.fail('has an invalid onDecisionRefused. Give a function.');
   checks.keys(limits, Object.keys(LIMITS), 'limits');
   const limit = (name: keyof ServerLimits) => [name, checks.count(`limits.${name}`, limits[name] ?? LIMITS[name])];
   return {
@@ -108,5 +131,6 @@ export function toSettings(options: ServerOptions): ServerSettings {
     limits: Object.fromEntries((Object.keys(LIMITS) as (keyof ServerLimits)[]).map(limit)),
     operatorRole: options.operatorRole?.trim() || 'operator',
     onError,
+    onDecisionRefused,
   };
 }

@@ -16,6 +16,7 @@ interface Options extends GlobalOptions, SignInFlags {
   agent?: string[];
   jwtIssuer?: string;
   jwtAudience?: string;
+  jwtAudienceClaim?: string;
   jwksUrl?: string;
   rolesClaim?: string;
   tenantClaim?: string;
@@ -41,7 +42,11 @@ export function addServe(program: Command): void {
     .option('--agent <names>', 'the agents that front ends may talk to (default: those that the config lists)', words)
     .addOption(setting('--jwt-issuer <iss>', 'JWT_ISSUER', "the tokens' issuer"))
     .addOption(setting('--jwt-audience <aud>', 'JWT_AUDIENCE', "the tokens' audience"))
+    .addOption(setting('--jwt-audience-claim <name>', 'JWT_AUDIENCE_CLAIM', 'default: aud; client_id for Cognito'))
     .addOption(setting('--jwks-url <url>', 'JWKS_URL', "the issuer's keys; or set STEADYHAND_JWT_SECRET"))
+    .addOption(
+      setting('--id-claim <name>', 'JWT_ID_CLAIM', "the claim with the user's id (default: sub; oid for Entra)"),
+    )
     .addOption(setting('--roles-claim <name>', 'JWT_ROLES_CLAIM', "the claim with the user's roles (default: roles)"))
     .addOption(setting('--tenant-claim <name>', 'JWT_TENANT_CLAIM', "the claim with the user's tenant, then required"))
     .option('--pages', 'serve the inbox and the chat page; --oidc-issuer does too')
@@ -61,10 +66,11 @@ export function addServe(program: Command): void {
 
 async function authenticationOf(options: Options, exported: Authenticate | undefined): Promise<Authenticate> {
   const { jwtIssuer: issuer = '', jwtAudience: audience = '', jwksUrl, rolesClaim, tenantClaim } = options;
+  const { jwtAudienceClaim: audienceClaim, idClaim } = options;
   // A flag would show the secret to everyone who can list processes.
   const secret = process.env.STEADYHAND_JWT_SECRET?.trim();
-  const claims = options.oidcIssuer ? [] : [rolesClaim, tenantClaim];
-  const usesJwt = [issuer, audience, jwksUrl, secret, ...claims].some(Boolean);
+  const claims = options.oidcIssuer ? [] : [idClaim, rolesClaim, tenantClaim];
+  const usesJwt = [issuer, audience, audienceClaim, jwksUrl, secret, ...claims].some(Boolean);
   if (exported && usesJwt) throw usageError('The config exports authenticate, and JWT settings are given. Remove one.');
   if (exported) return exported;
   // Everyone comes through the pages' sign-in.
@@ -75,7 +81,7 @@ async function authenticationOf(options: Options, exported: Authenticate | undef
     );
   }
   const { jwtAuthentication } = await import('../../server/auth/jwt.ts');
-  return jwtAuthentication({ issuer, audience, jwksUrl, secret, rolesClaim, tenantClaim });
+  return jwtAuthentication({ issuer, audience, audienceClaim, jwksUrl, secret, idClaim, rolesClaim, tenantClaim });
 }
 
 function findAgent(agents: readonly Agent[], name: string): Agent {

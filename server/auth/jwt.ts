@@ -7,10 +7,14 @@ import { Checks } from '../option-checks.ts';
 export interface JwtOptions {
   issuer: string;
   audience: string;
+  /** The claim that must hold `audience`. Default: `aud`. Cognito's access tokens need `client_id`. */
+  audienceClaim?: string;
   /** Where the issuer publishes its keys. Give this or `secret`. */
   jwksUrl?: string;
   /** A shared secret of at least 32 bytes, for HS256, HS384 and HS512. */
   secret?: string;
+  /** The claim that is the same for a person in every application. Default: `sub`. Microsoft Entra needs `oid`. */
+  idClaim?: string;
   /** A claim's name, or a path such as `realm_access.roles`. Default: `roles`. */
   rolesClaim?: string;
   /** If set, a token without this claim is refused. Default: `tenant`, if the token has it. */
@@ -27,16 +31,30 @@ export const bearerToken = ({ headers }: Request): string | undefined =>
 const claimAt = (claims: JWTPayload, path: string): unknown =>
   claims[path] ?? path.split('.').reduce<unknown>((value, step) => (isRecord(value) ? value[step] : undefined), claims);
 
+const ENTRA_ISSUER = /^https:\/\/(login\.microsoftonline\.(com|us)|sts\.windows\.net|[\w-]+\.ciamlogin\.com)\//i;
+
+/** Entra gives a person another `sub` in each application, so a requester could pass for a second person. */
+export function warnOfPairwiseIds(issuer: string, idClaim: string | undefined): void {
+  if (idClaim?.trim() || !ENTRA_ISSUER.test(issuer.trim())) return;
+  process.emitWarning(
+    'Microsoft Entra gives a person a different "sub" in each application, so a requester could approve their own ' +
+      'call. Set idClaim (--id-claim) to "oid", or to "sub" if everyone signs in through one application.',
+    'SteadyhandWarning',
+  );
+}
+
 export function userIn(
   claims: JWTPayload,
-  { rolesClaim = 'roles', tenantClaim }: Pick<JwtOptions, 'rolesClaim' | 'tenantClaim'>,
+  { idClaim, rolesClaim = 'roles', tenantClaim }: Pick<JwtOptions, 'idClaim' | 'rolesClaim' | 'tenantClaim'>,
 ): User | null {
   const [given, tenant] = [claimAt(claims, rolesClaim), claimAt(claims, tenantClaim ?? 'tenant')];
   const roles = [given].flat().filter((role) => typeof role === 'string');
-  if (typeof claims.sub !== 'string' || claims.sub.trim() === '') return null;
-  if (tenant == null && tenantClaim === undefined) return { id: claims.sub, roles };
+  const claimed = claimAt(claims, idClaim?.trim() || 'sub');
+  const id = idClaim && Number.isSafeInteger(claimed) ? String(claimed) : claimed;
+  if (typeof id !== 'string' || id.trim() === '') return null;
+  if (tenant == null && tenantClaim === undefined) return { id, roles };
   const isTenant = typeof tenant === 'number' || (typeof tenant === 'string' && tenant.trim() !== '');
-  return isTenant ? { id: claims.sub, roles, tenant: String(tenant) } : null;
+  return isTenant ? { id, roles, tenant: String(tenant) } : null;
 }
 
 function publishedKeys(jwksUrl: string, checks: Checks): JWTVerifyGetKey {
@@ -58,25 +76,38 @@ function sharedKey(secret: string, checks: Checks): JWTVerifyGetKey {
   return () => key;
 }
 
-/** Verifies a bearer token's signature, issuer, audience and expiry. The user's id is its `sub`. */
+/** Verifies a bearer token's signature, issuer, audience and expiry. */
 export function jwtAuthentication(options: JwtOptions): (request: Request) => Promise<User | null> {
   const checks = new Checks('JWT authentication');
-  checks.keys(options, ['issuer', 'audience', 'jwksUrl', 'secret', 'rolesClaim', 'tenantClaim']);
+  checks.keys(options, [
+    'issuer',
+    'audience',
+    'audienceClaim',
+    'jwksUrl',
+    'secret',
+    'idClaim',
+    'rolesClaim',
+    'tenantClaim',
+  ]);
   const { issuer, audience, jwksUrl, secret = '' } = options;
   if (!issuer?.trim() || !audience?.trim()) checks.fail("needs an issuer and an audience: the tokens' iss and aud.");
   if (!jwksUrl === !secret) checks.fail('needs either a jwksUrl or a secret. Give one of them.');
   const keys = jwksUrl ? publishedKeys(jwksUrl, checks) : sharedKey(secret, checks);
+  const audienceClaim = options.audienceClaim?.trim() || 'aud';
+  warnOfPairwiseIds(issuer, options.idClaim);
   const rules = {
     issuer: issuer.trim(),
-    audience: audience.trim(),
     algorithms: jwksUrl ? undefined : ['HS256', 'HS384', 'HS512'],
-    requiredClaims: ['exp', 'sub'],
+    requiredClaims: ['exp'],
     clockTolerance: CLOCK_TOLERANCE_SECONDS,
   };
   return async (request) => {
     const token = bearerToken(request);
     try {
-      return token ? userIn((await jwtVerify(token, keys, rules)).payload, options) : null;
+      if (!token) return null;
+      const { payload } = await jwtVerify(token, keys, rules);
+      const isForUs = [claimAt(payload, audienceClaim)].flat().includes(audience.trim());
+      return isForUs ? userIn(payload, options) : null;
     } catch (error) {
       if (error instanceof errors.JOSEError) return null;
       throw error;

@@ -1,9 +1,9 @@
 import type { User } from '../../contract/user.ts';
 import { Checks } from '../option-checks.ts';
-import { type JwtOptions, userIn } from './jwt.ts';
+import { type JwtOptions, userIn, warnOfPairwiseIds } from './jwt.ts';
 import { isLoopback } from './sign-in.ts';
 
-export interface OidcSignInOptions extends Pick<JwtOptions, 'rolesClaim' | 'tenantClaim'> {
+export interface OidcSignInOptions extends Pick<JwtOptions, 'idClaim' | 'rolesClaim' | 'tenantClaim'> {
   /** The provider's issuer URL. Its endpoints and keys are discovered from it. */
   issuer: string;
   clientId: string;
@@ -19,7 +19,7 @@ export interface OidcSignInOptions extends Pick<JwtOptions, 'rolesClaim' | 'tena
   sessionSeconds?: number;
   /** `openid` is always asked for. Add any scope that your provider needs to send roles. */
   scope?: string;
-  /** Makes the user from the verified ID token, or returns null to refuse. Default: from `sub` and the two claims. */
+  /** Makes the user from the verified ID token, or returns null to refuse. Default: from the three claims. */
   user?(claims: { sub: string; [claim: string]: unknown }): User | null | Promise<User | null>;
 }
 
@@ -27,7 +27,7 @@ export type Settings = ReturnType<typeof readSettings>;
 
 const OPTIONS = [
   ...['issuer', 'clientId', 'clientSecret', 'clientAuthentication', 'publicUrl', 'sessionSecret', 'sessionSeconds'],
-  ...['scope', 'rolesClaim', 'tenantClaim', 'user'],
+  ...['scope', 'idClaim', 'rolesClaim', 'tenantClaim', 'user'],
 ];
 
 const LEAST_SECRET_CHARACTERS = 32;
@@ -58,6 +58,9 @@ export function readSettings(options: OidcSignInOptions) {
   if (sessionSeconds > MAX_SESSION_SECONDS) checks.fail('has sessionSeconds of over 400 days. Give fewer.');
   const publicUrl = secureUrl('publicUrl', options.publicUrl, checks);
   if (!publicUrl.pathname.endsWith('/')) publicUrl.pathname += '/';
+  if (!user) warnOfPairwiseIds(String(options.issuer), options.idClaim);
+  // Entra sends `oid` only with the scope `profile`.
+  const needed = options.idClaim?.trim() === 'oid' ? ['openid', 'profile'] : ['openid'];
   return {
     issuer: secureUrl('issuer', options.issuer, checks),
     clientId: clientId.trim(),
@@ -66,7 +69,7 @@ export function readSettings(options: OidcSignInOptions) {
     publicUrl,
     sessionSecret: sessionSecret.trim(),
     sessionSeconds,
-    scope: [...new Set(['openid', ...scope.split(/[\s,]+/).filter(Boolean)])].join(' '),
+    scope: [...new Set([...needed, ...scope.split(/[\s,]+/).filter(Boolean)])].join(' '),
     user: user ?? ((claims: { sub: string }) => userIn(claims, options)),
   };
 }

@@ -6,6 +6,8 @@ interface Extras {
   headers?: Record<string, string>;
   fields?: Record<string, unknown>;
   cause?: unknown;
+  /** What operators are told in place of the detail. */
+  reason?: string;
 }
 
 /** A failure as a caller is told of it: RFC 9457, with a stable `code`. */
@@ -21,6 +23,10 @@ export class Problem extends Error {
     this.#extras = extras;
   }
 
+  get reason(): string {
+    return this.#extras.reason ?? this.message;
+  }
+
   toResponse(): Response {
     const { status, code, message: detail } = this;
     const body = { ...this.#extras.fields, type: 'about:blank', title: STATUS_CODES[status], status, code, detail };
@@ -30,7 +36,8 @@ export class Problem extends Error {
 }
 
 /** What belongs to someone else gets the same answer as what does not exist. */
-export const notFound = (what: string): Problem => new Problem(404, 'not_found', `There is no such ${what}.`);
+export const notFound = (what: string, reason?: string): Problem =>
+  new Problem(404, 'not_found', `There is no such ${what}.`, { reason });
 
 export const invalid = (detail: string): Problem => new Problem(400, 'invalid_argument', detail);
 

@@ -1,16 +1,20 @@
 import { createHash } from 'node:crypto';
 import type { Context } from 'hono';
 import { z } from 'zod';
+import { isTooDeep, SIZES } from '../../contract/sizes.ts';
 import type { User } from '../../contract/user.ts';
+import { decodeUtf8 } from '../../contract/utf8.ts';
 import type { ServerSettings } from '../options.ts';
 import type { Streams } from '../streaming/streams.ts';
 import { invalid } from './problem.ts';
+import type { RefusedDecisions } from './refused-decisions.ts';
 
 /** One authenticated request. */
 export interface Caller extends ServerSettings {
   context: Context;
   user: User;
   streams: Streams;
+  refusedDecisions: RefusedDecisions;
 }
 
 /** A route's checks and its part of the OpenAPI document come from the same schemas. */
@@ -36,13 +40,19 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown, what: string): T 
   throw invalid(`${issues.join('; ')}.`);
 }
 
-async function readJson({ req }: Context): Promise<unknown> {
-  const text = await req.text();
+/** `useChat` sends back a call's arguments, which may be at the limit themselves, inside its messages and parts. */
+const BODY_DEPTH = SIZES.jsonDepth + 8;
+
+export async function readJson({ req }: Context): Promise<unknown> {
+  const bytes = await req.arrayBuffer();
+  let body: unknown;
   try {
-    return JSON.parse(text);
+    body = JSON.parse(decodeUtf8(bytes));
   } catch {
-    throw invalid('The body must be a JSON object.');
+    throw invalid('The body must be a JSON object, in UTF-8.');
   }
+  if (!isTooDeep(body, BODY_DEPTH)) return body;
+  throw invalid(`The body is nested too deep. Keep each value in it within ${SIZES.jsonDepth} levels.`);
 }
 
 export async function run({ body, query, handle }: Route, caller: Caller): Promise<Response> {

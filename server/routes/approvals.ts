@@ -1,12 +1,13 @@
 import { z } from 'zod';
-import type { Approval, DecisionResult } from '../../contract/approvals.ts';
+import type { Approval } from '../../contract/approvals.ts';
+import { isTooDeep, SIZES } from '../../contract/sizes.ts';
 import { sameUser } from '../../contract/user.ts';
 import { toCursor, toPlace } from '../http/cursors.ts';
-import { notFound, Problem } from '../http/problem.ts';
+import { notFound } from '../http/problem.ts';
 import { type Caller, IDEMPOTENCY, idempotentId, route } from '../http/route.ts';
 import { approval, approvalOutcome, nextCursor, note, oneOf, pageQuery } from '../http/schemas.ts';
 import { approvalForRequester } from '../streaming/front-end-view.ts';
-import { decide, openApproval } from './deciding.ts';
+import { decide, openApproval, refusalOf } from './deciding.ts';
 
 const decisionResult = z.object({
   status: z.enum(['recorded', 'unconfirmed']),
@@ -15,11 +16,6 @@ const decisionResult = z.object({
   outcome: approvalOutcome.or(z.literal('pending')).optional(),
   replacedBy: z.string().optional(),
 });
-
-const REFUSED = { already_settled: 409, not_allowed: 403, invalid: 422, not_found: 404 };
-
-const alreadySettledDetail = (outcome: DecisionResult['outcome']): string =>
-  outcome === 'pending' ? 'You have already approved. Someone else must.' : `The approval is already ${outcome}.`;
 
 /** Staff see one another's votes. A customer who must confirm the same call does not. */
 const shownTo = ({ user }: Caller, one: Approval): Approval =>
@@ -60,17 +56,20 @@ export const approvalRoutes = [
     body: z.object({
       verdict: oneOf('approve', 'deny'),
       reason: note,
-      input: z.record(z.string(), z.unknown()).nullish().describe('Edited arguments, whole.'),
+      input: z
+        .record(z.string(), z.unknown())
+        .refine((edit) => !isTooDeep(edit), `Nested over ${SIZES.jsonDepth} levels deep`)
+        .nullish()
+        .describe('Edited arguments, whole.'),
     }),
     responses: { 200: decisionResult, 202: decisionResult },
     async handle(caller, { id, body: { verdict, reason, input } }) {
       const decisionId = idempotentId(caller, id);
       const choice = { verdict, reason: reason ?? undefined, input: input ?? undefined, decisionId };
       const { result } = await decide(caller, id, choice);
-      const { status, outcome, detail = alreadySettledDetail(outcome) } = result;
-      if (status === 'recorded') return caller.context.json(result);
-      if (status === 'unconfirmed') return caller.context.json(result, 202);
-      throw new Problem(REFUSED[status], status, detail, { fields: { outcome } });
+      const refusal = refusalOf(result);
+      if (refusal) throw refusal;
+      return caller.context.json(result, result.status === 'recorded' ? 200 : 202);
     },
   }),
 ];

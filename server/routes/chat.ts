@@ -8,7 +8,7 @@ import { note } from '../http/schemas.ts';
 import { forFrontEnd } from '../streaming/front-end-view.ts';
 import { frame } from '../streaming/streams.ts';
 import { type Chunk, UiMessage } from '../streaming/ui-message-stream.ts';
-import { decide } from './deciding.ts';
+import { decide, refusalOf } from './deciding.ts';
 
 const uiMessage = z.object({
   id: z.string().optional(),
@@ -96,15 +96,23 @@ async function sendDecisions(caller: Caller, chatId: string, message: Message): 
   if (responses.length === 0 || responses.length > MAX_RESPONSES) {
     throw invalid(`The last message must be the user's, or hold 1 to ${MAX_RESPONSES} approval responses.`);
   }
+  const report = (id: string, error: unknown) => caller.refusedDecisions.report(caller.user, id, error);
   const conversation = await findChat(caller, chatId);
-  if (!conversation || responses.some(({ id }) => conversationOf(id) !== conversation.id)) throw notFound('approval');
+  const foreign = responses.find(({ id }) => !conversation || conversationOf(id) !== conversation.id);
+  if (!conversation || foreign) {
+    const problem = notFound('approval', "It is not of the caller's chat.");
+    await report(foreign?.id ?? '', problem);
+    throw problem;
+  }
   let turnId = '';
   for (const { id, approved, reason } of responses) {
-    // If it has expired or was settled elsewhere, the stream shows what became of the call.
-    const { approval } = await decide(caller, id, {
+    const { approval, result } = await decide(caller, id, {
       verdict: approved ? 'approve' : 'deny',
       reason: reason ?? undefined,
-    });
+    }).catch((error: unknown) => report(id, error).then(() => Promise.reject(error)));
+    // If it has expired or was settled elsewhere, the stream shows what became of the call.
+    const refusal = refusalOf(result);
+    if (refusal) await report(id, refusal);
     turnId = approval.turnId;
   }
   return { conversation, turnId, answered: responses.map(({ id }) => id) };

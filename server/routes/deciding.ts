@@ -1,17 +1,44 @@
-import { type Approval, type Decision, type DecisionResult, mayDecide } from '../../contract/approvals.ts';
+import {
+  type Approval,
+  type Decision,
+  type DecisionResult,
+  describeNeeds,
+  mayDecide,
+} from '../../contract/approvals.ts';
 import { conversationOf } from '../../contract/names.ts';
 import { sameUser } from '../../contract/user.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { findConversation, tokenToForward } from '../auth/ownership.ts';
-import { notFound } from '../http/problem.ts';
+import { notFound, Problem } from '../http/problem.ts';
 import type { Caller } from '../http/route.ts';
 
 type Choice = Omit<Decision, 'approvalId' | 'approver'>;
 
+const REFUSED = { already_settled: 409, not_allowed: 403, invalid: 422, not_found: 404 };
+
+const alreadySettledDetail = (outcome: DecisionResult['outcome']): string =>
+  outcome === 'pending' ? 'You have already approved. Someone else must.' : `The approval is already ${outcome}.`;
+
+export function refusalOf({
+  status,
+  outcome,
+  detail = alreadySettledDetail(outcome),
+}: DecisionResult): Problem | undefined {
+  if (status === 'recorded' || status === 'unconfirmed') return undefined;
+  return new Problem(REFUSED[status], status, detail, { fields: { outcome } });
+}
+
+function requireMayDecide({ user }: Caller, { needs, requester }: Approval): void {
+  if (mayDecide(user, needs, requester)) return;
+  const who = sameUser(user, requester) ? 'The requester' : 'This person';
+  throw notFound('approval', `${who} may not decide it. It needs ${describeNeeds(needs)}.`);
+}
+
 /** The conversation that an approval or an unknown write belongs to, if it is in the caller's tenant. */
 export async function conversationInTenant(caller: Caller, scopedId: string, what: string) {
   const found = await findConversation(caller, conversationOf(scopedId) ?? '');
-  if (!found || found.user.tenant !== caller.user.tenant) throw notFound(what);
+  if (!found) throw notFound(what);
+  if (found.user.tenant !== caller.user.tenant) throw notFound(what, 'It belongs to another tenant.');
   return caller.client.conversations.get(found.id);
 }
 
@@ -19,7 +46,7 @@ export async function conversationInTenant(caller: Caller, scopedId: string, wha
 export async function openApproval(caller: Caller, id: string): Promise<Approval | undefined> {
   const chat = await conversationInTenant(caller, id, 'approval');
   const approval = (await chat.state()).approvals.find((one) => one.id === id);
-  if (approval && !mayDecide(caller.user, approval.needs, approval.requester)) throw notFound('approval');
+  if (approval) requireMayDecide(caller, approval);
   return approval;
 }
 
@@ -38,7 +65,8 @@ async function resultFromAudit(caller: Caller, id: string, decisionId = '') {
       break;
     }
   }
-  if (!approval || !mayDecide(caller.user, approval.needs, approval.requester)) throw notFound('approval');
+  if (!approval) throw notFound('approval');
+  requireMayDecide(caller, approval);
   return { approval, result };
 }
 
