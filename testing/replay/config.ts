@@ -3,8 +3,8 @@ import type { Agent } from '../../definitions/agent.ts';
 import { allAgents, type Config } from '../../definitions/config.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
+import type { Recording } from './format.ts';
 import { acceptingMasks } from './masked-calls.ts';
-import type { Recording } from './recording.ts';
 
 /** The tool with its schema and rules as they are now, and none of the code that could reach a backend. */
 function withRecordedResults(tool: Tool, { steps }: Recording): Tool {

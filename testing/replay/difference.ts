@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { cut } from '../../contract/sizes.ts';
-import type { RecordedStep } from './recording.ts';
+import type { RecordedStep } from './format.ts';
 
 const SHOWN = 300;
 

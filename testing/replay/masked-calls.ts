@@ -3,7 +3,7 @@ import { blocksOf, isRecord } from '../../contract/content.ts';
 import { mask } from '../../contract/paths.ts';
 import type { Rule } from '../../definitions/approval-rule.ts';
 import type { Tool } from '../../definitions/tool.ts';
-import type { RecordedStep } from './recording.ts';
+import type { RecordedStep } from './format.ts';
 import { holdsMask, isMask } from './secrets.ts';
 
 /** Whether one of a schema's complaints, written as `path: message`, could be the fault of a mask. */

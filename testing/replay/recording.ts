@@ -8,38 +8,8 @@ import { SteadyhandError } from '../../contract/errors.ts';
 import type { LogEntry } from '../../contract/log.ts';
 import { decodeUtf8 } from '../../contract/utf8.ts';
 import { Checks } from '../../definitions/checks.ts';
+import { type RecordedStep, type Recording, recording, type StepOf, VERSION } from './format.ts';
 import { loggedKey, maskSecrets } from './secrets.ts';
-
-const VERSION = 1;
-
-const content = z.union([z.string(), z.array(z.looseObject({ type: z.string() }))]);
-const person = z.looseObject({ id: z.string(), tenant: z.string().optional(), roles: z.array(z.string()).optional() });
-const ofTurn = z.object({ turnId: z.string() });
-const ofCall = ofTurn.extend({ callId: z.string(), tool: z.string(), input: z.unknown().optional() });
-
-const step = z.discriminatedUnion('type', [
-  ofTurn.extend({ type: z.literal('message'), content }),
-  ofTurn.extend({ type: z.literal('reply'), content, stopReason: z.string().optional() }),
-  ofCall.extend({ type: z.literal('approval'), needs: z.array(z.unknown()) }),
-  ofCall.extend({
-    type: z.literal('decision'),
-    verdict: z.enum(['approve', 'deny']),
-    approver: person,
-    reason: z.string().optional(),
-  }),
-  ofCall.extend({ type: z.literal('result'), outcome: z.string(), content }),
-  ofTurn.extend({ type: z.literal('end'), status: z.string(), output: z.unknown().optional() }),
-]);
-const recording = z.object({
-  version: z.literal(VERSION),
-  agent: z.string(),
-  user: person,
-  steps: z.array(step).min(1),
-});
-
-export type Recording = z.infer<typeof recording>;
-export type RecordedStep = z.infer<typeof step>;
-export type StepOf<Type extends RecordedStep['type']> = Extract<RecordedStep, { type: Type }>;
 
 /** Turns a log into steps, entry by entry. */
 export class StepReader {

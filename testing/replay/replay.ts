@@ -9,7 +9,8 @@ import { fault, reply, type Step } from '../script.ts';
 import { type TestEnvironment, type TestOptions, testAgent } from '../test-agent.ts';
 import { replayConfig } from './config.ts';
 import { describeDifference, isSameStep, type Normalize, stepsByKey } from './difference.ts';
-import { type RecordedStep, readRecording, type StepOf, StepReader } from './recording.ts';
+import type { RecordedStep, StepOf } from './format.ts';
+import { readRecording, StepReader } from './recording.ts';
 import { holdsMask } from './secrets.ts';
 
 export interface ReplayOptions extends Omit<TestOptions, 'script' | 'claude'>, Pick<SendOptions, 'token'> {

@@ -1,6 +1,6 @@
 import { type Block, isRecord } from '../../contract/content.ts';
 import { MASK } from '../../contract/paths.ts';
-import type { RecordedStep } from './recording.ts';
+import type { RecordedStep } from './format.ts';
 
 /** Shorter values are masked as arguments only: elsewhere they cannot be told from ordinary text. */
 const SHORTEST_IN_TEXT = 3;
