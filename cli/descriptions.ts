@@ -1,4 +1,4 @@
-import { type Approval, describeNeeds, unmetNeeds } from '../contract/approvals.ts';
+import { type Approval, describeNeeds, tenantFor, unmetNeeds } from '../contract/approvals.ts';
 import { totalTokens, type Usage } from '../contract/usage.ts';
 import type { Approver } from '../contract/user.ts';
 import type { UnknownWrite } from '../contract/writes.ts';
@@ -32,7 +32,8 @@ export const describeApproval = (approval: Approval): string =>
 
 export function approveCommand({ id, requester }: Approval, need: Approval['needs'][number]): string {
   const who = need === 'user' ? `--as ${shellWord(requester.id)}` : `--as NAME --role ${shellWord(need.role)}`;
-  const tenant = requester.tenant === undefined ? '' : ` --tenant ${shellWord(requester.tenant)}`;
+  const theirs = tenantFor(need, requester);
+  const tenant = theirs === undefined ? '' : ` --tenant ${shellWord(theirs)}`;
   return `steadyhand approvals approve ${shellWord(id)} ${who}${tenant}`;
 }
 

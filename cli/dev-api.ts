@@ -14,11 +14,12 @@ interface DevApiOptions {
   user?: string;
 }
 
-/** Each role that a rule names, with the most approvers that any rule needs of it. */
-function approverRoles(tools: Tool[]): Map<string, number> {
+/** Each role that a rule names for this tenant, or for none, with the most approvers that any rule needs of it. */
+function approverRoles(tools: Tool[], tenant?: string): Map<string, number> {
   const roles = new Map<string, number>();
   for (const { need } of tools.flatMap((tool) => tool.rules)) {
-    if (need !== 'user') roles.set(need.role, Math.max(need.count, roles.get(need.role) ?? 0));
+    if (need !== 'user' && (need.tenant ?? undefined) === tenant)
+      roles.set(need.role, Math.max(need.count, roles.get(need.role) ?? 0));
   }
   return roles;
 }
@@ -30,11 +31,14 @@ export async function startDevApi(
 ): Promise<Listening> {
   const client = await connect({ temporal });
   try {
+    const tools = await loadTools(loaded);
+    const tenants = tools.flatMap(({ rules }) => rules).flatMap(({ need }) => (need !== 'user' && need.tenant) || []);
+    const central = new Map(tenants.map((tenant) => [tenant, approverRoles(tools, tenant)]));
     const app = createServer({
       client,
       agents: loaded.config.agents,
       authenticate: loaded.authenticate,
-      signIn: developmentSignIn(approverRoles(await loadTools(loaded)), user),
+      signIn: developmentSignIn(approverRoles(tools), user, central),
       // `localOnly` has by then refused every page that is not on localhost.
       cors: { origins: ['*'] },
       temporalUiUrl: uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(temporal.namespace)}/workflows/`,

@@ -24,7 +24,7 @@ import type { ClientAccess } from './transport/access.ts';
 import { MAYBE_TAKEN, submit } from './transport/signals.ts';
 
 export interface ApprovalFilter {
-  /** Those that wait for this person: their tenant, their roles or their own confirmation, and not yet their vote. */
+  /** Those that wait for this person: their roles or their own confirmation, and not yet their vote. */
   approver?: Approver;
   /** Those that still need this role, in any tenant unless `tenant` is given. */
   role?: string;
@@ -39,7 +39,7 @@ function matches({ needs, votes, requester }: Approval, { approver, role, tenant
   return (
     (tenant === undefined || requester.tenant === tenant) &&
     (role === undefined || unmet.some((need) => need !== 'user' && need.role === role)) &&
-    (!approver || (mayDecide(approver, unmet, requester) && !voters.some(({ id }) => id === approver.id)))
+    (!approver || (mayDecide(approver, unmet, requester) && !voters.some((voter) => sameUser(voter, approver))))
   );
 }
 
@@ -59,7 +59,10 @@ function approverClause(approver: Approver): string {
   const tenant =
     approver.tenant === undefined ? 'SteadyhandTenant IS NULL' : `SteadyhandTenant = '${tag(approver.tenant)}'`;
   const own = `(SteadyhandUser = '${userTag(approver)}' AND ${waitsFor(WAITING_FOR.user)})`;
-  return `${tenant} AND (${[own, ...(approver.roles ?? []).map((role) => waitsFor(WAITING_FOR.role(role)))].join(' OR ')})`;
+  const { roles = [] } = approver;
+  const inTenant = `(${tenant} AND (${[own, ...roles.map((role) => waitsFor(WAITING_FOR.role(role)))].join(' OR ')}))`;
+  const central = roles.map((role) => waitsFor(WAITING_FOR.central(role, approver.tenant ?? null)));
+  return `(${[inTenant, ...central].join(' OR ')})`;
 }
 
 export class Approvals {

@@ -1,7 +1,10 @@
 import { type Approver, sameUser } from './user.ts';
 
-/** Whose approval a call needs: the conversation's own user, or `count` distinct holders of a role. */
-export type Need = 'user' | { role: string; count: number };
+/**
+ * Whose approval a call needs: the conversation's own user, or `count` distinct holders of a role. They are of the
+ * requester's tenant, unless `tenant` names another; null stands for people who have none.
+ */
+export type Need = 'user' | { role: string; count: number; tenant?: string | null };
 
 export interface Vote {
   approver: Approver;
@@ -60,10 +63,22 @@ export interface DecisionResult {
   replacedBy?: string;
 }
 
+/** The tenant whose people can meet a need. */
+export const tenantFor = (need: Need, requester: Approver): string | undefined =>
+  need === 'user' || need.tenant === undefined ? requester.tenant : (need.tenant ?? undefined);
+
 function qualifies(approver: Approver, need: Need, requester: Approver): boolean {
   if (need === 'user') return sameUser(approver, requester);
-  return approver.tenant === requester.tenant && approver.id !== requester.id && !!approver.roles?.includes(need.role);
+  return (
+    approver.tenant === tenantFor(need, requester) &&
+    approver.id !== requester.id &&
+    !!approver.roles?.includes(need.role)
+  );
 }
+
+/** Whether someone is of neither the requester's tenant nor one that a need names. */
+export const isOutsider = ({ tenant }: Approver, needs: Need[], requester: Approver): boolean =>
+  tenant !== requester.tenant && needs.every((need) => tenantFor(need, requester) !== tenant);
 
 export const mayDecide = (approver: Approver, needs: Need[], requester: Approver): boolean =>
   needs.some((need) => qualifies(approver, need, requester));
@@ -81,5 +96,11 @@ export function previewedFor(reader: 'user' | 'staff', { staffPreview, ...approv
   return reader === 'staff' && staffPreview !== undefined ? { ...approval, preview: staffPreview } : approval;
 }
 
+/** Follows a role's name where its holders are not of the requester's tenant. */
+export const describeTenant = ({ tenant }: Exclude<Need, 'user'>): string =>
+  tenant === undefined ? '' : tenant === null ? ' outside any tenant' : ` in tenant ${tenant}`;
+
 export const describeNeeds = (needs: Need[]): string =>
-  needs.map((need) => (need === 'user' ? 'the user' : `${need.count} of role ${need.role}`)).join(' and ');
+  needs
+    .map((need) => (need === 'user' ? 'the user' : `${need.count} of role ${need.role}${describeTenant(need)}`))
+    .join(' and ');

@@ -18,5 +18,7 @@ export const WAITING_FOR = {
   approval: 'approval',
   user: 'approval:user',
   role: (role: string) => `approval:role:${/^[\w.-]{1,64}$/.test(role) ? role : tag(role)}`,
+  /** A role whose holders in one tenant, or in none, decide for every tenant. */
+  central: (role: string, tenant: string | null) => `approval:central:${tag(JSON.stringify([tenant, role]))}`,
   settlement: 'settlement',
 } as const;

@@ -5,8 +5,11 @@ import type { Checks } from './checks.ts';
 import type { ToolContext } from './tool-context.ts';
 
 export interface ApprovalRule<Input = Record<string, unknown>> {
-  /** The conversation's own user, or `count` (default 1) distinct holders of a role, the requester excluded. */
-  by: 'user' | { role: string; count?: number };
+  /**
+   * The conversation's own user, or `count` (default 1) distinct holders of a role, the requester excluded. They are of
+   * the user's tenant. For central staff, give theirs as `tenant`, or null if they have none.
+   */
+  by: 'user' | { role: string; count?: number; tenant?: string | null };
   /** Default: always. Anything but `false` gates the call, a throw included. */
   when?(input: Input, context: { user: User }): boolean | Promise<boolean>;
   /** Default: 7 days. */
@@ -30,7 +33,12 @@ function toNeed(by: ApprovalRule['by'], checks: Checks): Need {
   if (typeof by?.role !== 'string' || by.role.trim() === '') {
     checks.fail(`does not say who approves. Set approval.by to "user" or to { role: "finance" }.`);
   }
-  checks.keys(by, ['role', 'count'], 'approval.by');
+  checks.keys(by, ['role', 'count', 'tenant'], 'approval.by');
+  const tenant = typeof by.tenant === 'string' ? by.tenant.trim() : by.tenant;
+  // An unset variable must not hand a central decision to each tenant's own staff.
+  if ('tenant' in by && tenant !== null && (typeof tenant !== 'string' || tenant === '')) {
+    checks.fail("has an invalid approval.by.tenant. Give the central staff's tenant, or null if they have none.");
+  }
   // A directory's name for one group, such as CN=Finance,OU=Groups, has commas too.
   if (/[,;|]|\s(?:or|OR|&&)\s/.test(by.role) && !by.role.includes('=')) {
     checks.warn(
@@ -39,7 +47,11 @@ function toNeed(by: ApprovalRule['by'], checks: Checks): Need {
       'To need each role, write a rule for each. To accept either, give those people one role in common.',
     );
   }
-  return { role: by.role.trim(), count: checks.count('approval.by.count', by.count ?? 1) };
+  return {
+    role: by.role.trim(),
+    count: checks.count('approval.by.count', by.count ?? 1),
+    ...(tenant !== undefined && { tenant }),
+  };
 }
 
 export function toRules(approval: ApprovalRule<never> | ApprovalRule<never>[] | undefined, checks: Checks): Rule[] {

@@ -1,3 +1,4 @@
+import { describeTenant } from '../../contract/approvals.ts';
 import type { Rule } from '../../definitions/approval-rule.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
 import type { Tool } from '../../definitions/tool.ts';
@@ -20,7 +21,10 @@ const EXCLUDES =
   /^(?:(?:do not|don['’]t|never) (?:use|call)|not for|(?:(?:it|this tool) )?(?:does not|doesn['’]t|never|(?:cannot|can['’]t)(?! be )))\b/i;
 
 function approverOf({ need, when }: Rule): string {
-  const who = need === 'user' ? 'the user' : `${need.count > 1 ? `${need.count} people with ` : ''}role ${need.role}`;
+  const who =
+    need === 'user'
+      ? 'the user'
+      : `${need.count > 1 ? `${need.count} people with ` : ''}role ${need.role}${describeTenant(need)}`;
   return when ? `${who} (some calls)` : who;
 }
 

@@ -5,14 +5,21 @@ const FORWARDING = ['forwarded', 'x-forwarded-for', 'x-forwarded-host', 'x-real-
 
 /**
  * Made-up people with no password, for `steadyhand dev` alone: the package does not export this. Nothing is kept in a
- * cookie, so other sites have nothing to ride on. `roles` gives the most approvers that any rule needs of each role.
+ * cookie, so other sites have nothing to ride on. `roles` gives the most approvers that any rule needs of each role, and
+ * `central` the same for the roles of each tenant that rules name.
  */
-export function developmentSignIn(roles: ReadonlyMap<string, number>, customer = 'dev-customer'): SignIn {
-  const approvers = [...roles].flatMap(([role, count]) =>
-    Array.from({ length: Math.max(2, count) }, (_, index) => ({
-      user: { id: `dev-${role}-${index + 1}`, roles: [role] },
-      description: `Approves for ${role}`,
-    })),
+export function developmentSignIn(
+  roles: ReadonlyMap<string, number>,
+  customer = 'dev-customer',
+  central: ReadonlyMap<string, ReadonlyMap<string, number>> = new Map(),
+): SignIn {
+  const approvers = [[undefined, roles] as const, ...central].flatMap(([tenant, held]) =>
+    [...held].flatMap(([role, count]) =>
+      Array.from({ length: Math.max(2, count) }, (_, index) => ({
+        user: { id: `dev-${tenant ? `${tenant}-` : ''}${role}-${index + 1}`, tenant, roles: [role] },
+        description: `Approves for ${role}`,
+      })),
+    ),
   );
   const people: { user: User; description: string }[] = [
     { user: { id: customer }, description: 'Chats and confirms' },

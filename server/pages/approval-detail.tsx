@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
-import type { Approval, DecisionResult } from '../../contract/approvals.ts';
+import { type Approval, type DecisionResult, describeTenant } from '../../contract/approvals.ts';
 import { get, hasStatus, type Me, route } from './api.ts';
-import { canDecide, hasVoted, progressOf, stillNeeded } from './approval-progress.ts';
+import { canDecide, hasVoted, progressOf, requesterName, stillNeeded } from './approval-progress.ts';
 import { DecisionForm } from './decision-form.tsx';
 import { DetailHead } from './detail-head.tsx';
 import { usePolling } from './polling.ts';
@@ -31,7 +31,7 @@ function Approvers({ approval }: { approval: Approval }) {
           const { given, needed } = progressOf(approval, need);
           return (
             <li key={index} class={given >= needed ? 'badge good' : 'badge'}>
-              {need === 'user' ? 'Requester' : need.role} · {Math.min(given, needed)} of {needed}
+              {need === 'user' ? 'Requester' : need.role + describeTenant(need)} · {Math.min(given, needed)} of {needed}
             </li>
           );
         })}
@@ -84,7 +84,7 @@ export function ApprovalDetail({ id, me, known, expected, onDecided }: Props) {
       </Empty>
     );
   }
-  const { tool, requester, requestedAt, expiresAt, agent, preview, input, replaces, conversationId } = approval;
+  const { tool, requestedAt, expiresAt, agent, preview, input, replaces, conversationId } = approval;
   return (
     <article class="detail" aria-label="Approval">
       <DetailHead tool={tool} me={me} conversationId={conversationId} />
@@ -92,7 +92,7 @@ export function ApprovalDetail({ id, me, known, expected, onDecided }: Props) {
         <div>
           <dt>Asked by</dt>
           <dd>
-            <Exact text={requester.id} />
+            <Exact text={requesterName(approval, me.user)} />
           </dd>
         </div>
         <div>

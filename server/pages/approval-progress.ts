@@ -1,10 +1,14 @@
-import { type Approval, mayDecide, type Need, unmetNeeds } from '../../contract/approvals.ts';
-import type { Approver } from '../../contract/user.ts';
+import { type Approval, describeTenant, mayDecide, type Need, unmetNeeds } from '../../contract/approvals.ts';
+import { type Approver, sameUser } from '../../contract/user.ts';
 
 const votersOf = ({ votes }: Approval) => votes.map(({ approver }) => approver);
 
 export const hasVoted = (approval: Approval, user: Approver): boolean =>
-  votersOf(approval).some(({ id }) => id === user.id);
+  votersOf(approval).some((voter) => sameUser(voter, user));
+
+/** Central staff serve many tenants, whose users can have the same id. */
+export const requesterName = ({ requester: { id, tenant } }: Pick<Approval, 'requester'>, user: Approver): string =>
+  tenant === user.tenant || tenant === undefined ? id : `${id} (${tenant})`;
 
 /** Only decides which buttons to show. The workflow judges every decision. */
 export const canDecide = ({ needs, requester }: Approval, user: Approver): boolean => mayDecide(user, needs, requester);
@@ -20,7 +24,7 @@ export function stillNeeded(approval: Approval): string {
     .map((need) => {
       if (need === 'user') return 'the requester’s confirmation';
       const { given, needed } = progressOf(approval, need);
-      return `${needed - given} ${given ? 'more ' : ''}approval${needed - given === 1 ? '' : 's'} from ${need.role}`;
+      return `${needed - given} ${given ? 'more ' : ''}approval${needed - given === 1 ? '' : 's'} from ${need.role}${describeTenant(need)}`;
     })
     .join(' and ');
 }

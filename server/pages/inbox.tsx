@@ -3,6 +3,7 @@ import type { Approval, DecisionResult } from '../../contract/approvals.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
 import { type Me, route } from './api.ts';
 import { ApprovalDetail } from './approval-detail.tsx';
+import { requesterName } from './approval-progress.ts';
 import { Link, navigate, useQuery } from './location.tsx';
 import { isOpen, useQueue } from './queue.ts';
 import { QueueList } from './queue-list.tsx';
@@ -112,7 +113,7 @@ export function Inbox({ me }: { me: Me }) {
             describe={({ id, preview, input, requester, expiresAt }) => ({
               href: route`inbox?approval=${id}`,
               summary: preview ?? JSON.stringify(input ?? null),
-              who: requester.id,
+              who: requesterName({ requester }, me.user),
               when: <TimeLeft until={expiresAt} />,
             })}
           />

@@ -3,6 +3,7 @@ import {
   type Decision,
   type DecisionResult,
   describeNeeds,
+  isOutsider,
   mayDecide,
 } from '../../contract/approvals.ts';
 import { conversationOf } from '../../contract/names.ts';
@@ -30,21 +31,23 @@ export function refusalOf({
 
 function requireMayDecide({ user }: Caller, { needs, requester }: Approval): void {
   if (mayDecide(user, needs, requester)) return;
+  if (isOutsider(user, needs, requester)) throw notFound('approval', 'It belongs to another tenant.');
   const who = sameUser(user, requester) ? 'The requester' : 'This person';
   throw notFound('approval', `${who} may not decide it. It needs ${describeNeeds(needs)}.`);
 }
 
-/** The conversation that an approval or an unknown write belongs to, if it is in the caller's tenant. */
-export async function conversationInTenant(caller: Caller, scopedId: string, what: string) {
+/** The conversation that an approval or an unknown write belongs to, if it is in the caller's tenant or may be theirs to decide. */
+export async function conversationInTenant(caller: Caller, scopedId: string, what: string, { orCentral = false } = {}) {
   const found = await findConversation(caller, conversationOf(scopedId) ?? '');
   if (!found) throw notFound(what);
-  if (found.user.tenant !== caller.user.tenant) throw notFound(what, 'It belongs to another tenant.');
+  if (found.user.tenant !== caller.user.tenant && !orCentral) throw notFound(what, 'It belongs to another tenant.');
   return caller.client.conversations.get(found.id);
 }
 
 /** The approval while it waits. One that the caller may not decide is not found. */
 export async function openApproval(caller: Caller, id: string): Promise<Approval | undefined> {
-  const chat = await conversationInTenant(caller, id, 'approval');
+  // Whether a role of another tenant counts is for the approval to say.
+  const chat = await conversationInTenant(caller, id, 'approval', { orCentral: !!caller.user.roles?.length });
   const approval = (await chat.state()).approvals.find((one) => one.id === id);
   if (approval) requireMayDecide(caller, approval);
   return approval;
@@ -78,7 +81,7 @@ export async function decide(
 ): Promise<{ approval: Approval; result: DecisionResult }> {
   const { client, user } = caller;
   const approval = await openApproval(caller, id);
-  const hasVoted = approval?.votes.some(({ approver }) => approver.id === user.id);
+  const hasVoted = approval?.votes.some(({ approver }) => sameUser(approver, user));
   if (!approval || (hasVoted && choice.verdict === 'approve' && choice.input === undefined)) {
     return resultFromAudit(caller, id, choice.decisionId);
   }

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { ConversationEvent } from '../../client/events/events.ts';
 import { type Approval, previewedFor } from '../../contract/approvals.ts';
 import { MASK } from '../../contract/paths.ts';
+import { sameUser } from '../../contract/user.ts';
 import type { Caller } from '../http/route.ts';
 import * as schemas from '../http/schemas.ts';
 import type { Reveal } from '../options.ts';
@@ -15,7 +16,7 @@ const reveals = (rule: Reveal['arguments'], tool: string): boolean =>
 /** The user sees what they are asked to confirm. Who else voted, and what approvers are shown, is not for them. */
 export function approvalForRequester(whole: Approval): Approval {
   const approval = previewedFor('user', whole);
-  const votes = approval.votes.filter(({ approver }) => approver.id === approval.requester.id);
+  const votes = approval.votes.filter(({ approver }) => sameUser(approver, approval.requester));
   if (approval.needs.includes('user')) return { ...approval, votes };
   return { ...approval, votes, preview: undefined, input: undefined };
 }

@@ -2,7 +2,7 @@ import { AssertionError } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Conversation, SendOptions } from '../../client/conversation.ts';
 import type { MessageContent } from '../../client/input.ts';
-import type { Approval } from '../../contract/approvals.ts';
+import { type Approval, tenantFor } from '../../contract/approvals.ts';
 import type { Agent } from '../../definitions/agent.ts';
 import type { Config } from '../../definitions/config.ts';
 import { fault, reply, type Step } from '../script.ts';
@@ -26,7 +26,9 @@ const POLL_MS = 20;
 /** Nobody waits for an approval to expire in a test. A denial leaves the call just as undone. */
 function denialOf({ needs: [need], requester }: Approval) {
   const approver =
-    typeof need === 'object' ? { ...requester, id: `not-${requester.id}`, roles: [need.role] } : requester;
+    typeof need === 'object'
+      ? { id: `not-${requester.id}`, tenant: tenantFor(need, requester), roles: [need.role] }
+      : requester;
   return { verdict: 'deny', approver } as const;
 }
 

@@ -1,4 +1,4 @@
-import type { Approval, Need } from '../../contract/approvals.ts';
+import { type Approval, describeTenant, type Need, tenantFor } from '../../contract/approvals.ts';
 import { cut } from '../../contract/sizes.ts';
 import { totalTokens } from '../../contract/usage.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
@@ -31,14 +31,15 @@ const plural = (count: number, noun: string): string => `${count} ${noun}${count
 const whom = (need: Need): string =>
   need === 'user'
     ? 'the user'
-    : `${need.count === 1 ? 'someone' : `${need.count} people`} with the role ${code(need.role)}`;
+    : `${need.count === 1 ? 'someone' : `${need.count} people`} with the role ${code(need.role)}${describeTenant(need)}`;
 
 function aboutApproval(call: Call, approval: Approval): string[] {
   const { id, votes, requester, expiresAt } = approval;
   const preview = inPhase(call, 'awaiting_approval')?.staffPreview ?? approval.preview;
   const unmet = stillNeeded(approval);
   const [next] = unmet;
-  const approver = next === 'user' || !next ? requester : { ...requester, id: 'YOUR-ID', roles: [next.role] };
+  const approver =
+    next === 'user' || !next ? requester : { id: 'YOUR-ID', tenant: tenantFor(next, requester), roles: [next.role] };
   return [
     `**Waiting for ${unmet.map(whom).join(' and ')} to approve \`${call.tool}\`**, until ${time(expiresAt)}.`,
     [

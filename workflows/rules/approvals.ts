@@ -1,6 +1,7 @@
 import { type Approval, type ApprovalOutcome, type Need, unmetNeeds } from '../../contract/approvals.ts';
 import { identityOf } from '../../contract/conversations.ts';
 import { scopedId } from '../../contract/names.ts';
+import type { SettledBy } from '../../contract/notices.ts';
 import { mask } from '../../contract/paths.ts';
 import type { Gate } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
@@ -95,18 +96,18 @@ function defer(moment: Moment, call: Call): void {
   }
 }
 
-export function settleApproval(moment: Moment, call: Call, outcome: ApprovalOutcome): void {
+export function settleApproval(moment: Moment, call: Call, outcome: ApprovalOutcome, by: SettledBy): void {
   if (call.phase.name !== 'awaiting_approval') return;
   const approval = withInput(call.phase, maskedArguments(call));
   call.phase = { name: 'checking' };
   remember(moment.state.settled, { id: approval.id, outcome });
   const waitedMs = moment.now - Date.parse(approval.requestedAt);
   record(moment, { type: 'approval_settled', ...ofCall(call), approvalId: approval.id, outcome, waitedMs });
-  post(moment, { type: 'approval_settled', approval, outcome });
+  post(moment, { type: 'approval_settled', approval, outcome, ...by });
 }
 
 export function expireApproval(moment: Moment, call: Call): void {
-  settleApproval(moment, call, 'expired');
+  settleApproval(moment, call, 'expired', { reason: 'Nobody decided before the deadline.' });
   refuse(call, 'expired', say.expired(call.tool));
 }
 

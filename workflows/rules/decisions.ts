@@ -1,8 +1,9 @@
-import { type Decision, type DecisionResult, describeNeeds, mayDecide } from '../../contract/approvals.ts';
+import { type Decision, type DecisionResult, describeNeeds, isOutsider, mayDecide } from '../../contract/approvals.ts';
 import { mask } from '../../contract/paths.ts';
 import type { CallPlan, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { readDecision } from '../../contract/signal-input.ts';
+import { sameUser } from '../../contract/user.ts';
 import { approvalId, expireApproval, needsApproval, settleApproval, stillNeeded, type Waiting } from './approvals.ts';
 import { type Call, inPhase, refuse } from './call.ts';
 import { record } from './log.ts';
@@ -40,19 +41,24 @@ function notOpen(state: State, id: string): Verdict {
 
 function objection({ approval }: Waiting, { approver, verdict, input }: Decision): string | undefined {
   const { needs, requester, votes } = approval;
-  if (approver.tenant !== requester.tenant) return 'The approver belongs to another tenant.';
+  if (isOutsider(approver, needs, requester)) return 'The approver belongs to another tenant.';
   if (!mayDecide(approver, needs, requester)) {
     return approver.id === requester.id
       ? 'The requester cannot decide for a role.'
       : `This approval needs ${describeNeeds(needs)}.`;
   }
   const repeats =
-    verdict === 'approve' && input === undefined && votes.some((vote) => vote.approver.id === approver.id);
+    verdict === 'approve' && input === undefined && votes.some((vote) => sameUser(vote.approver, approver));
   return repeats ? 'This approver has already approved. Someone else must.' : undefined;
 }
 
+const settledBy = ({ approver: { id, tenant, roles }, reason }: Decision) => ({
+  decidedBy: { id, tenant, roles },
+  reason,
+});
+
 function addVote({ approval }: Waiting, { approver, reason }: Decision, now: number): void {
-  if (approval.votes.some((vote) => vote.approver.id === approver.id)) return;
+  if (approval.votes.some((vote) => sameUser(vote.approver, approver))) return;
   // Only the roles that matter are kept, as votes cross continue-as-new.
   const roles = approver.roles?.filter((role) => approval.needs.some((need) => need !== 'user' && need.role === role));
   approval.votes.push({ approver: { ...approver, roles }, reason, at: new Date(now).toISOString() });
@@ -64,7 +70,7 @@ function vote(moment: Moment, call: Call, waiting: Waiting, decision: Identified
   conclude(moment, decision, { status: 'recorded', outcome: complete ? 'approved' : 'pending' }, call);
   if (!complete) return;
   call.approvers = waiting.approval.votes.map(({ approver }) => approver);
-  settleApproval(moment, call, 'approved');
+  settleApproval(moment, call, 'approved', settledBy(decision));
 }
 
 function judge(moment: Moment, decision: Identified): void {
@@ -83,7 +89,7 @@ function judge(moment: Moment, decision: Identified): void {
     conclude(moment, decision, { status: 'not_allowed', outcome: 'pending', detail }, call);
   } else if (decision.verdict === 'deny') {
     conclude(moment, decision, { status: 'recorded', outcome: 'denied' }, call);
-    settleApproval(moment, call, 'denied');
+    settleApproval(moment, call, 'denied', settledBy(decision));
     refuse(call, 'denied', say.denied(call.tool, decision.reason));
   } else if (decision.input !== undefined) {
     waiting.editing = decision.decisionId;
@@ -130,7 +136,7 @@ function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision:
   if (needsApproval(moment.state, { ...call, ...edited })) {
     const replacedBy = approvalId(moment);
     conclude(moment, decision, { status: 'recorded', outcome: 'replaced', replacedBy }, call);
-    settleApproval(moment, call, 'replaced');
+    settleApproval(moment, call, 'replaced', settledBy(decision));
     Object.assign(call, edited, { approvers: [], edit: { replaces: waiting.approval.id } });
     call.phase = { name: 'checking', nextApprovalId: replacedBy };
     return;
@@ -139,7 +145,7 @@ function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision:
   waiting.approval = { ...waiting.approval, votes: [], preview: undefined };
   addVote(waiting, decision, moment.now);
   conclude(moment, decision, { status: 'recorded', outcome: 'approved' }, call);
-  settleApproval(moment, call, 'approved');
+  settleApproval(moment, call, 'approved', settledBy(decision));
 }
 
 /** Takes the plan for an edit's arguments, or undefined if none could be made. */

@@ -25,6 +25,17 @@ function giveUpNotice(moment: Moment, item: Pending): void {
   record(moment, { type: 'notice_failed', noticeId: item.notice.id });
 }
 
+function isOverfull(moment: Moment): boolean {
+  const { outbox } = moment.state;
+  const limit = SIZES.heldCallBytes / 2;
+  if (jsonBytes(outbox) <= limit) return false;
+  const smaller = outbox.map((item) => ({
+    ...item,
+    notice: { ...item.notice, decidedBy: undefined, reason: undefined },
+  }));
+  return jsonBytes(smaller) > limit || moment.patched('settled-by-in-notices');
+}
+
 /** Queues a notice, if there is a notifier. While it is down, the oldest give way to the newest. */
 export function post(moment: Moment, body: NoticeBody): void {
   const { state, now } = moment;
@@ -32,7 +43,7 @@ export function post(moment: Moment, body: NoticeBody): void {
   const id = scopedId(state.id, `n${state.log.length}.${now.toString(36)}.${state.outbox.length}`);
   state.outbox.push({ notice: { ...body, id, at: new Date(now).toISOString() }, failures: 0, retryAt: now });
   for (const item of state.outbox.slice(0, -1)) {
-    if (jsonBytes(state.outbox) <= SIZES.heldCallBytes / 2) return;
+    if (!isOverfull(moment)) return;
     giveUpNotice(moment, item);
   }
 }

@@ -4,4 +4,6 @@
  */
 export type Patch =
   /** A message may hold `search_result` and `container_upload` blocks. Release 1 refused it. */
-  'more-message-blocks';
+  | 'more-message-blocks'
+  /** `approval_settled` notices say who and why, which counts towards the size at which old notices give way. */
+  | 'settled-by-in-notices';

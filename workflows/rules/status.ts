@@ -29,6 +29,7 @@ export function waitingFor(state: State): string[] {
     values.add(WAITING_FOR.approval);
     for (const need of stillNeeded(phase.approval)) {
       values.add(need === 'user' ? WAITING_FOR.user : WAITING_FOR.role(need.role));
+      if (need !== 'user' && need.tenant !== undefined) values.add(WAITING_FOR.central(need.role, need.tenant));
     }
   }
   return [...values].sort();

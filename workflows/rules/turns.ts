@@ -75,7 +75,8 @@ export function receiveMessage(moment: Moment, payload: unknown): void {
 function stopCalls(moment: Moment, calls: Call[]): void {
   for (const call of calls) {
     call.stopped ??= { resetRuledOut: false };
-    settleApproval(moment, call, 'withdrawn');
+    const reason = moment.state.closing ? 'The conversation was closed.' : 'The turn was interrupted.';
+    settleApproval(moment, call, 'withdrawn', { reason });
   }
 }
 
