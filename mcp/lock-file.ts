@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Tool as RemoteTool } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { SteadyhandError } from '../contract/errors.ts';
+import { decodeUtf8 } from '../contract/utf8.ts';
 import { escapeInvisible } from './escape-invisible.ts';
 
 export const LOCK_FILE = 'steadyhand.lock.json';
@@ -39,10 +40,10 @@ export async function readLock(directory: string): Promise<Lock> {
     new SteadyhandError('invalid_settings', escapeInvisible(`${path} ${problem}. ${fix}`));
   let json: unknown;
   try {
-    json = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)));
+    json = JSON.parse(decodeUtf8(await readFile(path)));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return new Map();
-    throw unusable(`cannot be read as JSON in UTF-8: ${(error as Error).message}`);
+    throw unusable(`cannot be read as JSON in UTF-8: ${(error as Error).message.replace(/\.$/, '')}`);
   }
   if (z.object({ version: z.number().gt(VERSION) }).safeParse(json).success) {
     throw unusable('was written by a newer Steadyhand', 'Upgrade this one.');

@@ -1,10 +1,11 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { jsonArgument } from '../../cli/json-argument.ts';
 import { roleHints } from '../../cli/role-hints.ts';
 import { SIZES } from '../../contract/sizes.ts';
+import { readLock } from '../../mcp/lock-file.ts';
 import { readRecording } from '../../testing/replay/recording.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'steadyhand-typed-'));
@@ -34,10 +35,12 @@ test('--input may be nested up to the limit', () => {
   }
 });
 
-test.each(['latin1', 'utf16le'])('an edit or a recording in %s is refused', async (encoding) => {
+test.each(['latin1', 'utf16le'])('an edit, a lock file or a recording in %s is refused', async (encoding) => {
   const steps = [{ type: 'message', turnId: 't', content: 'café' }];
   const path = file(Buffer.from(JSON.stringify({ version: 1, agent: 'a', user: { id: 'u' }, steps }), encoding));
   expect(() => jsonArgument(`@${path}`)).toThrow('Save it as UTF-8');
+  copyFileSync(path, join(folder, 'steadyhand.lock.json'));
+  await expect(readLock(folder)).rejects.toThrow('Save it as UTF-8');
   await expect(readRecording(path)).rejects.toMatchObject({
     code: 'invalid_argument',
     message: expect.stringContaining('Save it as UTF-8'),

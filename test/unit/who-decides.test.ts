@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { approveCommand } from '../../cli/descriptions.ts';
+import { post } from '../../workflows/rules/outbox.ts';
 import { tool } from '../support/agents.ts';
 import { memoryConversation, planned } from '../support/memory/conversation.ts';
 
@@ -78,3 +79,15 @@ test.each([
   expect(settled()).toMatchObject([{ outcome, reason }]);
   expect(settled()[0].decidedBy).toBeUndefined();
 });
+
+test.each([true, false])(
+  'reasons count towards the size of waiting notices, except in older histories (%s)',
+  (isNew) => {
+    const state = { id: 'c', log: { length: 0, tail: [] }, outbox: [], policy: { notifies: true } };
+    const moment = { state, now: 0, patched: () => isNew };
+    const notice = { type: 'approval_settled', approval: {}, outcome: 'denied', reason: 'x'.repeat(200_000) };
+    post(moment, notice);
+    post(moment, notice);
+    expect(state.outbox).toHaveLength(isNew ? 1 : 2);
+  },
+);
