@@ -7,13 +7,15 @@ import { CommandError } from './failure.ts';
 export async function findConversation(client: Client, id: string): Promise<ConversationSummary> {
   const summary = await client.conversations.find(id);
   if (summary) return summary;
-  throw new CommandError('not_found', `There is no conversation ${JSON.stringify(id)}. See \`steadyhand list\`.`);
+  throw new CommandError(
+    'not_found',
+    `There is no conversation ${JSON.stringify(id)} on the task queue "${client.taskQueue}". See \`steadyhand list\`.`,
+  );
 }
 
 /** Reading needs a worker. This says at once that there is none, where a query would wait out its deadline. */
 export async function readableConversation(client: Client, id: string): Promise<Conversation> {
   await findConversation(client, id);
-  const { taskQueue } = await client.temporal.workflow.getHandle(id).describe();
-  if (taskQueue === client.taskQueue) await client.checkHealth();
+  await client.checkHealth();
   return client.conversations.get(id);
 }

@@ -7,19 +7,22 @@ import {
   previewedFor,
   unmetNeeds,
 } from '../contract/approvals.ts';
+import { isRecord } from '../contract/content.ts';
 import type { ConversationState } from '../contract/conversations.ts';
+import { SteadyhandError } from '../contract/errors.ts';
+import { jsonProblem } from '../contract/input.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
 import { describeInexact, findUnsendableNumber } from '../contract/numbers.ts';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
 import { type Approver, sameUser } from '../contract/user.ts';
 import { hasCode } from '../temporal/failures.ts';
-import { readLog } from '../temporal/log-reader.ts';
 import { quoted } from '../temporal/queries.ts';
-import { stateOf } from './conversation.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
+import { checkFilter, givenId } from './options.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
+import { readEntries, stateOf } from './reading.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { MAYBE_TAKEN, submit } from './transport/signals.ts';
 
@@ -74,7 +77,8 @@ export class Approvals {
   }
 
   /** What waits now, across all conversations. A new approval can take a moment to appear; a settled one never does. */
-  async *list(filter: ApprovalFilter = {}): AsyncGenerator<Approval> {
+  async *list(given: ApprovalFilter = {}): AsyncGenerator<Approval> {
+    const filter = checkFilter('approvals.list()', given, ['approver', 'role', 'tenant']);
     for await (const state of statesOf(this.#temporal, this.#search(filter))) yield* approvalsIn(state, filter);
   }
 
@@ -95,7 +99,7 @@ export class Approvals {
 
   /** The approval, while it waits. */
   async get(id: string): Promise<Approval | undefined> {
-    const conversationId = conversationOf(id.trim());
+    const conversationId = conversationOf(givenId("An approval's id", id));
     if (conversationId === undefined) return undefined;
     try {
       return approvalsIn(await stateOf(this.#temporal, conversationId), {}).find(
@@ -109,11 +113,17 @@ export class Approvals {
 
   /** Sends the `decision` signal and reads back what came of it. The caller vouches for who the approver is. */
   async decide(id: string, decision: Omit<Decision, 'approvalId'>): Promise<DecisionResult> {
-    const approvalId = String(id).trim();
+    if (!isRecord(decision))
+      throw new SteadyhandError('invalid_argument', 'decide() needs a decision: { verdict, approver }.');
+    const approvalId = typeof id === 'string' ? id.trim() : '';
     const decisionId = checkId('decisionId', decision.decisionId ?? randomUUID());
     const conversationId = conversationOf(approvalId);
     const notFound = { status: 'not_found', decisionId, detail: 'There is no such approval.' } as const;
     if (conversationId === undefined) return notFound;
+    const problem = Object.entries(decision)
+      .map(([field, value]) => jsonProblem(field, value))
+      .find(Boolean);
+    if (problem) return { status: 'invalid', decisionId, detail: problem };
     const unsendable = findUnsendableNumber(decision.input);
     if (unsendable) return { status: 'invalid', decisionId, detail: describeInexact(unsendable) };
     if (jsonBytes(decision) > SIZES.decisionBytes * 2) {
@@ -137,7 +147,7 @@ export class Approvals {
         };
       }
       if (receipt.kind === 'maybe_taken') return { status: 'unconfirmed', decisionId, detail: MAYBE_TAKEN };
-      if (receipt.kind === 'delivered') {
+      if (receipt.kind !== 'too_late') {
         return {
           status: 'unconfirmed',
           decisionId,
@@ -154,7 +164,7 @@ export class Approvals {
   }
 
   async #wasRequested(id: string, approvalId: string): Promise<boolean> {
-    for await (const entry of readLog(this.#temporal, { id }, { from: 0 })) {
+    for await (const entry of readEntries(this.#temporal, id, { from: 0 })) {
       if (entry.type === 'approval_requested' && entry.approval.id === approvalId) return true;
     }
     return false;

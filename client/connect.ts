@@ -1,5 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { Client as TemporalClient } from '@temporalio/client';
+import { Client as TemporalClient, WorkflowClient } from '@temporalio/client';
+import { LRUCache } from 'lru-cache';
+import { isRecord } from '../contract/content.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Config } from '../definitions/config.ts';
 import { noWorker } from '../temporal/failures.ts';
@@ -7,6 +9,7 @@ import { lastPolledAt } from '../temporal/queries.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
 import { Approvals } from './approvals.ts';
 import { Conversations } from './conversations.ts';
+import { checkOptions } from './options.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { openConnection } from './transport/grpc-connection.ts';
 import { Watchers } from './transport/watcher.ts';
@@ -27,13 +30,21 @@ export interface Client<C extends Config = Config> {
 /** A worker's poll lasts a minute, and the server lists a dead worker for five. */
 const POLLED_WITHIN_MS = 75_000;
 export const WORKER_WAIT_MS = 5_000;
+/** An id can be deleted, and then taken by another deployment. */
+const OWN_IDS = { max: 10_000, ttl: 10 * 60_000 };
+const TEMPORAL_OPTIONS = ['address', 'namespace', 'taskQueue', 'apiKey', 'tls', 'dataConverter'];
 
 async function checkHealth(temporal: ClientAccess): Promise<void> {
   if (Date.now() - (await lastPolledAt(temporal)) > POLLED_WITHIN_MS) throw noWorker(temporal.settings);
 }
 
 /** Connects to Temporal. `connect<typeof config>()` types the agents' names and outputs. */
-export function connect<C extends Config = Config>(options: ConnectionOptions = {}): Promise<Client<C>> {
+export async function connect<C extends Config = Config>(options: ConnectionOptions = {}): Promise<Client<C>> {
+  // A worker's options may be passed whole.
+  if (!isRecord(options) || !('agents' in options))
+    checkOptions('connect()', options, ['temporal', 'encryptionKeys', 'tokenKeys']);
+  const { temporal = {} }: ConnectionOptions = options;
+  checkOptions('connect({ temporal })', temporal, TEMPORAL_OPTIONS);
   return openClient(options, () => WORKER_WAIT_MS);
 }
 
@@ -44,14 +55,22 @@ export async function openClient<C extends Config>(
 ): Promise<Client<C>> {
   const settings = resolveSettings(options);
   const { namespace, dataConverter, taskQueue } = settings;
-  const { connection, close } = await openConnection(settings);
+  const { connection, isConnected, close } = await openConnection(settings);
   const client = new TemporalClient({ connection, namespace, dataConverter });
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   const temporal: ClientAccess = {
     client,
     settings,
-    watchers: new Watchers({ client, settings }),
+    isConnected,
+    watchers: new Watchers({ client, settings, isConnected }),
+    ownIds: new LRUCache(OWN_IDS),
+    rejectingIfEnded: new WorkflowClient({
+      connection,
+      namespace,
+      dataConverter,
+      queryRejectCondition: 'NOT_COMPLETED_CLEANLY',
+    }),
     closed: closing.signal,
     workerWaitMs,
   };
@@ -63,7 +82,7 @@ export async function openClient<C extends Config>(
     taskQueue,
     checkHealth: () => checkHealth(temporal),
     async close() {
-      closing.abort(new SteadyhandError('closed', 'The client was closed while this call waited.'));
+      closing.abort(new SteadyhandError('closed', 'The client has been closed. Connect again.'));
       temporal.watchers.close();
       await close();
     },

@@ -6,21 +6,25 @@ import type { Content } from '../contract/content.ts';
 import type { ConversationState, IncomingMessage, WhenBusy } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { LogEntry } from '../contract/log.ts';
-import { QUERIES, SIGNALS } from '../contract/names.ts';
+import { SIGNALS } from '../contract/names.ts';
 import { Transcript } from '../contract/transcript.ts';
 import { holdContent, resolveEntry } from '../temporal/attachments.ts';
-import { hasCode, noWorker } from '../temporal/failures.ts';
-import { readLog } from '../temporal/log-reader.ts';
-import { query, type TemporalAccess } from '../temporal/queries.ts';
 import { sealToken, type Token } from '../temporal/sealed-token.ts';
 import { inSpan, traceparentOf } from '../temporal/tracing.ts';
-import { type AuditRecord, toAuditRecord } from './audit.ts';
+import { type AuditRecord, readAudit } from './audit.ts';
+import { indexOf } from './events/cursors.ts';
 import type { ConversationEvent } from './events/events.ts';
+import { withStuckEvents } from './events/stuck.ts';
 import { type EventOptions, view } from './events/viewer.ts';
 import { checkContent, checkId, type MessageContent } from './input.ts';
+import { checkOptions, givenId } from './options.ts';
+import { deliver } from './outbox.ts';
+import { readEntries, stateOf } from './reading.ts';
 import type { ClientAccess } from './transport/access.ts';
-import { closedError, signal, submit } from './transport/signals.ts';
-import { REFUSALS, resultIn, Turn } from './turn.ts';
+import { isTemporary } from './transport/retry.ts';
+import { checkOwn } from './transport/scope.ts';
+import { closedError, signal } from './transport/signals.ts';
+import { resultIn, Turn } from './turn.ts';
 
 export interface SendOptions {
   /** Sending the same id again gives the same turn. It is also the turn's id. */
@@ -33,12 +37,19 @@ export interface SendOptions {
 
 const CLOSE_WAIT_MS = 30_000;
 
-export async function toMessage(
-  temporal: TemporalAccess,
+function seal(temporal: ClientAccess, id: string, token: Token): string {
+  if (typeof token !== 'string') checkOptions('A token that is not a string', token, ['value', 'expiresAt']);
+  return sealToken(temporal.settings.tokenKeys, id, token);
+}
+
+type CheckedMessage = Omit<IncomingMessage, 'content'> & { content: Content };
+
+export function checkMessage(
+  temporal: ClientAccess,
   id: string,
   given: MessageContent,
   options: SendOptions,
-): Promise<IncomingMessage> {
+): CheckedMessage {
   const { messageId = randomUUID(), whenBusy, token } = options;
   if (![undefined, 'queue', 'interrupt', 'refuse'].includes(whenBusy)) {
     throw new SteadyhandError('invalid_argument', 'whenBusy must be "queue", "interrupt" or "refuse".');
@@ -46,25 +57,27 @@ export async function toMessage(
   return {
     messageId: checkId('messageId', messageId),
     whenBusy,
-    sealedToken: token === undefined ? undefined : sealToken(temporal.settings.tokenKeys, id, token),
-    content: await holdContent(temporal, id, checkContent(given)),
+    sealedToken: token === undefined ? undefined : seal(temporal, id, token),
+    content: checkContent(given),
   };
 }
 
-/** Sends a message in a span, which becomes the parent of its turn's spans. */
+/** Sends a message in a span, which becomes the parent of its turn's spans. `prepare` gives the signal's payload. */
 export function inSendSpan<T>(
+  temporal: ClientAccess,
   id: string,
-  message: IncomingMessage,
-  send: (traced: IncomingMessage) => Promise<T>,
+  message: CheckedMessage,
+  send: (prepare: () => Promise<IncomingMessage>) => Promise<T>,
 ): Promise<T> {
   const attributes = { 'gen_ai.conversation.id': id, 'steadyhand.turn.id': message.messageId };
   return inSpan('steadyhand.send', { attributes, kind: SpanKind.PRODUCER }, (span) =>
-    send({ ...message, traceparent: traceparentOf(span) }),
+    send(async () => ({
+      ...message,
+      content: await holdContent(temporal, id, message.content),
+      traceparent: traceparentOf(span),
+    })),
   );
 }
-
-export const stateOf = (temporal: TemporalAccess, id: string, timeoutMs?: number): Promise<ConversationState> =>
-  query(temporal, { id }, { name: QUERIES.state, timeoutMs });
 
 /** A handle on one conversation. It holds nothing but the id, so any process can make one. */
 export class Conversation<Output = unknown> {
@@ -77,33 +90,34 @@ export class Conversation<Output = unknown> {
     this.id = id;
   }
 
-  /** Resolves once Temporal has the message. If no worker is there to refuse it now, a refusal is the turn's result. */
+  /** Throws if the message is refused. If no worker says in time, the turn's `acceptance` is `unconfirmed`. */
   async send(content: MessageContent, options: SendOptions = {}): Promise<Turn<Output>> {
-    const message = await toMessage(this.#temporal, this.id, content, options);
-    const turnId = message.messageId;
-    const receipt = await inSendSpan(this.id, message, (payload) =>
-      submit(this.#temporal, this.id, {
-        name: SIGNALS.message,
-        payload,
-        lookup: { turnId },
+    checkOptions('send()', options, ['messageId', 'whenBusy', 'token']);
+    const [temporal, id] = [this.#temporal, this.id];
+    const message = checkMessage(temporal, id, content, options);
+    const { messageId, whenBusy } = message;
+    const { acceptance, entry } = await inSendSpan(temporal, id, message, (prepare) =>
+      deliver(temporal, id, {
+        messageId,
+        whenBusy,
         mayBeRepeat: options.messageId !== undefined,
+        prepare: () => checkOwn(temporal, id).then(prepare),
       }),
     );
-    // Not `closed`: the caller might then send the message to another conversation, though this one has taken it.
-    if (receipt.kind === 'maybe_taken') throw noWorker(this.#temporal.settings);
-    if (receipt.kind === 'too_late') throw closedError(this.id);
-    const entry = receipt.kind === 'recorded' ? receipt.entry : undefined;
-    if (entry?.type === 'message_refused') throw new SteadyhandError(entry.reason, REFUSALS[entry.reason]);
-    return new Turn(this.#temporal, this.id, turnId, entry && resultIn(entry));
+    return new Turn(temporal, id, messageId, { acceptance, result: entry && resultIn(entry) });
   }
 
   turn(id: string): Turn<Output> {
-    return new Turn(this.#temporal, this.id, id.trim());
+    return new Turn(this.#temporal, this.id, givenId("A turn's id", id));
   }
 
   /** What has happened and what happens next, with text as it streams, until the conversation has ended. */
-  events(options: EventOptions = {}): AsyncGenerator<ConversationEvent> {
-    return view(this.#temporal, this.id, options);
+  async *events(options: EventOptions = {}): AsyncGenerator<ConversationEvent> {
+    checkOptions('events()', options, ['after', 'until', 'signal']);
+    const read = (signal?: AbortSignal) => view(this.#temporal, this.id, { ...options, signal });
+    yield* options.until === undefined
+      ? withStuckEvents(this.#temporal, this.id, options.signal, read)
+      : read(options.signal);
   }
 
   /** What it is doing and waiting for, and what it has used. */
@@ -114,23 +128,20 @@ export class Conversation<Output = unknown> {
   /** Every message, as the Messages API spells them, including those that the model now reads only as a summary. */
   async transcript(): Promise<Anthropic.Beta.BetaMessageParam[]> {
     const transcript = new Transcript('record');
-    for await (const entry of readLog(this.#temporal, { id: this.id }, { from: 0, onlyWhatModelReads: true })) {
+    for await (const entry of readEntries(this.#temporal, this.id, { from: 0, onlyWhatModelReads: true })) {
       transcript.add(await resolveEntry(this.#temporal, entry));
     }
     return transcript.messages as Anthropic.Beta.BetaMessageParam[];
   }
 
-  /** Every call, attempt, approval and decision, refused ones too, oldest first. */
-  async *audit(): AsyncGenerator<AuditRecord> {
-    for await (const entry of readLog(this.#temporal, { id: this.id }, { from: 0 })) {
-      const record = toAuditRecord(entry);
-      if (record) yield record;
-    }
+  /** Every call, attempt, approval and decision, refused ones and those of sub-agents too, oldest first. */
+  audit(): AsyncGenerator<AuditRecord> {
+    return readAudit(this.#temporal, this.id);
   }
 
   /** @internal The log in clear, for the test kit's recordings. Its shape is not stable. */
   async *entries(from = 0): AsyncGenerator<LogEntry<Content>> {
-    for await (const entry of readLog(this.#temporal, { id: this.id }, { from }))
+    for await (const entry of readEntries(this.#temporal, this.id, { from: indexOf(from) }))
       yield resolveEntry(this.#temporal, entry);
   }
 
@@ -141,7 +152,7 @@ export class Conversation<Output = unknown> {
 
   /** Replaces the sign-in token, for example while an approval waits. */
   async setToken(token: Token): Promise<void> {
-    await this.#signalOpen(SIGNALS.token, sealToken(this.#temporal.settings.tokenKeys, this.id, token));
+    await this.#signalOpen(SIGNALS.token, seal(this.#temporal, this.id, token));
   }
 
   /** From its next turn on, the conversation uses the agent's current prompt and tools. */
@@ -158,7 +169,7 @@ export class Conversation<Output = unknown> {
       while ((await state()).status !== 'closed' && Date.now() < deadline) await sleep(100);
     } catch (error) {
       // Temporal has the signal, and the next worker will act on it.
-      if (!hasCode(error, 'no_worker')) throw error;
+      if (!isTemporary(error)) throw error;
     }
   }
 

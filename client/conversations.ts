@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { WorkflowExecutionAlreadyStartedError, type WorkflowExecutionDescription } from '@temporalio/client';
 import type { Priority } from '@temporalio/common';
 import { type ConversationInput, type ConversationOutput, startOptions } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
@@ -12,13 +12,16 @@ import type { Agent } from '../definitions/agent.ts';
 import type { Config } from '../definitions/config.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { quoted, request } from '../temporal/queries.ts';
-import { Conversation, inSendSpan, type SendOptions, stateOf, toMessage } from './conversation.ts';
+import { Conversation, checkMessage, inSendSpan, type SendOptions } from './conversation.ts';
 import { type Deletion, deleteConversation } from './deletion.ts';
 import { checkAgentName, checkId, checkUser, type MessageContent } from './input.ts';
-import { type ConversationSummary, search, summarize } from './listing.ts';
+import { type ConversationOwner, type ConversationSummary, inBatches, ownerOf, search, summarize } from './listing.ts';
+import { checkFilter, checkOptions, givenId } from './options.ts';
+import { stateOf } from './reading.ts';
 import type { ClientAccess } from './transport/access.ts';
-import { closedError, describeWorkflow } from './transport/signals.ts';
-import { Turn } from './turn.ts';
+import { describeOwn } from './transport/scope.ts';
+import { closedError } from './transport/signals.ts';
+import { checkWhenStuck, type ResultOptions, Turn } from './turn.ts';
 
 export type AgentName<C extends Config> = C['agents'][number]['name'];
 
@@ -40,10 +43,11 @@ export interface StartOptions<Name extends string = string> {
   priority?: Priority;
 }
 
-export interface AskOptions<Name extends string = string> extends StartOptions<Name>, Pick<SendOptions, 'token'> {
+export interface AskOptions<Name extends string = string>
+  extends StartOptions<Name>,
+    Pick<SendOptions, 'token'>,
+    ResultOptions {
   message: MessageContent;
-  /** Stops the wait, not the turn. */
-  signal?: AbortSignal;
 }
 
 export interface ConversationFilter {
@@ -53,6 +57,8 @@ export interface ConversationFilter {
   status?: ConversationSummary['status'];
 }
 
+const START_OPTIONS = ['agent', 'user', 'id', 'priority'];
+const STATUSES = ['idle', 'working', 'awaiting_approval', 'needs_attention', 'closed'];
 const QUESTION_ID = 'question';
 const QUICK_ANSWER_MS = 3_000;
 
@@ -66,6 +72,7 @@ export class Conversations<C extends Config = Config> {
 
   /** Starts a conversation, or gives the open one that has this id, agent and user. */
   async start<Name extends AgentName<C>>(options: StartOptions<Name>): Promise<Conversation<OutputOf<C, Name>>> {
+    checkOptions('start()', options, START_OPTIONS);
     const { id, input } = checkStart(options);
     const existing = await this.#start(id, input, options.priority);
     // A closed conversation's workflow runs on while it waits for an operator or a last notice, so ask for its state.
@@ -79,13 +86,17 @@ export class Conversations<C extends Config = Config> {
 
   /** Asks one question in a conversation of its own, and waits for the result. With an `id` it is safe to repeat. */
   async ask<Name extends AgentName<C>>(options: AskOptions<Name>): Promise<TurnResult<OutputOf<C, Name>>> {
+    checkOptions('ask()', options, [...START_OPTIONS, 'message', 'token', 'signal', 'whenStuck']);
+    checkWhenStuck(options);
     const { id, input } = checkStart(options);
     const { client, closed } = this.#temporal;
-    const question = await toMessage(this.#temporal, id, options.message, {
+    const question = checkMessage(this.#temporal, id, options.message, {
       messageId: QUESTION_ID,
       token: options.token,
     });
-    await inSendSpan(id, question, (traced) => this.#start(id, { ...input, question: traced }, options.priority));
+    await inSendSpan(this.#temporal, id, question, async (prepare) =>
+      this.#start(id, { ...input, question: await prepare() }, options.priority),
+    );
     // Most questions end with their workflow, whose result is the cheapest thing to wait for. Watching covers the rest.
     const done = new AbortController();
     const signal = AbortSignal.any([done.signal, closed, ...(options.signal ? [options.signal] : [])]);
@@ -94,10 +105,10 @@ export class Conversations<C extends Config = Config> {
       signal,
       () => client.workflow.getHandle(id).result() as Promise<ConversationOutput>,
     );
-    const watching = () => turn.result({ signal });
+    const watching = () => turn.result({ signal, whenStuck: options.whenStuck });
     const stopsWorking = async () => {
       do await sleep(QUICK_ANSWER_MS, undefined, { signal });
-      while ((await this.find(id))?.status === 'working');
+      while (isMakingProgress(await describeOwn(this.#temporal, id)));
     };
     const result = Promise.race([
       output.then(({ result }) => result ?? watching(), watching),
@@ -113,8 +124,19 @@ export class Conversations<C extends Config = Config> {
 
   /** Whose conversation an id is, or undefined if there is none. It needs no worker. */
   async find(id: string): Promise<ConversationSummary | undefined> {
+    const described = await this.#describe(id);
+    return described && summarize(this.#temporal, described);
+  }
+
+  /** @internal Like `find`, in one request. */
+  async owner(id: string): Promise<ConversationOwner | undefined> {
+    const described = await this.#describe(id);
+    return described && ownerOf(described);
+  }
+
+  async #describe(id: string): Promise<WorkflowExecutionDescription | undefined> {
     try {
-      return summarize(await describeWorkflow(this.#temporal, id.trim()));
+      return await describeOwn(this.#temporal, givenId('id', id));
     } catch (error) {
       if (hasCode(error, 'not_found')) return undefined;
       throw error;
@@ -122,7 +144,16 @@ export class Conversations<C extends Config = Config> {
   }
 
   /** Open conversations first, newest first. Sub-agents are left out. It needs no worker. */
-  async *list({ user, tenant, agent, status }: ConversationFilter = {}): AsyncGenerator<ConversationSummary> {
+  async *list(filter: ConversationFilter = {}): AsyncGenerator<ConversationSummary> {
+    const { user, tenant, agent, status } = checkFilter('conversations.list()', filter, [
+      'user',
+      'tenant',
+      'agent',
+      'status',
+    ]);
+    if (status != null && !STATUSES.includes(status)) {
+      throw new SteadyhandError('invalid_argument', `status must be one of: ${STATUSES.join(', ')}.`);
+    }
     const clauses = [
       'SteadyhandOwner IS NULL',
       user && `SteadyhandUser = '${userTag(user)}'`,
@@ -131,11 +162,15 @@ export class Conversations<C extends Config = Config> {
       status === 'closed' && "ExecutionStatus != 'Running'",
       status && status !== 'closed' && `ExecutionStatus = 'Running' AND SteadyhandStatus = ${quoted(status)}`,
     ];
-    for await (const info of search(this.#temporal, clauses)) {
-      // A reset terminates a run, and the conversation goes on in another.
-      const summary = info.status.name === 'TERMINATED' ? await this.find(info.workflowId) : summarize(info);
-      if (!summary || (status === 'closed' && summary.status !== 'closed')) continue;
-      if ((!user || sameUser(summary.user, user)) && (!tenant || summary.user.tenant === tenant)) yield summary;
+    for await (const batch of inBatches(search(this.#temporal, clauses))) {
+      const summaries = batch.map((info) =>
+        // A reset terminates a run, and the conversation goes on in another.
+        info.status.name === 'TERMINATED' ? this.find(info.workflowId) : summarize(this.#temporal, info),
+      );
+      for (const summary of await Promise.all(summaries)) {
+        if (!summary || (status === 'closed' && summary.status !== 'closed')) continue;
+        if ((!user || sameUser(summary.user, user)) && (!tenant || summary.user.tenant === tenant)) yield summary;
+      }
     }
   }
 
@@ -148,7 +183,7 @@ export class Conversations<C extends Config = Config> {
   }
 
   /** Returns the conversation that already had the id, if it is this agent's and this user's. */
-  async #start(id: string, input: ConversationInput, priority?: Priority): Promise<ConversationSummary | undefined> {
+  async #start(id: string, input: ConversationInput, priority?: Priority): Promise<ConversationOwner | undefined> {
     const { client, settings } = this.#temporal;
     const shared = startOptions(input);
     try {
@@ -162,19 +197,36 @@ export class Conversations<C extends Config = Config> {
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
         }),
       );
+      this.#temporal.ownIds.set(id, true);
       return undefined;
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     }
-    const existing = await this.find(id);
+    const existing = await this.owner(id);
     if (existing?.agent === input.agent && sameUser(existing.user, input.user)) return existing;
     throw new SteadyhandError(
       'id_taken',
-      `The id ${JSON.stringify(id)} belongs to another user, agent or workflow. Use a new id.`,
+      `The id ${JSON.stringify(id)} belongs to another user, agent, task queue or workflow. Use a new id.`,
     );
   }
 }
 
-function checkStart({ agent, user, id = randomUUID() }: StartOptions): { id: string; input: ConversationInput } {
+const isMakingProgress = (run: WorkflowExecutionDescription): boolean =>
+  ownerOf(run)?.status === 'working' && (run.raw.pendingWorkflowTask?.attempt ?? 1) <= 1;
+
+function checkPriority(priority: Priority): void {
+  checkOptions('priority', priority, ['priorityKey', 'fairnessKey', 'fairnessWeight']);
+  const { priorityKey, fairnessKey, fairnessWeight } = priority;
+  const isWhole = priorityKey == null || (Number.isInteger(priorityKey) && priorityKey >= 0);
+  if (isWhole && typeof (fairnessKey ?? '') === 'string' && typeof (fairnessWeight ?? 0) === 'number') return;
+  const shape = 'priorityKey must be a whole number, fairnessKey a string and fairnessWeight a number.';
+  throw new SteadyhandError('invalid_argument', shape);
+}
+
+function checkStart({ agent, user, id = randomUUID(), priority }: StartOptions): {
+  id: string;
+  input: ConversationInput;
+} {
+  if (priority != null) checkPriority(priority);
   return { id: checkId('id', id), input: { agent: checkAgentName(agent), user: checkUser(user) } };
 }

@@ -3,10 +3,12 @@ import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ConversationState } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
-import { explain, hasCode } from '../temporal/failures.ts';
-import { quoted, request, type TemporalAccess } from '../temporal/queries.ts';
+import { hasCode, noConversation } from '../temporal/failures.ts';
+import { quoted, request } from '../temporal/queries.ts';
+import { explainRequest } from '../temporal/requests.ts';
 import { ownedBy } from '../temporal/segments.ts';
-import { stateOf } from './conversation.ts';
+import { stateOf } from './reading.ts';
+import type { ClientAccess } from './transport/access.ts';
 import { signal } from './transport/signals.ts';
 
 /** What was erased. `runs` and `segments` include those of sub-agents. */
@@ -37,7 +39,7 @@ async function pollUntil(withinMs: number, holds: () => Promise<boolean>): Promi
   return true;
 }
 
-async function unlessGone<T>(temporal: TemporalAccess, id: string, send: () => Promise<T>): Promise<T | undefined> {
+async function unlessGone<T>(temporal: ClientAccess, id: string, send: () => Promise<T>): Promise<T | undefined> {
   try {
     return await request(temporal, id, send);
   } catch (error) {
@@ -46,28 +48,29 @@ async function unlessGone<T>(temporal: TemporalAccess, id: string, send: () => P
   }
 }
 
-const describe = (temporal: TemporalAccess, id: string, runId?: string) =>
+const describe = (temporal: ClientAccess, id: string, runId?: string) =>
   unlessGone(temporal, id, () => temporal.client.workflow.getHandle(id, runId).describe());
 
-async function isOpen(temporal: TemporalAccess, id: string): Promise<boolean> {
+async function isOpen(temporal: ClientAccess, id: string): Promise<boolean> {
   return ['RUNNING', 'PAUSED', 'CONTINUED_AS_NEW'].includes((await describe(temporal, id))?.status.name ?? '');
 }
 
-async function search(temporal: TemporalAccess, query: string): Promise<WorkflowExecutionInfo[]> {
+async function search(temporal: ClientAccess, clauses: string): Promise<WorkflowExecutionInfo[]> {
   const found: WorkflowExecutionInfo[] = [];
   try {
+    const query = `${clauses} AND TaskQueue = ${quoted(temporal.settings.taskQueue)}`;
     for await (const info of temporal.client.workflow.list({ query })) found.push(info);
   } catch (error) {
-    throw explain(error, temporal.settings);
+    throw explainRequest(temporal, error);
   }
   return found;
 }
 
-const runsOf = (temporal: TemporalAccess, id: string) =>
+const runsOf = (temporal: ClientAccess, id: string) =>
   search(temporal, `WorkflowId = ${quoted(id)} AND WorkflowType = '${WORKFLOWS.conversation}'`);
 
 /** A conversation's sub-agents or segments. Tags can collide, so the memo decides. */
-async function owned(temporal: TemporalAccess, id: string, type: string): Promise<WorkflowExecutionInfo[]> {
+async function owned(temporal: ClientAccess, id: string, type: string): Promise<WorkflowExecutionInfo[]> {
   const tagged = await search(temporal, ownedBy(id, type));
   return tagged.filter(({ memo }) => (memo?.steadyhand as { parentId?: string } | undefined)?.parentId === id);
 }
@@ -82,7 +85,7 @@ function refuseUnknownWrites({ id, unknownWrites }: ConversationState): void {
 }
 
 /** Temporal would terminate an open workflow, and so abandon a write in flight. */
-async function closeInOrder(temporal: TemporalAccess, id: string): Promise<void> {
+async function closeInOrder(temporal: ClientAccess, id: string): Promise<void> {
   if (!(await isOpen(temporal, id))) return;
   refuseUnknownWrites(await stateOf(temporal, id));
   await signal(temporal, id, SIGNALS.close);
@@ -100,7 +103,7 @@ async function closeInOrder(temporal: TemporalAccess, id: string): Promise<void>
 }
 
 /** Closes a conversation, and adds what it owns and then its runs, so that a deletion cut short can be repeated. */
-async function collectRuns(temporal: TemporalAccess, id: string, runs: Map<string, Run>): Promise<void> {
+async function collectRuns(temporal: ClientAccess, id: string, runs: Map<string, Run>): Promise<void> {
   await closeInOrder(temporal, id);
   const last = await describe(temporal, id);
   // Once the search shows the end, it has most likely caught up with all that came before.
@@ -119,7 +122,7 @@ async function collectRuns(temporal: TemporalAccess, id: string, runs: Map<strin
   }
 }
 
-async function erase(temporal: TemporalAccess, id: string, runs: Run[]): Promise<void> {
+async function erase(temporal: ClientAccess, id: string, runs: Run[]): Promise<void> {
   const { client, settings } = temporal;
   for (const { workflowId, runId } of runs) {
     const deletion = { namespace: settings.namespace, workflowExecution: { workflowId, runId } };
@@ -135,15 +138,21 @@ async function erase(temporal: TemporalAccess, id: string, runs: Run[]): Promise
     throw notDeleted(id, 'Temporal has accepted the request, and is still erasing. Try again to confirm it.');
 }
 
-export async function deleteConversation(temporal: TemporalAccess, id: string): Promise<Deletion> {
-  const current = await describe(temporal, id);
+export async function deleteConversation(temporal: ClientAccess, id: string): Promise<Deletion> {
+  const { client, settings } = temporal;
+  const { namespace, taskQueue } = settings;
+  // Not decoded, as another deployment's conversation has other keys.
+  const current = (
+    await unlessGone(temporal, id, () =>
+      client.workflowService.describeWorkflowExecution({ namespace, execution: { workflowId: id } }),
+    )
+  )?.workflowExecutionInfo;
   const runs = new Map<string, Run>();
   // Without a current run, there can still be segments that an earlier deletion or retention has left.
-  if (!current || current.type === WORKFLOWS.conversation) await collectRuns(temporal, id, runs);
-  if (runs.size === 0) {
-    const message = `There is no conversation ${JSON.stringify(id)}. Check the id and the namespace.`;
-    throw new SteadyhandError('not_found', message);
+  if (!current || (current.type?.name === WORKFLOWS.conversation && current.taskQueue === taskQueue)) {
+    await collectRuns(temporal, id, runs);
   }
+  if (runs.size === 0) throw noConversation(settings, id);
   for (let known = 0; known < runs.size; await collectRuns(temporal, id, runs)) {
     known = runs.size;
     await sleep(QUIET_MS);

@@ -2,9 +2,13 @@ import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ConversationMemo, ConversationState, ConversationStatus } from '../contract/conversations.ts';
 import { WORKFLOWS } from '../contract/names.ts';
 import type { Approver } from '../contract/user.ts';
-import { explain, hasCode } from '../temporal/failures.ts';
-import { quoted, type TemporalAccess } from '../temporal/queries.ts';
-import { stateOf } from './conversation.ts';
+import { hasCode } from '../temporal/failures.ts';
+import { isOpen, latestEvents, timeOf } from '../temporal/history.ts';
+import { quoted } from '../temporal/queries.ts';
+import { explainRequest } from '../temporal/requests.ts';
+import { stateOf } from './reading.ts';
+import type { ClientAccess } from './transport/access.ts';
+import { warn } from './warn.ts';
 
 /** What the server knows of a conversation without a worker. `status` can lag by a moment. */
 export interface ConversationSummary {
@@ -14,25 +18,58 @@ export interface ConversationSummary {
   status: ConversationStatus | 'closed';
   /** Set for a sub-agent. */
   parentId?: string;
-  /** When its current run started. */
+  /** When anything last happened in it. */
   updatedAt: string;
 }
 
-const QUERIES_AT_ONCE = 20;
+const REQUESTS_AT_ONCE = 20;
 /** Longer than a workflow task's timeout, which is what a lost task costs. */
 const STATE_TIMEOUT_MS = 15_000;
 
-export function summarize(info: Omit<WorkflowExecutionInfo, 'raw'>): ConversationSummary | undefined {
+type RunInfo = Omit<WorkflowExecutionInfo, 'raw'>;
+
+/** A summary without the part that costs another request. */
+export type ConversationOwner = Omit<ConversationSummary, 'updatedAt'>;
+
+export function ownerOf(info: RunInfo): ConversationOwner | undefined {
   const memo = info.memo?.steadyhand as ConversationMemo | undefined;
   if (info.type !== WORKFLOWS.conversation || !memo) return undefined;
-  const isOpen = ['RUNNING', 'PAUSED', 'CONTINUED_AS_NEW'].includes(info.status.name);
   const [status = 'idle'] = (info.searchAttributes.SteadyhandStatus ?? []) as ConversationStatus[];
-  return { id: info.workflowId, ...memo, status: isOpen ? status : 'closed', updatedAt: info.startTime.toISOString() };
+  return { id: info.workflowId, ...memo, status: isOpen(info) ? status : 'closed' };
+}
+
+/** Temporal keeps no time of the last change, so for an open run this reads its last event. Queries leave none. */
+async function lastActivity(
+  temporal: ClientAccess,
+  { workflowId: id, closeTime, startTime, status }: RunInfo,
+): Promise<Date> {
+  if (closeTime && !isOpen({ status })) return closeTime;
+  try {
+    for await (const event of latestEvents(temporal, { id }, 1)) return new Date(timeOf(event));
+  } catch (error) {
+    if (!hasCode(error, 'not_found')) throw error;
+  }
+  return startTime;
+}
+
+export async function summarize(temporal: ClientAccess, info: RunInfo): Promise<ConversationSummary | undefined> {
+  const owner = ownerOf(info);
+  return owner && { ...owner, updatedAt: (await lastActivity(temporal, info)).toISOString() };
+}
+
+export async function* inBatches<T>(items: AsyncIterable<T> | Iterable<T>): AsyncGenerator<T[]> {
+  let batch: T[] = [];
+  for await (const item of items) {
+    if (batch.push(item) < REQUESTS_AT_ONCE) continue;
+    yield batch;
+    batch = [];
+  }
+  if (batch.length > 0) yield batch;
 }
 
 /** The conversations on this client's task queue that match every clause, each once. */
 export async function* search(
-  temporal: TemporalAccess,
+  temporal: ClientAccess,
   clauses: (string | false | undefined)[],
 ): AsyncGenerator<WorkflowExecutionInfo> {
   const scope = [`WorkflowType = '${WORKFLOWS.conversation}'`, `TaskQueue = ${quoted(temporal.settings.taskQueue)}`];
@@ -42,10 +79,11 @@ export async function* search(
     for await (const info of temporal.client.workflow.list({ query, pageSize: 100 })) {
       if (seen.has(info.workflowId)) continue;
       seen.add(info.workflowId);
+      if (isOpen(info)) temporal.ownIds.set(info.workflowId, true);
       yield info;
     }
   } catch (error) {
-    throw explain(error, temporal.settings);
+    throw explainRequest(temporal, error);
   }
 }
 
@@ -54,25 +92,23 @@ export async function* search(
  * it is left out with a warning, unless none answers.
  */
 export async function* statesOf(
-  temporal: TemporalAccess,
+  temporal: ClientAccess,
   found: AsyncIterable<{ workflowId: string }> | Iterable<{ workflowId: string }>,
 ): AsyncGenerator<ConversationState> {
-  let batch: string[] = [];
   let anyAnswered = false;
-  const ask = async () => {
-    const ids = batch;
-    batch = [];
-    const answers = await Promise.allSettled(ids.map((id) => stateOf(temporal, id, STATE_TIMEOUT_MS)));
+  for await (const batch of inBatches(found)) {
+    const answers = await Promise.allSettled(
+      batch.map(({ workflowId }) => stateOf(temporal, workflowId, STATE_TIMEOUT_MS)),
+    );
     const states = answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
     anyAnswered ||= states.length > 0;
     for (const [index, answer] of answers.entries()) {
       if (answer.status === 'fulfilled' || hasCode(answer.reason, 'not_found')) continue;
-      if (!anyAnswered || !hasCode(answer.reason, 'no_worker')) throw answer.reason;
-      const left = `The conversation ${JSON.stringify(ids[index])} does not answer, and is left out of this list.`;
-      process.emitWarning(`${left} The Temporal UI says why.`, 'SteadyhandWarning');
+      if (!anyAnswered || !hasCode(answer.reason, 'no_worker', 'stuck')) throw answer.reason;
+      const id = JSON.stringify(batch[index]?.workflowId);
+      const why = answer.reason.code === 'stuck' ? answer.reason.message : 'The Temporal UI says why.';
+      warn(`The conversation ${id} does not answer, and is left out of this list. ${why}`);
     }
-    return states;
-  };
-  for await (const { workflowId } of found) if (batch.push(workflowId) >= QUERIES_AT_ONCE) yield* await ask();
-  yield* await ask();
+    yield* states;
+  }
 }

@@ -1,7 +1,7 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ConversationState } from '../contract/conversations.ts';
-import type { TemporalAccess } from '../temporal/queries.ts';
 import { statesOf } from './listing.ts';
+import type { ClientAccess } from './transport/access.ts';
 
 /** Where an item stands in a list. Unlike an offset, it holds while earlier items come and go. */
 export type Place = [time: number, conversationId: string, itemId: string];
@@ -28,7 +28,7 @@ export function toPage<Item>(placed: [Place, Item][], { limit, after }: PageRequ
 
 /** A page of what conversations hold, oldest run first. Workers are asked only about those that the page needs. */
 export async function pageOfStates<Item extends { id: string }>(
-  temporal: TemporalAccess,
+  temporal: ClientAccess,
   found: AsyncIterable<WorkflowExecutionInfo>,
   { itemsOf, ...request }: PageRequest & { itemsOf(state: ConversationState): Item[] },
 ): Promise<Page<Item>> {

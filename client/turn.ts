@@ -2,13 +2,32 @@ import { SteadyhandError } from '../contract/errors.ts';
 import type { LogEntry } from '../contract/log.ts';
 import { SIZES } from '../contract/sizes.ts';
 import type { MessageRefusal, TurnResult } from '../contract/turns.ts';
-import { NO_USAGE } from '../contract/usage.ts';
-import { lookUp } from '../temporal/log-reader.ts';
+import { failedTurn, terminatedTurn } from './ended/epilogue.ts';
+import { indexOf, originOf } from './events/cursors.ts';
 import { type ConversationEvent, cursorAndTime } from './events/events.ts';
 import { readState } from './events/feed.ts';
+import { withStuckEvents } from './events/stuck.ts';
 import { startOfTurn, view } from './events/viewer.ts';
+import { checkOptions } from './options.ts';
+import { findEntry } from './reading.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { retryWhileUnavailable, unlessAborted } from './transport/retry.ts';
+import type { Watcher } from './transport/watcher.ts';
+
+/** `unconfirmed`: no worker has said whether it took the message. If it refuses it, that is the turn's result. */
+export type Acceptance = 'accepted' | 'unconfirmed';
+
+export interface ResultOptions {
+  /** Stops the wait, not the turn. */
+  signal?: AbortSignal;
+  /** What to do if the workflow task keeps failing: warn and `wait` for a repair (the default), or `throw` the reason. */
+  whenStuck?: 'wait' | 'throw';
+}
+
+export function checkWhenStuck({ whenStuck = 'wait' }: ResultOptions): void {
+  if (whenStuck === 'wait' || whenStuck === 'throw') return;
+  throw new SteadyhandError('invalid_argument', 'whenStuck must be "wait" or "throw".');
+}
 
 export const REFUSALS: Record<MessageRefusal, string> = {
   busy: 'A turn is under way. Send again when it has ended, or let the message queue.',
@@ -17,21 +36,8 @@ export const REFUSALS: Record<MessageRefusal, string> = {
   invalid_argument: 'A message must be text, images or documents.',
 };
 
-const failed = (turnId: string, reason: string, detail: string): TurnResult => ({
-  turnId,
-  status: 'failed',
-  reason,
-  detail,
-  text: '',
-  usage: NO_USAGE,
-  unknownWrites: [],
-});
-
-const terminated = (turnId: string): TurnResult =>
-  failed(turnId, 'terminated', 'The workflow was terminated in this turn. A write in flight may have taken effect.');
-
 export function resultIn(entry: LogEntry): TurnResult | undefined {
-  if (entry.type === 'message_refused') return failed(entry.turnId, entry.reason, REFUSALS[entry.reason]);
+  if (entry.type === 'message_refused') return failedTurn(entry.turnId, entry.reason, REFUSALS[entry.reason]);
   return entry.type === 'turn_finished' ? entry.result : undefined;
 }
 
@@ -39,48 +45,75 @@ export function resultIn(entry: LogEntry): TurnResult | undefined {
 export class Turn<Output = unknown> {
   readonly id: string;
   readonly conversationId: string;
+  /** What `send` learned of the message. */
+  readonly acceptance: Acceptance;
   readonly #temporal: ClientAccess;
   readonly #known: TurnResult | undefined;
 
   /** @internal */
-  constructor(temporal: ClientAccess, conversationId: string, id: string, known?: TurnResult) {
+  constructor(
+    temporal: ClientAccess,
+    conversationId: string,
+    id: string,
+    known?: { acceptance: Acceptance; result?: TurnResult },
+  ) {
     this.#temporal = temporal;
     this.conversationId = conversationId;
     this.id = id;
-    this.#known = known;
+    this.acceptance = known?.acceptance ?? 'unconfirmed';
+    this.#known = known?.result;
   }
 
   /** Waits for the turn to end, through restarts of workers and of the server. Aborting stops only the wait. */
-  async result({ signal }: { signal?: AbortSignal } = {}): Promise<TurnResult<Output>> {
-    const either = signal ? AbortSignal.any([signal, this.#temporal.closed]) : this.#temporal.closed;
-    either.throwIfAborted();
-    return (this.#known ?? (await unlessAborted(this.#wait(either), either))) as TurnResult<Output>;
+  async result(options: ResultOptions = {}): Promise<TurnResult<Output>> {
+    checkOptions('result()', options, ['signal', 'whenStuck']);
+    checkWhenStuck(options);
+    const signals = [this.#temporal.closed, ...(options.signal ? [options.signal] : [])];
+    for (const signal of signals) signal.throwIfAborted();
+    if (this.#known) return this.#known as TurnResult<Output>;
+    const done = new AbortController();
+    const signal = AbortSignal.any([done.signal, ...signals]);
+    const { watcher, release } = this.#temporal.watchers.acquire(this.conversationId);
+    if (options.whenStuck === 'throw') watcher.onStuck((error) => done.abort(error), signal);
+    try {
+      return (await unlessAborted(this.#wait(watcher, signal), signal)) as TurnResult<Output>;
+    } finally {
+      done.abort();
+      release();
+    }
   }
 
   /** The turn's events from its message on, with text as it streams. The last one is always `turn_finished`. */
-  async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<ConversationEvent> {
+  async *events(options: { signal?: AbortSignal } = {}): AsyncGenerator<ConversationEvent> {
+    checkOptions('events()', options, ['signal']);
+    yield* withStuckEvents(this.#temporal, this.conversationId, options.signal, (signal) => this.#events(signal));
+  }
+
+  async *#events(signal: AbortSignal): AsyncGenerator<ConversationEvent> {
     const [temporal, { id: turnId, conversationId }] = [this.#temporal, this];
-    const either = signal ? AbortSignal.any([signal, temporal.closed]) : temporal.closed;
-    const found = await this.#lookUp(either);
+    const found = await this.#lookUp(signal);
+    const latest = (await readState(temporal, conversationId, signal)).cursor;
+    const origin = originOf(latest);
     if (found !== 'pending' && found.type === 'message_refused') {
-      yield { type: 'turn_finished', turnId, result: resultIn(found) as TurnResult, ...cursorAndTime(found) };
+      yield { type: 'turn_finished', turnId, result: resultIn(found) as TurnResult, ...cursorAndTime(found, origin) };
       return;
     }
-    const end = found === 'pending' ? (await readState(temporal, conversationId, either)).cursor : found.seq;
-    let cursor = await retryWhileUnavailable(() => startOfTurn(temporal, conversationId, turnId, end), either);
+    const end = found === 'pending' ? indexOf(latest) : found.seq;
+    let cursor =
+      origin + (await retryWhileUnavailable(() => startOfTurn(temporal, conversationId, turnId, end), signal));
     for await (const event of view(temporal, conversationId, { after: cursor, signal })) {
       cursor = event.cursor ?? cursor;
-      if (event.turnId !== turnId) continue;
+      if (event.turnId !== turnId && event.type !== 'start_over') continue;
       yield event;
       if (event.type === 'turn_finished') return;
     }
-    // A terminated workflow records no ending.
-    yield { type: 'turn_finished', turnId, result: terminated(turnId), cursor, at: new Date().toISOString() };
+    // A reset can drop the turn's message.
+    yield { type: 'turn_finished', turnId, result: terminatedTurn(turnId), cursor, at: new Date().toISOString() };
   }
 
   async #lookUp(signal: AbortSignal): Promise<LogEntry | 'pending'> {
     const { id: turnId, conversationId } = this;
-    const found = await retryWhileUnavailable(() => lookUp(this.#temporal, conversationId, { turnId }), signal);
+    const found = await retryWhileUnavailable(() => findEntry(this.#temporal, conversationId, { turnId }), signal);
     if (found) return found;
     throw new SteadyhandError(
       'not_found',
@@ -88,18 +121,13 @@ export class Turn<Output = unknown> {
     );
   }
 
-  async #wait(signal: AbortSignal): Promise<TurnResult> {
-    const { watcher, release } = this.#temporal.watchers.acquire(this.conversationId);
-    try {
-      for (;;) {
-        const [seen, ended] = [watcher.counts.turn, watcher.ended];
-        const found = await this.#lookUp(signal);
-        if (found !== 'pending') return resultIn(found) as TurnResult;
-        if (ended) return terminated(this.id);
-        await watcher.waitForChange('turn', seen, signal);
-      }
-    } finally {
-      release();
+  async #wait(watcher: Watcher, signal: AbortSignal): Promise<TurnResult> {
+    for (;;) {
+      const [seen, ended] = [watcher.counts.turn, watcher.ended];
+      const found = await this.#lookUp(signal);
+      if (found !== 'pending') return resultIn(found) as TurnResult;
+      if (ended) return terminatedTurn(this.id);
+      await watcher.waitForChange('turn', seen, signal);
     }
   }
 }

@@ -1,15 +1,25 @@
 import { randomUUID } from 'node:crypto';
 import type { ConversationState } from '../contract/conversations.ts';
+import { jsonProblem } from '../contract/input.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
+import { readSettlement } from '../contract/signal-input.ts';
+import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { tag, WAITING_FOR } from '../contract/tags.ts';
 import type { Settlement, SettlementResult, UnknownWrite } from '../contract/writes.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { waitsFor } from './approvals.ts';
+import { readEndedRun } from './ended/ended-run.ts';
+import { alreadySettled, type StoredSettlement, storeSettlement } from './ended/settlements.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
+import { checkFilter, checkOptions } from './options.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
+import { readEntries } from './reading.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { MAYBE_TAKEN, submit } from './transport/signals.ts';
+
+/** A workflow that was stopped while at work had no chance to say that a write was in flight. */
+const CUT_SHORT = "(ExecutionStatus IN ('Terminated', 'TimedOut', 'Failed') AND SteadyhandStatus != 'idle')";
 
 const writesOf = ({ user, unknownWrites }: ConversationState, tenant: string | null | undefined): UnknownWrite[] =>
   tenant === undefined || (user.tenant ?? null) === tenant ? unknownWrites : [];
@@ -23,10 +33,10 @@ export class UnknownWrites {
   }
 
   /**
-   * Across all conversations, or those of one tenant (`null`: of users with none). Those of a cancelled or terminated
-   * conversation stay listed until retention removes it.
+   * Across all conversations, cancelled and terminated ones too, or those of one tenant (`null`: of users with none).
    */
-  async *list({ tenant }: { tenant?: string | null } = {}): AsyncGenerator<UnknownWrite> {
+  async *list(filter: { tenant?: string | null } = {}): AsyncGenerator<UnknownWrite> {
+    const { tenant } = checkFilter('unknownWrites.list()', filter, ['tenant']);
     for await (const state of statesOf(this.#temporal, this.#search(tenant))) yield* writesOf(state, tenant);
   }
 
@@ -40,26 +50,33 @@ export class UnknownWrites {
 
   #search(tenant: string | null | undefined) {
     return search(this.#temporal, [
-      waitsFor(WAITING_FOR.settlement),
+      `(${waitsFor(WAITING_FOR.settlement)} OR ${CUT_SHORT})`,
       typeof tenant === 'string' && `SteadyhandTenant = '${tag(tenant)}'`,
     ]);
   }
 
   /** Records what an operator found in the backend. The model is told before its next request. */
   async settle(id: string, settlement: Omit<Settlement, 'writeId'>): Promise<SettlementResult> {
-    const writeId = String(id).trim();
+    checkOptions('settle()', settlement, ['outcome', 'operator', 'note', 'settlementId', 'writeId']);
+    const writeId = typeof id === 'string' ? id.trim() : '';
     const settlementId = checkId('settlementId', settlement.settlementId ?? randomUUID());
     const conversationId = conversationOf(writeId);
     const notFound = {
       status: 'not_found',
       settlementId,
-      detail: 'No open conversation has that unknown write.',
+      detail: 'No conversation has that unknown write.',
     } as const;
     if (conversationId === undefined) return notFound;
+    const problem = jsonProblem('The settlement', settlement);
+    if (problem) return { status: 'invalid', settlementId, detail: problem };
+    if (jsonBytes(settlement) > SIZES.decisionBytes * 2) {
+      return { status: 'invalid', settlementId, detail: 'The settlement is too large. Shorten its note.' };
+    }
+    const payload = { ...settlement, writeId, settlementId };
     try {
       const receipt = await submit(this.#temporal, conversationId, {
         name: SIGNALS.settlement,
-        payload: { ...settlement, writeId, settlementId },
+        payload,
         lookup: { settlementId },
         mayBeRepeat: settlement.settlementId !== undefined,
       });
@@ -72,12 +89,33 @@ export class UnknownWrites {
           detail: 'This settlementId was used for another write. Use a new one.',
         };
       }
-      if (receipt.kind === 'too_late') return notFound;
-      const detail = receipt.kind === 'delivered' ? 'Temporal has it, and no worker has recorded it yet.' : MAYBE_TAKEN;
+      if (receipt.kind === 'too_late') return (await this.#settleEnded(conversationId, payload)) ?? notFound;
+      const detail =
+        receipt.kind === 'maybe_taken' ? MAYBE_TAKEN : 'Temporal has it, and no worker has recorded it yet.';
       return { status: 'unconfirmed', settlementId, detail };
     } catch (error) {
       if (hasCode(error, 'not_found')) return notFound;
       throw error;
     }
+  }
+
+  /** Gives undefined if the conversation has no such write. */
+  async #settleEnded(conversationId: string, given: StoredSettlement): Promise<SettlementResult | undefined> {
+    const { writeId, settlementId } = given;
+    const ended = await readEndedRun(this.#temporal, conversationId);
+    if (!ended) return undefined;
+    const read = readSettlement(given);
+    if ('problem' in read) return { status: 'invalid', settlementId, detail: read.problem };
+    if (ended.state.unknownWrites.some((write) => write.id === writeId)) {
+      return storeSettlement(this.#temporal, conversationId, { ...read.value, settlementId });
+    }
+    for await (const entry of readEntries(this.#temporal, conversationId, { from: 0 })) {
+      if (entry.type !== 'settlement' || entry.settlement.writeId !== writeId || entry.result.status !== 'recorded')
+        continue;
+      return entry.result.settlementId === settlementId
+        ? entry.result
+        : alreadySettled(settlementId, entry.settlement.outcome);
+    }
+    return undefined;
   }
 }

@@ -60,6 +60,8 @@ export interface Reply {
   container?: Container;
   calls: PlannedCall[];
   output?: { value: unknown } | { problem: string };
+  /** Set with a problem in `output`, except by release 1, whose logs must replay without the mark. */
+  rejected?: boolean;
 }
 
 export type ModelOutcome =

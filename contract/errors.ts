@@ -6,6 +6,9 @@ export type ErrorCode =
   | 'no_server'
   | 'no_namespace'
   | 'no_worker'
+  | 'overloaded'
+  | 'stuck'
+  | 'temporal_error'
   | 'no_search_attributes'
   | 'no_api_key'
   | 'missing_key'
@@ -21,10 +24,13 @@ const BRAND = Symbol.for('steadyhand.error');
 export class SteadyhandError extends Error {
   override readonly name = 'SteadyhandError';
   readonly code: ErrorCode;
+  /** Set by `send` if the message may have arrived all the same. Sending it again with this id is safe. */
+  declare readonly messageId?: string;
 
-  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown; messageId?: string }) {
     super(message, options);
     this.code = code;
+    if (options?.messageId !== undefined) this.messageId = options.messageId;
     Object.defineProperty(this, BRAND, { value: true });
   }
 

@@ -1,6 +1,6 @@
 import { type Block, blocksOf, type Content, isBlankText, isRecord, isSuppliable, textOf, tidied } from './content.ts';
 import { SteadyhandError } from './errors.ts';
-import { jsonBytes, SIZES } from './sizes.ts';
+import { isTooDeep, jsonBytes, SIZES } from './sizes.ts';
 import type { User } from './user.ts';
 
 const invalid = (message: string) => new SteadyhandError('invalid_argument', message);
@@ -11,8 +11,25 @@ export function checkId(what: string, id: unknown): string {
   throw invalid(`${what} must be a string of 1 to ${SIZES.idBytes} bytes.`);
 }
 
+/** Why a caller's value cannot be sent as JSON, if it cannot. Ask this before anything that recurses over it. */
+export function jsonProblem(what: string, value: unknown): string | undefined {
+  if (isTooDeep(value)) return `${what} is nested over ${SIZES.jsonDepth} levels deep, or contains itself. Flatten it.`;
+  try {
+    JSON.stringify(value);
+    return undefined;
+  } catch (error) {
+    return `${what} cannot be written as JSON: ${(error as Error).message}.`;
+  }
+}
+
+function checkJson(what: string, value: unknown): void {
+  const problem = jsonProblem(what, value);
+  if (problem) throw invalid(problem);
+}
+
 export function checkUser(user: User): User {
   if (!isRecord(user)) throw invalid('user is missing. Say whose conversation it is: user: { id }.');
+  checkJson('user', user);
   const { id, tenant, roles } = user as User;
   if (roles !== undefined && !(Array.isArray(roles) && roles.every((role) => typeof role === 'string'))) {
     throw invalid('user.roles must be a list of strings.');
@@ -27,6 +44,7 @@ export function checkUser(user: User): User {
 }
 
 export function checkContent(given: unknown): Content {
+  checkJson('The message', given);
   if (typeof given !== 'string' && !(Array.isArray(given) && given.every(isSuppliable))) {
     throw invalid(
       'A message must be a string, or a list of text, image, document, search_result and container_upload blocks.',

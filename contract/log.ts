@@ -101,6 +101,8 @@ export type Entry<C = HeldContent> =
       turnId: string;
       content: C;
       blanks?: Blank[];
+      /** The answer failed the agent's `output`. The model reads it, and viewers do not. */
+      rejected?: boolean;
       model: string;
       contextTokens: number;
       container?: Container;
@@ -143,7 +145,7 @@ export type Entry<C = HeldContent> =
   | { type: 'reset'; runId: string }
   | { type: 'closed'; reason: CloseReason };
 
-export type CloseReason = 'closed' | 'idle' | 'cancelled' | 'finished';
+export type CloseReason = 'closed' | 'idle' | 'cancelled' | 'finished' | 'terminated';
 
 export interface Container {
   id: string;

@@ -17,7 +17,7 @@ export interface UnknownWrite {
   since: string;
 }
 
-export type DoubtCause = 'error' | 'timeout' | 'worker_lost' | 'reset';
+export type DoubtCause = 'error' | 'timeout' | 'worker_lost' | 'reset' | 'terminated';
 
 export type Blocker = Pick<UnknownWrite, 'tool' | 'key'>;
 

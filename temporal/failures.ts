@@ -1,4 +1,4 @@
-import { isGrpcServiceError, NamespaceNotFoundError, WorkflowNotFoundError } from '@temporalio/client';
+import { isGrpcServiceError, NamespaceNotFoundError, ServiceError, WorkflowNotFoundError } from '@temporalio/client';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Settings } from './settings.ts';
 
@@ -44,7 +44,27 @@ export const noWorker = ({ taskQueue }: Endpoint, cause?: unknown): SteadyhandEr
     { cause },
   );
 
-/** Turns the failures that a user can fix into errors that say how. Others come back as they are. */
+export const overloaded = (what: string, cause: unknown): SteadyhandError =>
+  new SteadyhandError('overloaded', `${what}. Try again shortly, with fewer calls at once.`, { cause });
+
+export const noConversation = ({ taskQueue }: Endpoint, id: string, cause?: unknown): SteadyhandError =>
+  new SteadyhandError(
+    'not_found',
+    `There is no conversation ${JSON.stringify(id)}. Check the id, the namespace and the task queue ("${taskQueue}").`,
+    { cause },
+  );
+
+/** Whether Temporal refused a long poll or a query because the namespace has too many open. */
+export function isOverConcurrencyLimit({ code, details }: { code?: number; details?: string } = {}): boolean {
+  return code === GRPC.resourceExhausted && /concurrent/i.test(details ?? '');
+}
+
+/** Whether Temporal refused a query because another already waits for the workflow's next task. */
+export function isQueryBufferFull({ code, details }: { code?: number; details?: string } = {}): boolean {
+  return code === GRPC.resourceExhausted && /query buffer/i.test(details ?? '');
+}
+
+/** Gives a failed request to Temporal a code, and a message that says the fix. Other errors come back as they are. */
 export function explain(error: unknown, endpoint: Endpoint, conversationId?: string): unknown {
   const own = [...causes(error)].find((cause) => cause instanceof SteadyhandError);
   if (own) return own;
@@ -55,8 +75,7 @@ export function explain(error: unknown, endpoint: Endpoint, conversationId?: str
     return new SteadyhandError('no_namespace', `There is no namespace "${endpoint.namespace}". ${fix}`, options);
   }
   if (conversationId !== undefined && (error instanceof WorkflowNotFoundError || code === GRPC.notFound)) {
-    const message = `There is no conversation ${JSON.stringify(conversationId)}. Check the id and the namespace.`;
-    return new SteadyhandError('not_found', message, options);
+    return noConversation(endpoint, conversationId, error);
   }
   if (code === GRPC.invalidArgument && /search attribute.*Steadyhand|Steadyhand.*search attribute/i.test(details)) {
     const fix = 'Start a worker once with `steadyhand worker`: it registers them, or prints the command that does.';
@@ -66,5 +85,9 @@ export function explain(error: unknown, endpoint: Endpoint, conversationId?: str
     const fix = 'Check TEMPORAL_API_KEY, or the TEMPORAL_TLS_* certificate and key.';
     return new SteadyhandError('invalid_settings', `Temporal refused access: ${details}. ${fix}`, options);
   }
-  return code === GRPC.unavailable || code === GRPC.deadlineExceeded ? noServer(endpoint, error) : error;
+  if (code === GRPC.resourceExhausted) return overloaded(`Temporal is over a limit: ${details}`, error);
+  if (code === GRPC.unavailable || code === GRPC.deadlineExceeded) return noServer(endpoint, error);
+  if (code === undefined && !(error instanceof ServiceError)) return error;
+  const reason = details || [...causes(error)].map(({ message }) => message).join(': ');
+  return new SteadyhandError('temporal_error', `A request to Temporal failed: ${reason}`, options);
 }

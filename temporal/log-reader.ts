@@ -61,11 +61,11 @@ async function findSealed(temporal: TemporalAccess, refs: SegmentRef[], lookup: 
 /** Finds the entry with the outcome of a turn, a decision or a settlement, however old it is. */
 export async function lookUp(
   temporal: TemporalAccess,
-  id: string,
+  target: Target,
   lookup: Lookup,
   timeoutMs?: number,
 ): Promise<LogEntry | 'pending' | undefined> {
-  const result = await query<LookupResult>(temporal, { id }, { name: QUERIES.find, input: lookup, timeoutMs });
+  const result = await query<LookupResult>(temporal, target, { name: QUERIES.find, input: lookup, timeoutMs });
   if (result.kind === 'missing') return findSealed(temporal, result.sealed, lookup);
   return result.kind === 'found' ? result.entry : 'pending';
 }

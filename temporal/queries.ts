@@ -1,40 +1,37 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, QueryNotRegisteredError } from '@temporalio/client';
+import { QueryNotRegisteredError, type WorkflowClient } from '@temporalio/client';
 import { SteadyhandError } from '../contract/errors.ts';
-import { explain, GRPC, grpcFailure, hasCode, noWorker } from './failures.ts';
-import type { Settings } from './settings.ts';
+import {
+  GRPC,
+  grpcFailure,
+  hasCode,
+  isOverConcurrencyLimit,
+  isQueryBufferFull,
+  noServer,
+  noWorker,
+  overloaded,
+} from './failures.ts';
+import { stuckError } from './history.ts';
+import { CALL_TIMEOUT_MS, explainRequest, request, type TemporalAccess } from './requests.ts';
 
-/** A Temporal client and its settings, as Steadyhand's client and the activities both use them. */
-export interface TemporalAccess {
-  client: Client;
-  settings: Settings;
-}
+export { request, type TemporalAccess };
 
 /** A conversation, or one run of it. */
 export interface Target {
   id: string;
   runId?: string;
+  /** The client to query it through, if not the usual one. */
+  via?: WorkflowClient;
+  /** For a run that has ended: the extra time that a worker needs to replay it, as it does for every query. */
+  replayMs?: number;
 }
 
-const CALL_TIMEOUT_MS = 10_000;
 const RETRY_MS = 200;
+const STUCK_RETRY_MS = 1_000;
 const MAX_REFUSALS = 5;
 const MAX_TRIES = 3;
 const JUST_STARTED_MS = 2_000;
 const WORKFLOW_QUEUE = 1;
-
-/** Makes one request of the server, with a deadline and with errors that name their fix. */
-export async function request<T>(
-  temporal: TemporalAccess,
-  conversationId: string | undefined,
-  send: () => Promise<T>,
-): Promise<T> {
-  try {
-    return await temporal.client.withDeadline(Date.now() + CALL_TIMEOUT_MS, send);
-  } catch (error) {
-    throw explain(error, temporal.settings, conversationId);
-  }
-}
 
 /** When a worker last began to poll for this task queue's workflows, in epoch milliseconds. */
 export async function lastPolledAt(temporal: TemporalAccess): Promise<number> {
@@ -63,20 +60,27 @@ export async function query<T>(temporal: TemporalAccess, target: Target, asked: 
     try {
       return await queryOnce(temporal, target, asked);
     } catch (error) {
-      const mayWait = hasCode(error, 'no_worker') && asked.timeoutMs === undefined && tries < MAX_TRIES;
-      if (!mayWait || (await lastPolledAt(temporal)) < startedAt - JUST_STARTED_MS) throw error;
+      if (!hasCode(error, 'no_worker') || asked.timeoutMs !== undefined) throw error;
+      if ((await lastPolledAt(temporal)) < startedAt - JUST_STARTED_MS) throw error;
+      if (tries === MAX_TRIES) {
+        throw overloaded(
+          `The workers on the task queue "${temporal.settings.taskQueue}" did not answer in time`,
+          error,
+        );
+      }
     }
   }
 }
 
 async function queryOnce<T>(
-  { client, settings }: TemporalAccess,
-  { id, runId }: Target,
+  temporal: TemporalAccess,
+  { id, runId, via, replayMs }: Target,
   { name, input, timeoutMs = CALL_TIMEOUT_MS }: Query,
 ): Promise<T> {
-  const handle = client.workflow.getHandle(id, runId);
-  const deadline = Date.now() + timeoutMs;
-  let args = [input];
+  const { client, settings } = temporal;
+  const handle = (via ?? client.workflow).getHandle(id, runId);
+  const deadline = Date.now() + timeoutMs + (replayMs ?? 0);
+  let args = replayMs === undefined ? [input] : [input, 'ended'];
   let refusals = 0;
   for (;;) {
     try {
@@ -84,27 +88,42 @@ async function queryOnce<T>(
     } catch (error) {
       // The SDK's name for any query that a worker failed, as workflows/late-query.ts does. Encryption hides the reason.
       if (error instanceof QueryNotRegisteredError && ++refusals <= MAX_REFUSALS) {
-        const { status } = await request({ client, settings }, id, () => handle.describe());
+        const { status } = await request(temporal, id, () => handle.describe());
         if (status.name !== 'RUNNING') args = [input, 'ended'];
         continue;
       }
-      const { code, details = '' } = grpcFailure(error) ?? {};
-      // A run that has only just begun, or whose worker is starting, is not ready for a moment.
-      const notReady = code === GRPC.failedPrecondition;
-      if (notReady && Date.now() + RETRY_MS < deadline) await sleep(RETRY_MS);
-      else if (notReady && /failed state/i.test(details)) throw stuck(id, error);
-      else if (notReady || code === GRPC.deadlineExceeded || code === GRPC.cancelled) throw noWorker(settings, error);
-      else throw explain(error, settings, id);
+      if (error instanceof QueryNotRegisteredError) {
+        const message = `The worker failed a query of ${JSON.stringify(id)}: ${error.message}`;
+        throw new SteadyhandError('temporal_error', message, { cause: error });
+      }
+      const failure = grpcFailure(error);
+      const { code, details = '' } = failure ?? {};
+      if (isClosedBeforeFirstTask(error)) throw explainRequest(temporal, error, id);
+      if (code === GRPC.failedPrecondition && /failed state/i.test(details)) {
+        const { status } = await request(temporal, id, () => handle.describe());
+        // A worker that has just been fixed may be about to finish the task, unless the run has ended.
+        if (status.name !== 'RUNNING' || Date.now() + STUCK_RETRY_MS >= deadline)
+          throw await stuckError(temporal, { id, runId });
+        await sleep(STUCK_RETRY_MS / 2);
+        continue;
+      }
+      // A run that has only just begun, or whose worker is starting or busy, is not ready for a moment.
+      const notReady = code === GRPC.failedPrecondition || isQueryBufferFull(failure);
+      const timedOut = code === GRPC.deadlineExceeded || code === GRPC.cancelled;
+      if ((notReady || isOverConcurrencyLimit(failure)) && Date.now() + RETRY_MS * 2 < deadline) {
+        await sleep(RETRY_MS * (0.5 + Math.random()));
+      } else if ((notReady || timedOut) && !temporal.closed?.aborted) {
+        throw temporal.isConnected?.() === false ? noServer(settings, error) : noWorker(settings, error);
+      } else {
+        throw explainRequest(temporal, error, id);
+      }
     }
   }
 }
 
-const stuck = (id: string, cause: unknown): SteadyhandError =>
-  new SteadyhandError(
-    'no_worker',
-    `No worker can run the conversation ${JSON.stringify(id)}: its workflow task keeps failing. The worker's log and the Temporal UI say why.`,
-    { cause },
-  );
+/** Temporal answers no query for a run that was terminated before a worker had finished its first task. */
+export const isClosedBeforeFirstTask = (error: unknown): boolean =>
+  /closed before WorkflowTaskStarted/i.test(grpcFailure(error)?.details ?? '');
 
 /** Quotes text for a visibility query. */
 export const quoted = (text: string): string => `'${text.replace(/['\\]/g, '\\$&')}'`;

@@ -5,19 +5,30 @@ import { SEGMENT_VERSION, type Segment, type SegmentBody } from '../contract/seg
 import { tag } from '../contract/tags.ts';
 import { query, request, type TemporalAccess } from './queries.ts';
 
+export interface SegmentOptions {
+  /** Makes the segment one of a kind: writing it again throws `WorkflowExecutionAlreadyStartedError`. */
+  name?: string;
+  /** What can be read of it without a worker. */
+  memo?: object;
+}
+
+export const segmentId = (name: string): string => `steadyhand-segment/${name}`;
+
 export async function writeSegment(
   temporal: TemporalAccess,
   conversationId: string,
   body: SegmentBody,
+  { name = randomUUID(), memo }: SegmentOptions = {},
 ): Promise<string> {
-  const workflowId = `steadyhand-segment/${randomUUID()}`;
+  const workflowId = segmentId(name);
   const segment: Segment = { version: SEGMENT_VERSION, conversationId, body };
   await request(temporal, undefined, () =>
     temporal.client.workflow.start(WORKFLOWS.segment, {
       workflowId,
       taskQueue: temporal.settings.taskQueue,
       args: [segment],
-      memo: { steadyhand: { parentId: conversationId } },
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      memo: { steadyhand: { ...memo, parentId: conversationId } },
       searchAttributes: { SteadyhandOwner: [tag(conversationId)] },
       staticSummary: 'Holds part of a conversation, and ends after it',
     }),

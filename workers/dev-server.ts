@@ -20,6 +20,8 @@ export interface DevServerOptions {
   namespace?: string;
   /** Keeps the terminal's Ctrl-C from the server, so that workers can drain first. It still ends with this process. */
   detached?: boolean;
+  /** @internal More of Temporal's dynamic config, for tests of its limits. */
+  dynamicConfig?: Record<string, unknown>;
 }
 
 export interface DevServer {
@@ -80,7 +82,7 @@ async function startOnce(options: DevServerOptions): Promise<DevServer> {
     ...['server', 'start-dev', `--ip=${HOST}`, `--port=${port}`, `--namespace=${namespace}`, '--log-level=error'],
     uiPort ? `--ui-port=${uiPort}` : '--headless',
     ...(dbFile ? [`--db-filename=${resolve(dbFile)}`, '--sqlite-pragma=journal_mode=WAL'] : []),
-    ...Object.entries({ ...ALWAYS, ...(tuned && TUNED) }).map(
+    ...Object.entries({ ...ALWAYS, ...(tuned && TUNED), ...options.dynamicConfig }).map(
       ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,
     ),
   ]);

@@ -60,7 +60,9 @@ async function sendAndRepair(round: Round): Promise<{ answer: Response | Rejecti
   const request = (model: string) =>
     buildRequest(agent, transcript, { model, messages: transcript.messages, noCalls, cutOffs });
   const onDraft = (draft: Draft) => {
-    meter.draft = { ...draft, seq: cursor.to, attempt: activityInfo().attempt };
+    // An answer that must fit a schema is shown only once it has been checked.
+    const text = agent.output ? '' : draft.text;
+    meter.draft = { ...draft, text, seq: cursor.to, attempt: activityInfo().attempt };
   };
   const applied = preparationsFor(transcript).flatMap((due) => applyAmendment(transcript, due, cursor.to));
   const isNew = (repair: Amendment) => !applied.some((earlier) => isDeepStrictEqual(earlier, repair));
@@ -118,6 +120,7 @@ async function toReply(round: Round, response: Response, { stop, content: given 
   const planning = { agent, user: input.user, seed: input.seed, results };
   const blanks = blanksIn(message);
   const text = withBlanks(textOf(content), blanks);
+  const output = stop === 'answer' ? await checkOutput(agent, text) : undefined;
   const readable = !isAttachment(held) && text === textOf(content);
   return {
     kind: 'reply',
@@ -130,7 +133,8 @@ async function toReply(round: Round, response: Response, { stop, content: given 
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,
     // Calls are planned as they were given: one whose arguments were left out of `content` must not run without them.
     calls: await withStorageRetries(() => planCalls(given.filter(isCall), planning, writtenArguments)),
-    output: stop === 'answer' ? await checkOutput(agent, text) : undefined,
+    output,
+    rejected: (output && 'problem' in output) || undefined,
   };
 }
 

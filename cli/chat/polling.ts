@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../../client/connect.ts';
+import { isTemporary } from '../../client/transport/retry.ts';
 import type { Approval } from '../../contract/approvals.ts';
 import type { ConversationState } from '../../contract/conversations.ts';
 import { userTag, WAITING_FOR } from '../../contract/tags.ts';
-import { hasCode } from '../../temporal/failures.ts';
 
 export type PollResult = { kind: 'sub_agent_approvals'; approvals: Approval[] } | { kind: 'outage'; message: string };
 
@@ -36,7 +36,7 @@ export async function* pollConversation(
       reported = false;
     } catch (error) {
       // After any other failure, the poll is repeated in a second.
-      if (reported || !hasCode(error, 'no_worker', 'no_server')) continue;
+      if (reported || !isTemporary(error)) continue;
       reported = true;
       yield { kind: 'outage', message: error.message };
     }

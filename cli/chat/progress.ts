@@ -29,6 +29,11 @@ export class ChatProgress {
   }
 
   take(event: ConversationEvent): void {
+    if (event.type === 'start_over') {
+      this.#openTurns.clear();
+      this.#backgroundApprovals.clear();
+      this.#reportsDue = 0;
+    }
     if (event.type === 'message') this.#openTurns.add(event.turnId);
     if (event.type === 'approval_settled') this.settled(event.approvalId, event.outcome);
     if (event.type === 'approval_requested' && event.approval.background) {

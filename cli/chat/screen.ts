@@ -36,6 +36,8 @@ function describeEvent(event: ConversationEvent): string | undefined {
       return `${describeWrite(event.write)}\nCheck the backend, then run \`steadyhand writes settle\`.`;
     case 'turn_finished':
       return describeEnding(event.result);
+    case 'start_over':
+      return 'The conversation was reset. Here it is again from its start.';
     case 'closed':
       return 'The conversation has closed.';
     default:

@@ -54,13 +54,16 @@ const HINT_SAMPLE = 200;
 
 async function sampleOfWaiting(client: Client, tenant: string | undefined): Promise<Approval[]> {
   const sample: Approval[] = [];
-  for await (const approval of client.approvals.list({ tenant })) if (sample.push(approval) >= HINT_SAMPLE) break;
+  for await (const approval of client.approvals.list(tenant ? { tenant } : {}))
+    if (sample.push(approval) >= HINT_SAMPLE) break;
   return sample;
 }
 
 function list({ as: id, role: roles, tenant, ...options }: Options): Promise<void> {
   const filters =
-    id === undefined ? (roles ?? [undefined]).map((role) => ({ role, tenant })) : [{ approver: { id, roles, tenant } }];
+    id === undefined
+      ? (roles ?? [undefined]).map((role) => ({ role, ...(tenant && { tenant }) }))
+      : [{ approver: { id, roles, tenant } }];
   return withClient(options, async (client) => {
     const seen = new Map<string, Approval>();
     async function* waiting() {

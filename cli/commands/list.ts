@@ -31,14 +31,19 @@ function list({ agent, status, user: id, tenant, limit, ...options }: Options): 
   return withClient(options, async (client) => {
     const user = id === undefined ? undefined : { id, tenant };
     const found: ConversationSummary[] = [];
-    for await (const summary of client.conversations.list({ agent, status, user, tenant })) {
+    for await (const summary of client.conversations.list({
+      agent,
+      status,
+      ...(user && { user }),
+      ...(tenant && { tenant }),
+    })) {
       if (found.push(summary) > limit) break;
     }
     const shown = found.slice(0, limit);
     const rows = shown.map((one) => [one.id, one.agent, describePerson(one.user), one.status, one.updatedAt]);
     if (options.json) printJson(shown);
     else if (rows.length === 0) print(`No conversations found on the task queue "${client.taskQueue}".`);
-    else print(table([['ID', 'AGENT', 'USER', 'STATUS', 'RUN STARTED'], ...rows]));
+    else print(table([['ID', 'AGENT', 'USER', 'STATUS', 'LAST ACTIVE'], ...rows]));
     if (found.length > limit) remark(`These are the first ${limit}. Raise --limit for more.`);
   });
 }

@@ -29,7 +29,7 @@ export function addWrites(program: Command): void {
 function list(options: GlobalOptions & { tenant?: string }): Promise<void> {
   return withClient(options, async (client) => {
     await client.checkHealth();
-    const writes = client.unknownWrites.list({ tenant: options.tenant });
+    const writes = client.unknownWrites.list(options.tenant ? { tenant: options.tenant } : {});
     await printAll(writes, { ...options, describe: describeWrite, none: 'No write has an unknown outcome.' });
   });
 }

@@ -13,8 +13,8 @@ export interface RunningCalls {
 export class CallProgress {
   /** The latest attempt shown, for each call whose start or retry this viewer has seen. */
   readonly #attempts = new Map<string, number>();
-  /** The sub-agents' approvals shown as pending, with the turn that they were shown in. */
-  readonly #shownApprovals = new Map<SubAgentApproval, string | undefined>();
+  /** The sub-agents' approvals shown as pending, with the turn that they were shown in and their votes then. */
+  readonly #shownApprovals = new Map<SubAgentApproval, { turnId: string | undefined; votes: number }>();
 
   /** What is due ahead of an event. Retries too quick to be seen live are told from the call's final count. */
   *before(event: DurableEvent): Generator<InCallEvent> {
@@ -30,14 +30,16 @@ export class CallProgress {
     yield* this.#outcomes();
     for (const retry of retries) yield* this.#retries(retry);
     for (const one of approvals) {
-      if (one.outcome !== 'pending' || this.#shownApprovals.has(one)) continue;
-      this.#shownApprovals.set(one, turnId);
-      yield { type: 'sub_agent_approval', turnId, ...one };
+      const [shown, votes] = [this.#shownApprovals.get(one), one.approval.votes.length];
+      if (one.outcome !== 'pending' || shown?.votes === votes) continue;
+      const now = { turnId: shown ? shown.turnId : turnId, votes };
+      this.#shownApprovals.set(one, now);
+      yield { type: 'sub_agent_approval', turnId: now.turnId, ...one };
     }
   }
 
   *#outcomes(): Generator<InCallEvent> {
-    for (const [one, turnId] of this.#shownApprovals) {
+    for (const [one, { turnId }] of this.#shownApprovals) {
       if (one.outcome === 'pending') continue;
       this.#shownApprovals.delete(one);
       yield { type: 'sub_agent_approval', turnId, ...one };

@@ -30,7 +30,9 @@ type EventBody =
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | ({ type: 'write_settled'; turnId?: undefined } & Pick<Settlement, 'writeId' | 'outcome'>)
   | { type: 'turn_finished'; turnId: string; result: TurnResult }
-  | { type: 'closed'; turnId?: undefined; reason: CloseReason };
+  | { type: 'closed'; turnId?: undefined; reason: CloseReason }
+  /** A workflow reset has rewritten the log. Drop every earlier event: those that still hold follow, from the first. */
+  | { type: 'start_over'; turnId?: undefined };
 
 /** Read from the log. `after: event.cursor` resumes with the next one. */
 export type DurableEvent = EventBody & { cursor: number; at: string };
@@ -47,11 +49,14 @@ export type InCallEvent = {
   cursor?: undefined;
 } /** A read's retry. Temporal makes those, so unlike a write's it has no cursor. */ & (
   | (OfCall & { type: 'call_retried'; attempt: number })
-  /** Sent while it waits, and again with its outcome. `turnId` is this conversation's turn under way, if any. */
+  /** Sent while it waits, after each vote, and with its outcome. `turnId` is this conversation's turn under way, if any. */
   | { type: 'sub_agent_approval'; turnId?: string; approval: Approval; outcome: ApprovalOutcome | 'pending' }
 );
 
-export type ConversationEvent = DurableEvent | LossyEvent | InCallEvent;
+/** The workflow task keeps failing, and `detail` says why. Events go on once an operator has repaired that. */
+type StuckEvent = { type: 'stuck'; turnId?: undefined; cursor?: undefined; detail: string };
+
+export type ConversationEvent = DurableEvent | LossyEvent | InCallEvent | StuckEvent;
 
 const ofCall = ({ turnId, callId, tool }: OfCall): OfCall => ({ turnId, callId, tool });
 
@@ -73,6 +78,7 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
       return { type: 'message', turnId, text: linesOf(content), files: blocksOf(content).filter(isMedia).length };
     }
     case 'reply': {
+      if (entry.rejected) return undefined;
       const { turnId, content, blanks } = entry;
       return { type: 'reply', turnId, text: withBlanks(textOf(content), blanks), thinking: thinkingOf(content) };
     }
@@ -111,13 +117,13 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
   }
 }
 
-export const cursorAndTime = ({ seq, at }: { seq: number; at: number }) => ({
-  cursor: seq + 1,
+export const cursorAndTime = ({ seq, at }: { seq: number; at: number }, origin: number) => ({
+  cursor: origin + seq + 1,
   at: new Date(at).toISOString(),
 });
 
 /** An entry makes at most one event, so that a position in the log is a position among events. */
-export function toEvent(entry: LogEntry<Content>): DurableEvent | undefined {
+export function toEvent(entry: LogEntry<Content>, origin: number): DurableEvent | undefined {
   const body = eventBodyOf(entry);
-  return body && { ...body, ...cursorAndTime(entry) };
+  return body && { ...body, ...cursorAndTime(entry, origin) };
 }

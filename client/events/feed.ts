@@ -2,18 +2,19 @@ import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DraftHeartbeat, RetryHeartbeat } from '../../contract/activities.ts';
 import type { ConversationState } from '../../contract/conversations.ts';
-import { QUERIES } from '../../contract/names.ts';
 import { jsonBytes } from '../../contract/sizes.ts';
 import { resolveEntry } from '../../temporal/attachments.ts';
-import { readLog } from '../../temporal/log-reader.ts';
-import { query } from '../../temporal/queries.ts';
+import { readEntries, stateOf } from '../reading.ts';
 import type { ClientAccess } from '../transport/access.ts';
+import { perClient } from '../transport/per-client.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
 import type { Watcher } from '../transport/watcher.ts';
 import type { RunningCalls } from './calls.ts';
+import { indexOf, originOf } from './cursors.ts';
 import { type DurableEvent, toEvent } from './events.ts';
 import { pendingCalls, pendingModelCall } from './pending.ts';
 import type { ReplyText } from './preview.ts';
+import { markRejected } from './rejected-answers.ts';
 import { SubAgents } from './sub-agents.ts';
 
 const RECENT_BYTES = 512 * 1024;
@@ -21,7 +22,7 @@ const DRAFT_POLL_MS = { least: 50, most: 500 };
 const CALL_POLL_MS = 500;
 
 export const readState = (temporal: ClientAccess, id: string, signal: AbortSignal): Promise<ConversationState> =>
-  retryWhileUnavailable(() => query<ConversationState>(temporal, { id }, { name: QUERIES.state }), signal);
+  retryWhileUnavailable(() => stateOf(temporal, id), signal);
 
 /**
  * The live end of one conversation, for all of its viewers: one log query per change, and one poll for partial text.
@@ -31,9 +32,9 @@ export class Feed {
   viewers = 0;
   /** Rises with every change. Read it before reading the feed, and pass it to `waitForChange`, so that none is missed. */
   version = 0;
-  /** 0 until the feed knows where the log ends. A workflow reset rewrites the log, and begins another branch. */
-  branch = 0;
-  /** `recent` holds every event from the position `start` to the position `end`. */
+  /** The cursor before the first event, once the feed knows where the log ends. A workflow reset changes it. */
+  origin: number | undefined;
+  /** `recent` holds every event from the cursor `start` to the cursor `end`. */
   start = 0;
   end = 0;
   recent: DurableEvent[] = [];
@@ -41,7 +42,7 @@ export class Feed {
   #recentBytes = 0;
   #turnId: string | undefined;
   readonly #openCalls = new Set<string>();
-  /** The position of the latest reply or turn's end. Drafts from before it are out of date. */
+  /** The index of the latest reply or turn's end. Drafts from before it are out of date. */
   #settledAt = 0;
   #heartbeat: DraftHeartbeat | undefined;
   #retries: RetryHeartbeat[] = [];
@@ -71,7 +72,9 @@ export class Feed {
   get draft(): ReplyText | undefined {
     const [heartbeat, turnId] = [this.#heartbeat, this.#turnId];
     if (!heartbeat || turnId === undefined || this.ended) return undefined;
-    return heartbeat.seq >= this.#settledAt && heartbeat.seq <= this.end ? { ...heartbeat, turnId } : undefined;
+    return heartbeat.seq >= this.#settledAt && heartbeat.seq <= indexOf(this.end)
+      ? { ...heartbeat, turnId }
+      : undefined;
   }
 
   get calls(): RunningCalls {
@@ -112,7 +115,7 @@ export class Feed {
   }
 
   #beginAt({ cursor, turnId }: ConversationState): void {
-    this.branch++;
+    this.origin = originOf(cursor);
     this.start = this.end = cursor;
     this.recent = [];
     this.#recentBytes = this.#settledAt = 0;
@@ -123,10 +126,12 @@ export class Feed {
   }
 
   async #readNew(): Promise<void> {
-    for await (const entry of readLog(this.#temporal, { id: this.#id }, { from: this.end })) {
-      const event = toEvent(await resolveEntry(this.#temporal, entry));
+    const origin = originOf(this.end);
+    for await (const entry of markRejected(readEntries(this.#temporal, this.#id, { from: indexOf(this.end) }))) {
+      const event = toEvent(await resolveEntry(this.#temporal, entry), origin);
       if (entry.type === 'call_finished') await this.#subAgents.catchUp();
-      this.end = entry.seq + 1;
+      this.end = origin + entry.seq + 1;
+      if (entry.type === 'reply' || entry.type === 'turn_finished') this.#settledAt = entry.seq + 1;
       if (event) this.#add(event);
     }
   }
@@ -134,7 +139,6 @@ export class Feed {
   #add(event: DurableEvent): void {
     if (event.type === 'turn_started') this.#turnId = event.turnId;
     if (event.type === 'turn_finished') this.#turnId = undefined;
-    if (event.type === 'reply' || event.type === 'turn_finished') this.#settledAt = event.cursor;
     if (event.type === 'call_requested') this.#openCalls.add(event.callId);
     if (event.type === 'call_finished' || event.type === 'call_deferred') this.#openCalls.delete(event.callId);
     if (event.type === 'call_finished') this.#retries = this.#retries.filter(({ callId }) => callId !== event.callId);
@@ -191,7 +195,7 @@ export class Feed {
     if (!call) return false;
     const [before, now] = [this.#heartbeat, call.heartbeat];
     // The next call can be pending before the log shows the reply to this one, which is no reason to drop its text.
-    if (now ? now.seq > this.end : call.attempt === 1) return true;
+    if (now ? now.seq > indexOf(this.end) : call.attempt === 1) return true;
     this.#heartbeat = now;
     if (now?.id !== before?.id || now?.text !== before?.text || now?.thinking !== before?.thinking) this.#notify();
     return true;
@@ -199,12 +203,11 @@ export class Feed {
 }
 
 /** For each client, the feeds of the conversations that have viewers. */
-const feedsByClient = new WeakMap<ClientAccess, Map<string, Feed>>();
+const feedsOf = perClient(() => new Map<string, Feed>());
 
 /** Joins the conversation's feed until `leave` is called or the signal aborts. */
 export function joinFeed(temporal: ClientAccess, id: string, signal: AbortSignal): { feed: Feed; leave(): void } {
-  const feeds = feedsByClient.get(temporal) ?? new Map<string, Feed>();
-  feedsByClient.set(temporal, feeds);
+  const feeds = feedsOf(temporal);
   const running = feeds.get(id);
   const feed = running && !running.stopped ? running : new Feed(temporal, id);
   feeds.set(id, feed);

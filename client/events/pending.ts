@@ -1,26 +1,20 @@
 // What a conversation has under way, as the server tells it. Asking needs no worker and adds nothing to history.
+
 import type { DraftHeartbeat, RetryHeartbeat } from '../../contract/activities.ts';
 import { toolActivityName, WORKFLOWS } from '../../contract/names.ts';
+import { decodeFirst } from '../../temporal/payloads.ts';
 import { request, type TemporalAccess } from '../../temporal/queries.ts';
 
-type PendingActivity = Awaited<ReturnType<typeof describe>>['pendingActivities'][number];
+type PendingActivity = NonNullable<Awaited<ReturnType<typeof describe>>['pendingActivities']>[number];
 
-const describe = (temporal: TemporalAccess, workflowId: string) =>
-  request(temporal, workflowId, () =>
-    temporal.client.workflowService.describeWorkflowExecution({
-      namespace: temporal.settings.namespace,
-      execution: { workflowId },
-    }),
-  );
+/** Unlike the bare request, the handle's fetches the heartbeats that went to external storage. */
+const describe = async (temporal: TemporalAccess, workflowId: string) =>
+  (await request(temporal, workflowId, () => temporal.client.workflow.getHandle(workflowId).describe())).raw;
 
-async function heartbeatOf<Details>(temporal: TemporalAccess, workflowId: string, activity: PendingActivity) {
-  let payloads = activity.heartbeatDetails?.payloads ?? [];
-  if (payloads.length === 0) return undefined;
-  const { payloadCodecs, payloadConverter } = temporal.client.options.loadedDataConverter;
-  const [namespace, activityId] = [temporal.settings.namespace, activity.activityId ?? undefined];
+function heartbeatOf<Details>({ client, settings }: TemporalAccess, workflowId: string, activity: PendingActivity) {
+  const [namespace, activityId] = [settings.namespace, activity.activityId ?? undefined];
   const context = { type: 'activity', namespace, workflowId, activityId, isLocal: false } as const;
-  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads, context);
-  return payloads[0] && payloadConverter.fromPayload<Details | undefined>(payloads[0], context);
+  return decodeFirst<Details>(client, activity.heartbeatDetails?.payloads, context);
 }
 
 /** The request to the model, and its partial text. */
@@ -29,7 +23,7 @@ export async function pendingModelCall(
   workflowId: string,
 ): Promise<{ attempt: number; heartbeat?: DraftHeartbeat } | undefined> {
   const { pendingActivities } = await describe(temporal, workflowId);
-  const call = pendingActivities.findLast(({ activityType }) => activityType?.name === 'steadyhand.model');
+  const call = pendingActivities?.findLast(({ activityType }) => activityType?.name === 'steadyhand.model');
   if (!call) return undefined;
   const attempt = call.attempt ?? 1;
   const heartbeat = await heartbeatOf<DraftHeartbeat>(temporal, workflowId, call);
@@ -43,13 +37,15 @@ export async function pendingCalls(
   workflowId: string,
 ): Promise<{ running: boolean; retries: RetryHeartbeat[]; subAgents: string[] }> {
   const { pendingActivities, pendingChildren } = await describe(temporal, workflowId);
-  const tools = pendingActivities.filter(({ activityType }) => activityType?.name?.startsWith(toolActivityName('')));
+  const tools = (pendingActivities ?? []).filter(({ activityType }) =>
+    activityType?.name?.startsWith(toolActivityName('')),
+  );
   const retried = tools.filter(({ attempt }) => (attempt ?? 1) > 1);
   const heartbeats = await Promise.all(retried.map((one) => heartbeatOf<RetryHeartbeat>(temporal, workflowId, one)));
   return {
     running: tools.length > 0,
     retries: heartbeats.flatMap((heartbeat) => (heartbeat?.callId ? [heartbeat] : [])),
-    subAgents: pendingChildren.flatMap(({ workflowId, runId, workflowTypeName }) =>
+    subAgents: (pendingChildren ?? []).flatMap(({ workflowId, runId, workflowTypeName }) =>
       workflowId && runId && workflowTypeName === WORKFLOWS.conversation ? [workflowId] : [],
     ),
   };

@@ -1,6 +1,7 @@
 import type { Approval, ApprovalOutcome } from '../../contract/approvals.ts';
+import type { EntryOf } from '../../contract/log.ts';
 import { hasCode } from '../../temporal/failures.ts';
-import { readLog } from '../../temporal/log-reader.ts';
+import { readEntries } from '../reading.ts';
 import type { ClientAccess } from '../transport/access.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
 import { pendingCalls } from './pending.ts';
@@ -52,7 +53,7 @@ export class SubAgents {
       release();
       this.#positions.delete(id);
     }
-    // A terminated workflow records no outcome.
+    // The sub-agent was deleted while they waited.
     for (const { approval } of this.waiting.values()) {
       if (approval.conversationId === id) this.#settle(approval.id, 'withdrawn');
     }
@@ -60,16 +61,26 @@ export class SubAgents {
   }
 
   async #read(id: string): Promise<void> {
-    for await (const entry of readLog(this.#temporal, { id }, { from: this.#positions.get(id) ?? 0 })) {
+    for await (const entry of readEntries(this.#temporal, id, { from: this.#positions.get(id) ?? 0 })) {
       // Two reads can overlap.
       if (entry.seq < (this.#positions.get(id) ?? Number.POSITIVE_INFINITY)) continue;
       this.#positions.set(id, entry.seq + 1);
+      if (entry.type === 'decision') this.#vote(entry);
       if (entry.type === 'approval_settled') this.#settle(entry.approvalId, entry.outcome);
       if (entry.type === 'approval_requested') {
         this.waiting.set(entry.approval.id, { approval: entry.approval, outcome: 'pending' });
       }
     }
     this.#feed.notify();
+  }
+
+  #vote({ decision: { approvalId = '', verdict, approver, reason }, result, at }: EntryOf<'decision'>): void {
+    const waiting = this.waiting.get(approvalId);
+    if (!waiting || !approver || verdict !== 'approve' || result.status !== 'recorded' || result.replacedBy) return;
+    const { votes } = waiting.approval;
+    if (votes.some((vote) => vote.approver.id === approver.id)) return;
+    const vote = { approver, at: new Date(at).toISOString(), ...(reason !== undefined && { reason }) };
+    waiting.approval = { ...waiting.approval, votes: [...votes, vote] };
   }
 
   #settle(approvalId: string, outcome: ApprovalOutcome): void {

@@ -1,13 +1,15 @@
 import { SteadyhandError } from '../../contract/errors.ts';
 import type { LogEntry } from '../../contract/log.ts';
 import { resolveEntry } from '../../temporal/attachments.ts';
-import { readLog } from '../../temporal/log-reader.ts';
+import { readEntries } from '../reading.ts';
 import type { ClientAccess } from '../transport/access.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
 import { CallProgress } from './calls.ts';
+import { indexOf, originOf } from './cursors.ts';
 import { type ConversationEvent, type DurableEvent, toEvent } from './events.ts';
 import { joinFeed, readState } from './feed.ts';
 import { Preview } from './preview.ts';
+import { markRejected } from './rejected-answers.ts';
 
 export interface EventOptions {
   /** The cursor of the last event already seen, or `state().cursor` for "from now". Default: from the beginning. */
@@ -20,16 +22,19 @@ export interface EventOptions {
 
 const FIRST_WINDOW = 32;
 
+/** The events between two cursors of one branch. */
 async function* readEvents(
   temporal: ClientAccess,
   id: string,
   range: { from: number; to: number },
   signal: AbortSignal,
 ) {
-  let { from } = range;
+  const origin = originOf(range.from);
+  let from = indexOf(range.from);
   let entries: AsyncGenerator<LogEntry> | undefined;
   const next = async () => {
-    const reading = entries ?? readLog(temporal, { id }, { from, to: range.to });
+    // Whether a reply is shown can depend on entries past the range's end.
+    const reading = entries ?? markRejected(readEntries(temporal, id, { from }));
     // After a failure, the read starts again where it had got to.
     entries = undefined;
     const { done, value } = await reading.next();
@@ -37,29 +42,20 @@ async function* readEvents(
     entries = reading;
     return entry;
   };
-  for (
-    let entry = await retryWhileUnavailable(next, signal);
-    entry;
-    entry = await retryWhileUnavailable(next, signal)
-  ) {
+  while (origin + from < range.to) {
+    const entry = await retryWhileUnavailable(next, signal);
+    if (!entry) return;
     from = entry.seq + 1;
-    const event = toEvent(entry);
+    const event = toEvent(entry, origin);
     if (event) yield event;
   }
 }
 
-/** Where a workflow reset's branch parts from the one that a viewer has read: at the first entry that is newer. */
-async function lastSharedPosition(
-  temporal: ClientAccess,
-  id: string,
-  seen: { cursor: number; at: string },
-): Promise<number> {
-  let position = 0;
-  for await (const { seq, at } of readLog(temporal, { id }, { from: 0, to: seen.cursor })) {
-    if (at > Date.parse(seen.at)) break;
-    position = seq + 1;
-  }
-  return position;
+/** Moves a cursor to the beginning of the current branch if it is from another, and tells the viewer so. */
+function* joinBranch(cursor: number, origin: number): Generator<ConversationEvent, number> {
+  if (originOf(cursor) === origin) return cursor;
+  if (cursor > 0) yield { type: 'start_over', cursor: origin, at: new Date().toISOString() };
+  return origin;
 }
 
 function* show(event: DurableEvent, preview: Preview, progress: CallProgress): Generator<ConversationEvent> {
@@ -85,23 +81,27 @@ export async function* view(
   }
   const signal = options.signal ? AbortSignal.any([options.signal, temporal.closed]) : temporal.closed;
   signal.throwIfAborted();
-  const [preview, progress] = [new Preview(), new CallProgress()];
+  let [preview, progress] = [new Preview(), new CallProgress()];
   if (until !== undefined) {
-    for await (const event of readEvents(temporal, id, { from: cursor, to: until }, signal))
-      yield* show(event, preview, progress);
+    const latest = (await readState(temporal, id, signal)).cursor;
+    const from = yield* joinBranch(cursor, originOf(latest));
+    const to = until === 0 || originOf(until) === originOf(latest) ? until : latest;
+    for await (const event of readEvents(temporal, id, { from, to }, signal)) yield* show(event, preview, progress);
     return;
   }
   const { feed, leave } = joinFeed(temporal, id, signal);
   try {
-    while (feed.branch === 0) await feed.waitForChange(feed.version, signal);
-    let { branch } = feed;
-    const seen = { at: '' };
-    // Either the feed is a moment behind, or the cursor is from a branch that a workflow reset abandoned.
-    if (cursor > feed.end) cursor = Math.min(cursor, (await readState(temporal, id, signal)).cursor);
+    while (feed.origin === undefined) await feed.waitForChange(feed.version, signal);
+    if (cursor > 0 && (cursor > feed.end || originOf(cursor) !== feed.origin)) {
+      // The feed may be a moment behind the cursor, which another client gave out.
+      const latest = (await readState(temporal, id, signal)).cursor;
+      if (originOf(cursor) === originOf(latest)) cursor = Math.min(cursor, latest);
+    }
     for (;;) {
-      if (branch !== feed.branch) {
-        branch = feed.branch;
-        cursor = await retryWhileUnavailable(() => lastSharedPosition(temporal, id, { ...seen, cursor }), signal);
+      while (originOf(cursor) !== feed.origin) {
+        yield* preview.moveTo(undefined);
+        [preview, progress] = [new Preview(), new CallProgress()];
+        cursor = yield* joinBranch(cursor, feed.origin);
       }
       const { version, start, end, ended, draft, calls } = feed;
       const events =
@@ -110,7 +110,6 @@ export async function* view(
           : feed.recent.filter((event) => event.cursor > cursor);
       for await (const event of events) {
         signal.throwIfAborted();
-        seen.at = event.at;
         yield* show(event, preview, progress);
       }
       cursor = Math.max(cursor, end);
@@ -128,11 +127,11 @@ const opens = (entry: LogEntry, turnId: string): boolean =>
   (entry.type === 'message_accepted' && entry.turnId === turnId) ||
   (entry.type === 'call_finished' && entry.reportTurnId === turnId);
 
-/** The position before a turn's first event. It looks back from `end`, so a recent turn costs the same at any length. */
+/** The index before a turn's first event. It looks back from `end`, so a recent turn costs the same at any length. */
 export async function startOfTurn(temporal: ClientAccess, id: string, turnId: string, end: number): Promise<number> {
   for (let to = end, size = FIRST_WINDOW; to > 0; to -= size, size *= 4) {
     let found: number | undefined;
-    for await (const entry of readLog(temporal, { id }, { from: Math.max(0, to - size), to })) {
+    for await (const entry of readEntries(temporal, id, { from: Math.max(0, to - size), to })) {
       if (opens(entry, turnId)) found = entry.seq;
     }
     if (found !== undefined) return found;

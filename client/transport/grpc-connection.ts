@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
 import { SteadyhandError } from '../../contract/errors.ts';
-import { explain, noServer } from '../../temporal/failures.ts';
+import { explain, hasCode, isOverConcurrencyLimit, isQueryBufferFull, noServer } from '../../temporal/failures.ts';
 import type { Settings } from '../../temporal/settings.ts';
 
 const CONNECT_TIMEOUT_MS = 4_000;
@@ -9,13 +9,26 @@ const LONGEST_RETRY_WAIT_MS = 2_000;
 /** The SDK's own default lacks the `grpc.` prefix, which leaves a limit of 4 MB. One page of history can be more. */
 const CHANNEL = { 'grpc.max_receive_message_length': 128 * 1024 * 1024 };
 
+const CHANNEL_READY = 2;
+
+interface OpenConnection {
+  connection: Connection;
+  isConnected(): boolean;
+  close(): Promise<void>;
+}
+
 /** The SDK's retry timers outlive its connection, and one that fires after a close crashes the process. `close` waits for them. */
-export async function openConnection(settings: Settings): Promise<{ connection: Connection; close(): Promise<void> }> {
+export async function openConnection(settings: Settings): Promise<OpenConnection> {
   const usual = defaultGrpcRetryOptions();
   let closing = false;
   let lastRetryAt = 0;
   const retries = makeGrpcRetryInterceptor({
-    retryableDecider: (attempt, status) => !closing && usual.retryableDecider(attempt, status),
+    // Queries and long polls have their own ways of waiting for room.
+    retryableDecider: (attempt, status) =>
+      !closing &&
+      !isOverConcurrencyLimit(status) &&
+      !isQueryBufferFull(status) &&
+      usual.retryableDecider(attempt, status),
     delayFunction(attempt, status) {
       const delay = Math.min(usual.delayFunction(attempt, status), LONGEST_RETRY_WAIT_MS);
       lastRetryAt = Math.max(lastRetryAt, Date.now() + delay);
@@ -37,7 +50,11 @@ export async function openConnection(settings: Settings): Promise<{ connection: 
   await connection.ensureConnected().catch(async (cause: unknown) => {
     await close();
     const explained = explain(cause, settings);
-    throw explained instanceof SteadyhandError ? explained : noServer(settings, cause);
+    throw explained instanceof SteadyhandError && !hasCode(explained, 'temporal_error')
+      ? explained
+      : noServer(settings, cause);
   });
-  return { connection, close };
+  // biome-ignore lint/complexity/useLiteralKeys: the SDK's gRPC client is protected, and nothing else knows the state.
+  const isConnected = () => connection['client'].getChannel().getConnectivityState(false) === CHANNEL_READY;
+  return { connection, isConnected, close };
 }

@@ -1,11 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { GRPC, grpcFailure, hasCode } from '../../temporal/failures.ts';
+import type { SteadyhandError } from '../../contract/errors.ts';
+import { hasCode } from '../../temporal/failures.ts';
 
-const RETRY_MS = 500;
+const RETRY_MS = { first: 250, longest: 5_000 };
 
-/** Whether a failure is temporary: no worker, no server, or a server that is over a limit. */
-export const isTemporary = (error: unknown): boolean =>
-  hasCode(error, 'no_worker', 'no_server') || grpcFailure(error)?.code === GRPC.resourceExhausted;
+/** Whether a failure can end without the caller doing anything. */
+export const isTemporary = (error: unknown): error is SteadyhandError =>
+  hasCode(error, 'no_worker', 'no_server', 'overloaded', 'stuck');
+
+/** The pause after some failures in a row. The jitter keeps clients that failed together from coming back together. */
+export const backoffMs = (failures: number): number =>
+  Math.min(RETRY_MS.first * 2 ** failures, RETRY_MS.longest) * (0.5 + Math.random() / 2);
 
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
@@ -18,13 +23,13 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
 
 /** Repeats a read through restarts of workers and of the server. */
 export async function retryWhileUnavailable<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
-  for (;;) {
+  for (let failures = 0; ; failures++) {
     signal.throwIfAborted();
     try {
       return await unlessAborted(read(), signal);
     } catch (error) {
       if (!isTemporary(error)) throw error;
-      await unlessAborted(sleep(RETRY_MS), signal);
+      await unlessAborted(sleep(backoffMs(hasCode(error, 'overloaded') ? failures : 1)), signal);
     }
   }
 }

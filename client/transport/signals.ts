@@ -2,26 +2,28 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SteadyhandError } from '../../contract/errors.ts';
 import type { LogEntry, Lookup } from '../../contract/log.ts';
 import { hasCode } from '../../temporal/failures.ts';
-import { lookUp } from '../../temporal/log-reader.ts';
-import { request, type TemporalAccess } from '../../temporal/queries.ts';
+import { isOpen } from '../../temporal/history.ts';
+import { request } from '../../temporal/queries.ts';
+import { findEntry } from '../reading.ts';
 import type { ClientAccess } from './access.ts';
+import { isTemporary } from './retry.ts';
+import { checkOwn, describeOwn } from './scope.ts';
 
 export const closedError = (id: string): SteadyhandError =>
   new SteadyhandError('closed', `The conversation ${JSON.stringify(id)} has closed. Start one with a new id.`);
 
-export const describeWorkflow = (temporal: TemporalAccess, id: string) =>
-  request(temporal, id, () => temporal.client.workflow.getHandle(id).describe());
-
 /** Returns false if the conversation has ended. Throws `not_found` if there never was one. */
-export async function signal(temporal: TemporalAccess, id: string, name: string, payload?: unknown): Promise<boolean> {
+export async function signal(temporal: ClientAccess, id: string, name: string, payload?: unknown): Promise<boolean> {
+  await checkOwn(temporal, id);
   try {
     await request(temporal, id, () =>
       temporal.client.workflow.getHandle(id).signal(name, ...(payload === undefined ? [] : [payload])),
     );
     return true;
   } catch (error) {
-    if (!hasCode(error, 'not_found')) throw error;
-    await describeWorkflow(temporal, id);
+    // The signal that takes a history past Temporal's limit terminates the workflow, and fails.
+    if (!hasCode(error, 'not_found', 'temporal_error')) throw error;
+    if (isOpen(await describeOwn(temporal, id)) && error.code !== 'not_found') throw error;
     return false;
   }
 }
@@ -39,7 +41,9 @@ interface Submission {
 
 type Receipt =
   | { kind: 'recorded'; entry: LogEntry }
-  /** Temporal has the signal, and no worker has recorded an outcome. */
+  /** The workflow has taken it, and has recorded no outcome yet. */
+  | { kind: 'pending' }
+  /** Temporal has the signal, and no worker has said what came of it. */
   | { kind: 'delivered' }
   /** The conversation has closed, and only a worker could say whether it took this before. */
   | { kind: 'maybe_taken' }
@@ -54,23 +58,24 @@ export async function submit(temporal: ClientAccess, id: string, submission: Sub
   const delivered = await signal(temporal, id, name, payload);
   const found = await readBack(temporal, id, lookup, delivered && awaitPending);
   if (typeof found === 'object') return { kind: 'recorded', entry: found };
+  if (found === 'pending') return { kind: 'pending' };
   if (delivered) return { kind: 'delivered' };
   const workerAnswered = found !== 'no_answer';
   return mayBeRepeat && !workerAnswered ? { kind: 'maybe_taken' } : { kind: 'too_late', workerAnswered };
 }
 
-async function readBack(temporal: ClientAccess, id: string, lookup: Lookup, awaitPending: boolean) {
+export async function readBack(temporal: ClientAccess, id: string, lookup: Lookup, awaitPending = false) {
   const waitMs = temporal.workerWaitMs();
   const deadline = Date.now() + waitMs * 2;
   try {
     for (;;) {
-      const found = await lookUp(temporal, id, lookup, waitMs);
+      const found = await findEntry(temporal, id, lookup, waitMs);
       if (found !== 'pending' || !awaitPending || Date.now() > deadline) return found;
       await sleep(50);
     }
   } catch (error) {
     // The signal is in the history either way, so an error here must not make the caller think that it is not.
-    if (hasCode(error, 'no_worker', 'no_server')) return 'no_answer';
+    if (isTemporary(error)) return 'no_answer';
     throw error;
   }
 }

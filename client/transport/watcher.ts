@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { SteadyhandError } from '../../contract/errors.ts';
 import { explain, GRPC, grpcFailure, hasCode } from '../../temporal/failures.ts';
-import type { TemporalAccess } from '../../temporal/queries.ts';
+import { type HistoryEvent, isOpen, stuckError } from '../../temporal/history.ts';
+import { request, type TemporalAccess } from '../../temporal/queries.ts';
+import { warn } from '../warn.ts';
+import { backoffMs } from './retry.ts';
 
 type HistoryPage = Awaited<ReturnType<TemporalAccess['client']['workflowService']['getWorkflowExecutionHistory']>>;
-type HistoryEvent = NonNullable<NonNullable<HistoryPage['history']>['events']>[number];
 
 /** `task`: the workflow ran, so its log may have grown. `turn`: a turn may have ended. */
 export type Change = 'task' | 'turn';
@@ -13,9 +16,18 @@ export type Change = 'task' | 'turn';
 interface Position {
   runId?: string;
   token?: Uint8Array;
+  /** The latest workflow task failed. History shows only the first failure of a task. */
+  taskFailed?: boolean;
 }
 
 const RETRY_MS = 500;
+/** From this attempt at a workflow task on, Temporal refuses queries too. */
+const STUCK_FROM_ATTEMPT = 3;
+const START_TO_CLOSE = 1;
+
+const failsTask = (event: HistoryEvent): boolean =>
+  Boolean(event.workflowTaskFailedEventAttributes) ||
+  event.workflowTaskTimedOutEventAttributes?.timeoutType === START_TO_CLOSE;
 
 /** A turn's end changes the search attributes, or is followed by the marker with which the next turn opens. */
 const mayEndTurn = (event: HistoryEvent): boolean =>
@@ -32,6 +44,11 @@ export class Watcher {
   users = 0;
   position: Position;
   #failure: unknown;
+  #stuck: SteadyhandError | undefined;
+  #checkingTask = false;
+  /** The run and the length of its history, when the server was last asked without a long poll. */
+  #described = '';
+  readonly #stuckListeners = new Set<(error: SteadyhandError) => void>();
   #request: AbortController | undefined;
   readonly #waiters = new Set<() => void>();
   readonly #stop = new AbortController();
@@ -39,6 +56,14 @@ export class Watcher {
   constructor(temporal: TemporalAccess, id: string, position: Position) {
     this.position = position;
     this.#poll(temporal, id).catch((error: unknown) => this.stop(error));
+    void this.#checkFailedTask(temporal, id);
+  }
+
+  /** Calls the listener each time the workflow task begins to fail again and again, and now if it does so now. */
+  onStuck(listener: (error: SteadyhandError) => void, until: AbortSignal): void {
+    this.#stuckListeners.add(listener);
+    until.addEventListener('abort', () => this.#stuckListeners.delete(listener), { once: true });
+    if (this.#stuck) listener(this.#stuck);
   }
 
   stop(reason: unknown): void {
@@ -74,10 +99,10 @@ export class Watcher {
   async #poll(temporal: TemporalAccess, id: string): Promise<void> {
     const { client, settings } = temporal;
     const { signal } = this.#stop;
-    while (!this.ended && !signal.aborted) {
+    for (let refusals = 0; !this.ended && !signal.aborted; ) {
       const { runId, token } = this.position;
       try {
-        const request = {
+        const poll = {
           namespace: settings.namespace,
           execution: { workflowId: id, runId },
           waitNewEvent: true,
@@ -86,8 +111,9 @@ export class Watcher {
         // The SDK never removes its listener from a signal, so each request gets one of its own.
         this.#request = new AbortController();
         const page = await client.withAbortSignal(this.#request.signal, () =>
-          client.workflowService.getWorkflowExecutionHistory(request),
+          client.workflowService.getWorkflowExecutionHistory(poll),
         );
+        refusals = 0;
         await this.#take(page, temporal, id);
       } catch (error) {
         signal.throwIfAborted();
@@ -97,6 +123,15 @@ export class Watcher {
           (hasCode(explained, 'not_found') && !runId && !token)
         )
           throw explained;
+        if (hasCode(explained, 'overloaded')) {
+          // The namespace has no room for another long poll. Until it has, plain requests show what changes.
+          await sleep(backoffMs(refusals++), undefined, { signal });
+          await this.#describe(temporal, id).then(
+            (described) => this.#takeDescription(described),
+            () => undefined,
+          );
+          continue;
+        }
         // Any other failure is temporary, or the position no longer exists. Starting the current run over is always safe.
         if (grpcFailure(error)?.code !== GRPC.unavailable) this.position = {};
         await sleep(RETRY_MS, undefined, { signal });
@@ -105,14 +140,57 @@ export class Watcher {
     }
   }
 
+  async #describe(temporal: TemporalAccess, id: string): Promise<WorkflowExecutionDescription> {
+    const described = await request(temporal, id, () => temporal.client.workflow.getHandle(id).describe());
+    if ((described.raw.pendingWorkflowTask?.attempt ?? 0) < STUCK_FROM_ATTEMPT) {
+      this.#stuck = undefined;
+    } else if (!this.#stuck) {
+      const error = await stuckError(temporal, { id });
+      this.#stuck = error;
+      warn(error.message);
+      for (const listener of [...this.#stuckListeners]) listener(error);
+    }
+    return described;
+  }
+
+  async #checkFailedTask(temporal: TemporalAccess, id: string): Promise<void> {
+    if (this.#checkingTask) return;
+    this.#checkingTask = true;
+    const { signal } = this.#stop;
+    for (let checks = 0; this.position.taskFailed && !this.#stuck && !signal.aborted; checks++) {
+      await sleep(backoffMs(checks), undefined, { signal })
+        .then(() => this.#describe(temporal, id))
+        // The long poll reports a failure that lasts.
+        .catch(() => undefined);
+    }
+    this.#checkingTask = false;
+  }
+
+  #takeDescription({ runId, historyLength, status }: WorkflowExecutionDescription): void {
+    if (this.#described === `${runId}/${historyLength}`) return;
+    // Whether a reset or continue-as-new began the run cannot be told from here, so viewers are made to check.
+    if (runId !== this.position.runId) {
+      this.position = { runId };
+      this.resets++;
+    }
+    this.#described = `${runId}/${historyLength}`;
+    this.ended = !isOpen({ status });
+    this.#notify('task', 'turn');
+  }
+
   async #take({ history, nextPageToken }: HistoryPage, temporal: TemporalAccess, id: string): Promise<void> {
     const events = history?.events ?? [];
     if (nextPageToken?.length) {
-      this.position = { ...this.position, token: nextPageToken };
+      const lastTask = events.findLast((event) => failsTask(event) || event.workflowTaskCompletedEventAttributes);
+      const taskFailed = lastTask ? failsTask(lastTask) : this.position.taskFailed;
+      this.position = { ...this.position, token: nextPageToken, taskFailed };
+      if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.#stuck = undefined;
+      void this.#checkFailedTask(temporal, id);
       if (events.some(mayEndTurn)) this.#notify('task', 'turn');
       else if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.#notify('task');
       return;
     }
+    this.#stuck = undefined;
     const last = events.at(-1);
     const next = last?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
     if (next) {

@@ -26,7 +26,8 @@ export async function persist<T>(run: Run, request: () => Promise<T>): Promise<T
     try {
       return await request();
     } catch (error) {
-      if (error instanceof SteadyhandError && !['no_server', 'no_worker'].includes(error.code)) throw error;
+      if (error instanceof SteadyhandError && !['no_server', 'no_worker', 'overloaded'].includes(error.code))
+        throw error;
       run.tally.add(`client retry: ${error instanceof SteadyhandError ? error.code : String(error).slice(0, 80)}`);
       await pause(run, 500);
     }

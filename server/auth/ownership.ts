@@ -1,20 +1,14 @@
-import type { ConversationSummary } from '../../client/listing.ts';
-import { SIZES } from '../../contract/sizes.ts';
+import type { ConversationOwner } from '../../client/listing.ts';
 import { sameUser } from '../../contract/user.ts';
 import { invalid, notFound } from '../http/problem.ts';
 import type { Caller } from '../http/route.ts';
 import { bearerToken } from './jwt.ts';
 
-/** A sub-agent's id is its parent's with more appended, and Temporal refuses to look up one over 1,000 bytes. */
-const LONGEST_ID_BYTES = SIZES.idBytes * 5;
-
-export const findConversation = async ({ client }: Caller, id: string): Promise<ConversationSummary | undefined> =>
-  id === '' || !id.isWellFormed() || Buffer.byteLength(id) > LONGEST_ID_BYTES
-    ? undefined
-    : client.conversations.find(id);
+export const findConversation = ({ client }: Caller, id: string): Promise<ConversationOwner | undefined> =>
+  client.conversations.owner(id);
 
 /** Sub-agents, and agents that the back end runs about a user, are not for that user to read or steer. */
-export const isOwn = ({ user, agents }: Caller, found: ConversationSummary): boolean =>
+export const isOwn = ({ user, agents }: Caller, found: ConversationOwner): boolean =>
   sameUser(found.user, user) && found.parentId === undefined && agents.has(found.agent);
 
 export async function ownConversation(caller: Caller, id: string) {

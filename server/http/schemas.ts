@@ -54,7 +54,7 @@ export const unknownWrite = z.object({
   input,
   idempotencyKey: z.string(),
   key: z.string().optional(),
-  cause: z.enum(['error', 'timeout', 'worker_lost', 'reset']),
+  cause: z.enum(['error', 'timeout', 'worker_lost', 'reset', 'terminated']),
   since: time,
 });
 
@@ -115,6 +115,8 @@ export const event = z.discriminatedUnion('type', [
   durable('write_unknown', { turnId, write: doubtfulCall.extend({ id: z.string() }) }),
   durable('write_settled', { writeId: z.string(), outcome: z.enum(['applied', 'not_applied']) }),
   durable('turn_finished', { turnId, result: turnResult }),
+  durable('start_over', {}),
+  z.object({ type: z.literal('stuck') }),
   durable('closed', { reason: z.string() }),
 ]);
 

@@ -63,7 +63,7 @@ function ApprovalCard({ approval, outcome, votes }: ApprovalItem) {
   const mine = approval.needs.includes('user');
   const roles = approval.needs.flatMap((need) => (need === 'user' ? [] : [need.role]));
   const asking = mine && !answered && !outcome;
-  // Any of the votes may be the user's own, from before a reload or from the inbox. A sub-agent's are not streamed.
+  // Any of the votes may be the user's own, from before a reload or from the inbox. A sub-agent's earlier ones are not counted.
   usePolling({
     key: votes,
     everyMs: 60_000,

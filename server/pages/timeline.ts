@@ -55,6 +55,8 @@ const REFUSALS = {
   invalid_argument: 'it could not be read',
 };
 
+const STUCK = 'A fault on our side holds this conversation up. It goes on once that is repaired.';
+
 function endingOf({ status, reason, signInRequired }: TurnResult): string | undefined {
   if (status === 'answered') return signInRequired ? 'A tool needs a sign-in token that it did not get.' : undefined;
   return `${ENDINGS[status]}${reason && status !== 'interrupted' ? ` (${reason})` : ''}.`;
@@ -86,9 +88,18 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
       return { ...timeline, partial: BLANK, items: event.turnId ? items : items.filter((one) => !isResent(one)) };
     case 'sub_agent_approval': {
       const { approval, outcome } = event;
+      const isShown = items.some((item) => item.key === approval.id);
+      if (outcome === 'pending' && isShown)
+        return change<ApprovalItem>(approval.id, ({ votes }) => ({ approval, votes: votes + 1 }));
       if (outcome === 'pending') return add({ kind: 'approval', key: approval.id, approval, votes: 0 });
       return change<ApprovalItem>(approval.id, () => ({ outcome }));
     }
+    case 'start_over':
+      return EMPTY_TIMELINE;
+    case 'stuck':
+      // Every new connection says so again.
+      if (items.at(-1)?.key.startsWith('stuck:')) return timeline;
+      return add({ kind: 'notice', key: `stuck:${items.length}`, text: STUCK });
     case 'message':
       return {
         ...add({ kind: 'user', key, text: event.text || `${event.files} file(s)` }),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { ConversationSummary } from '../../client/listing.ts';
+import type { ConversationOwner } from '../../client/listing.ts';
 import { conversationOf } from '../../contract/names.ts';
 import { findConversation, isOwn, offeredAgent, tokenToForward } from '../auth/ownership.ts';
 import { invalid, notFound } from '../http/problem.ts';
@@ -24,14 +24,14 @@ const MAX_RESPONSES = 100;
 type Message = z.infer<typeof uiMessage>;
 
 interface TurnToStream {
-  conversation: Pick<ConversationSummary, 'id' | 'agent'>;
+  conversation: Pick<ConversationOwner, 'id' | 'agent'>;
   turnId: string;
   /** The approvals that this request answered. The page already has the message up to where they were asked. */
   answered?: string[];
 }
 
 /** `useChat` makes its ids up in the browser, so each user has their own. A conversation's real id works too. */
-async function findChat(caller: Caller, id: string): Promise<ConversationSummary | undefined> {
+async function findChat(caller: Caller, id: string): Promise<ConversationOwner | undefined> {
   const found = await Promise.all(
     [id, userScopedId(caller.user, 'chat', id)].map((one) => findConversation(caller, one)),
   );

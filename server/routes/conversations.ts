@@ -74,7 +74,7 @@ export const conversationRoutes = [
     method: 'get',
     path: '/v1/conversations',
     name: 'listConversations',
-    summary: "The caller's conversations, newest first",
+    summary: "The caller's conversations, the most recently active first",
     query: pageQuery,
     responses: { 200: z.object({ conversations: z.array(conversation), nextCursor }) },
     async handle(caller, { query: { limit, cursor } }) {
@@ -107,12 +107,10 @@ export const conversationRoutes = [
       const after = parse(position, query.cursor, 'cursor');
       const { chat, summary } = await ownConversation(caller, id);
       const { status, turnId, cursor, approvals } = await chat.state();
-      // A workflow that was terminated still describes itself as it last stood.
-      const now = summary.status === 'closed' ? { approvals: [] } : { status, turnId, approvals };
       return caller.context.json({
-        ...conversation.parse(summary),
-        ...now,
-        approvals: now.approvals.map(approvalForRequester),
+        ...conversation.parse({ ...summary, ...(await caller.client.conversations.find(id)), status }),
+        turnId,
+        approvals: approvals.map(approvalForRequester),
         cursor,
         ...(await readMessages(chat, { after, until: cursor, limit: query.limit })),
       });
@@ -125,7 +123,7 @@ export const conversationRoutes = [
     summary: 'Send a message, which begins a turn',
     headers: IDEMPOTENCY,
     body: z.object({ text: z.string(), whenBusy: oneOf('queue', 'interrupt', 'refuse').optional() }),
-    responses: { 202: z.object({ turnId: z.string() }) },
+    responses: { 202: z.object({ turnId: z.string(), acceptance: z.enum(['accepted', 'unconfirmed']) }) },
     async handle(caller, { id, body: { text, whenBusy } }) {
       const { chat } = await ownConversation(caller, id);
       const turn = await chat.send(text, {
@@ -133,7 +131,7 @@ export const conversationRoutes = [
         whenBusy,
         token: tokenToForward(caller),
       });
-      return caller.context.json({ turnId: turn.id }, 202);
+      return caller.context.json({ turnId: turn.id, acceptance: turn.acceptance }, 202);
     },
   }),
   route({

@@ -100,6 +100,7 @@ test.concurrent('a query that is refused on purpose and asked again is no error 
   await client.temporal.workflow.getHandle(chat.id).terminate();
 
   const second = cli.start(['worker', '--log-level', 'debug']);
+  await expect(client.temporal.workflow.getHandle(chat.id).query('state')).rejects.toThrow('moved on');
   expect(await eventually(() => chat.state())).toMatchObject({ id: chat.id });
   await client.close();
   second.child.kill('SIGTERM');

@@ -57,8 +57,8 @@ test('carried state stops growing, and every turn can still be read', async () =
   const seqs = async (range) => (await collect(readLog(link, run, range))).map(({ seq }) => seq);
   expect(await seqs({ from: 0 })).toEqual([...Array(state.log.length).keys()]);
   expect(await seqs({ from: 1_934, to: 1_937 })).toEqual([1_934, 1_935, 1_936]);
-  expect(await lookUp(link, run.id, { turnId: ids[0] })).toMatchObject({ result: { status: 'answered' } });
-  expect(await lookUp(link, run.id, { turnId: 'never' })).toBeUndefined();
+  expect(await lookUp(link, { id: run.id }, { turnId: ids[0] })).toMatchObject({ result: { status: 'answered' } });
+  expect(await lookUp(link, { id: run.id }, { turnId: 'never' })).toBeUndefined();
 
   receiveMessage(at(state), { messageId: ids.at(-1_000), content: 'again' });
   expect(state.turn).toBeUndefined();

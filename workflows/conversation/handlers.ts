@@ -1,4 +1,11 @@
-import { defineQuery, defineSignal, log, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import {
+  defineQuery,
+  defineSignal,
+  log,
+  setDefaultSignalHandler,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { ConversationState } from '../../contract/conversations.ts';
 import type { LogPage, LogRequest, Lookup, LookupResult } from '../../contract/log.ts';
 import { QUERIES, type SIGNALS } from '../../contract/names.ts';
@@ -40,7 +47,11 @@ export function setHandlers(state: State): void {
   for (const [name, [description]] of Object.entries(HANDLERS)) {
     setHandler(defineSignal<unknown[]>(name), (...args) => dispatch(name, ...args), { description });
   }
-  setHandler(defineQuery<ConversationState>(QUERIES.state), () => describeState(state));
+  setHandler(defineQuery<ConversationState>(QUERIES.state), () => {
+    // A reset shows in the run's id before an activity notices it. Only a query may look, as a replay sees it too early.
+    const { runId } = workflowInfo();
+    return { ...describeState(state), resetRunId: runId === state.run.id ? state.resetRunId : runId };
+  });
   setHandler(defineQuery<LogPage, [LogRequest?]>(QUERIES.log), (request) => page(state, request ?? { from: 0 }));
   setHandler(defineQuery<LookupResult, [Lookup]>(QUERIES.find), (lookup) => find(state, lookup));
 }

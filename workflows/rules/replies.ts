@@ -73,7 +73,9 @@ function takeReply(moment: Moment, turn: Turn, reply: Reply): Ending | undefined
   const { state } = moment;
   const { stop, content, blanks, model, contextTokens, container } = reply;
   if (isAttachment(content) || content.length > 0) {
-    record(moment, { type: 'reply', turnId: turn.id, content, blanks, model, contextTokens, container });
+    // The answer to a wrap-up request is not asked for again, so it stands.
+    const mark = reply.rejected && !turn.cap && { rejected: true };
+    record(moment, { type: 'reply', turnId: turn.id, content, blanks, model, contextTokens, container, ...mark });
   }
   state.context.suspectBefore = undefined;
   turn.setbacks = noSetbacks();

@@ -11,6 +11,7 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
   // Several calls can notice one reset at once.
   if (state.run.id === runId) return;
   state.run = { ...state.run, id: runId, since: now };
+  state.resetRunId = runId;
   record(moment, { type: 'reset', runId });
 
   const doubted = (id: string) => forgotten?.some(({ callId }) => callId === id) ?? true;

@@ -63,6 +63,8 @@ export interface State {
   seed: string;
   /** The run that the workflow takes itself to be (a reset makes another), since when, and the log's length at its start. */
   run: { id: string; since: number; firstSeq: number };
+  /** The run that the latest workflow reset began. Event cursors name it. */
+  resetRunId?: string;
   policy?: Policy;
   problem?: Problem;
   needsSetup: boolean;

@@ -1,0 +1,1 @@
+export const warn = (message: string): void => process.emitWarning(message, 'SteadyhandWarning');
