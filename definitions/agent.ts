@@ -92,8 +92,8 @@ const OPTIONS = [
   ...['reveal', 'fallbackSettings'],
 ];
 
-/** Checks that an agent's tools have distinct names and callers that exist and, once all are known, that every source exists. */
-export function checkToolNames(agent: Pick<Agent, 'name' | 'tools' | 'serverTools'>): void {
+/** Checks that an agent's tools fit in one request and, once all of them are known, that every source exists. */
+export function checkTools(agent: Pick<Agent, 'name' | 'tools' | 'serverTools' | 'output'>): void {
   const checks = new Checks(`Agent "${agent.name}"`);
   const tools = agent.tools.filter((tool) => tool.kind === 'tool');
   const names = new Set((agent.serverTools ?? []).flatMap((tool) => ('name' in tool ? [tool.name as string] : [])));
@@ -102,6 +102,13 @@ export function checkToolNames(agent: Pick<Agent, 'name' | 'tools' | 'serverTool
     names.add(name);
   }
   checkCallers(tools, agent.serverTools ?? [], checks);
+  // Only the tools that are in every request count: the others may never meet in one.
+  const strict = tools.filter((tool) => tool.strict && !tool.availableTo && !tool.deferLoading);
+  checkStrictLimits(
+    strict.map((tool) => tool.offeredSchema),
+    agent.output?.format,
+    checks,
+  );
   if (tools.length < agent.tools.length) return;
   for (const tool of tools) {
     const missing = Object.values(tool.sources)
@@ -175,19 +182,14 @@ export function defineAgent<const Name extends string, Output = undefined>(
   if (reserved) checks.fail(`sets request.${reserved}, which Steadyhand manages. Use the agent's own option, if any.`);
   const sampling = ['temperature', 'top_p', 'top_k'].find((parameter) => parameter in request);
   if (sampling) checks.fail(`sets request.${sampling}, which the API no longer accepts. Remove it.`);
-  checkToolNames({ ...rest, tools });
   checkReveal(options, checks);
   checkFallback(options, checks);
 
   const checkedLimits = toLimits(limits, checks);
   checkPrices(options, checkedLimits, checks);
   const schema = output && objectSchema(output, 'output', checks);
-  const format = schema && strictSchema(schema, checks);
-  // Only the tools that are in every request count: the others may never meet in one.
-  const strictTools = tools.flatMap((tool: Tool | Toolset) =>
-    tool.kind === 'tool' && tool.strict && !tool.availableTo && !tool.deferLoading ? [tool.offeredSchema] : [],
-  );
-  checkStrictLimits(strictTools, format, checks);
+  const checkedOutput = schema && { schema, format: strictSchema(schema, checks) };
+  checkTools({ ...rest, tools, output: checkedOutput });
   const window = Math.min(...[model, rest.fallbackModel ?? model].map((name) => capacityOf(name).contextTokens));
   return {
     ...rest,
@@ -195,7 +197,7 @@ export function defineAgent<const Name extends string, Output = undefined>(
     tools,
     limits: checkedLimits,
     warnings: checks.warnings,
-    output: schema && format && { schema, format },
+    output: checkedOutput,
     idleTimeoutMs: checks.duration('idleTimeout', idleTimeout),
     stallTimeoutMs: checks.duration('stallTimeout', stallTimeout),
     retry: checks.retry(retry, { maximumAttempts: 60, maximumInterval: 60_000 }),

@@ -1,4 +1,4 @@
-import { type Agent, checkToolNames } from './agent.ts';
+import { type Agent, checkTools } from './agent.ts';
 import { allAgents } from './config.ts';
 import type { Tool } from './tool.ts';
 
@@ -29,7 +29,7 @@ export async function loadCatalog(configured: readonly Agent[], directory: strin
   for (const agent of all) {
     const groups = agent.tools.map((tool) => (tool.kind === 'tool' ? [tool] : tool.load({ directory })));
     const loaded = { ...agent, tools: mergeTools(agent, await Promise.all(groups)) };
-    checkToolNames(loaded);
+    checkTools(loaded);
     agents.set(agent.name, loaded);
   }
   const toolsets = new Set(all.flatMap((agent) => agent.tools).filter((tool) => tool.kind === 'toolset'));

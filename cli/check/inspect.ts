@@ -1,4 +1,4 @@
-import { type Agent, checkToolNames } from '../../definitions/agent.ts';
+import { type Agent, checkTools } from '../../definitions/agent.ts';
 import { type LoadedAgent, mergeTools } from '../../definitions/catalog.ts';
 import { allAgents } from '../../definitions/config.ts';
 import type { Tool, Toolset } from '../../definitions/tool.ts';
@@ -59,7 +59,7 @@ export async function inspect(configured: readonly Agent[], directory: string) {
   });
   for (const agent of agents.filter(({ complete }) => complete)) {
     try {
-      checkToolNames(agent);
+      checkTools(agent);
     } catch (error) {
       findings.push(failure('invalid-definition', null, messageOf(error)));
     }

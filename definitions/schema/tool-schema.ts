@@ -2,7 +2,7 @@ import { isRecord } from '../../contract/content.ts';
 import type { Checks } from '../checks.ts';
 import { objectSchema, type Schema } from './compile.ts';
 import type { JsonSchema } from './json-schema.ts';
-import { strictSchema } from './strict.ts';
+import { checkStrictLimits, strictSchema } from './strict.ts';
 
 export interface ToolSchema {
   schema: Schema;
@@ -24,5 +24,8 @@ export function toolSchema(source: unknown, mode: { strict?: boolean; foreign?: 
       `has the argument ${JSON.stringify(badName)}, and the API allows only 1 to 64 letters, digits, underscores, dots and hyphens in a name. ${fix}.`,
     );
   }
-  return { schema, offeredSchema: mode.strict ? strictSchema(schema, checks) : schema.json };
+  if (!mode.strict) return { schema, offeredSchema: schema.json };
+  const offeredSchema = strictSchema(schema, checks);
+  checkStrictLimits([offeredSchema], undefined, checks);
+  return { schema, offeredSchema };
 }

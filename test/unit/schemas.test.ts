@@ -91,6 +91,7 @@ test.each([
   [object({ a: object({ tags: { type: 'dict' } }) }), false, /"a.tags" has the type "dict".*Write "object"/],
   [object({ a: { type: 'array', items: { type: ['String', 'null'] } } }), false, /"a\[\]".*Write "string"/],
   [object({ a: { ...text, minLength: 'two' } }), false, /"a.minLength" must be integer/],
+  [object(many(25, text)), true, /25 optional arguments/],
   [linked('$defs'), true, /"head.next" contains itself/],
   [linked('definitions'), true, /"head.next" contains itself/],
   [tree, true, /"children" contains itself/],
