@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { isRecord } from '../contract/content.ts';
+import { describeInexact, findInexactNumber } from '../contract/numbers.ts';
 import { isTooDeep, SIZES } from '../contract/sizes.ts';
 import { decodeUtf8 } from '../contract/utf8.ts';
 import { messageOf, usageError } from './failure.ts';
@@ -29,9 +30,12 @@ function parseJson(text: string, path: string | undefined): unknown {
 /** Reads `--input`: a JSON object, or `@` and a file that holds one. Commander's own errors would print it whole. */
 export function jsonArgument(given: string): unknown {
   const path = /^\s*@(.*)$/s.exec(given)?.[1]?.trim();
-  const value = parseJson(path === undefined ? given : readFile(path), path);
+  const text = path === undefined ? given : readFile(path);
+  const value = parseJson(text, path);
   if (!isRecord(value)) throw usageError('--input is no object. Give a JSON object with all of the arguments.');
   if (isTooDeep(value))
     throw usageError(`--input is nested over ${SIZES.jsonDepth} levels deep. Give flatter arguments.`);
+  const inexact = findInexactNumber(text);
+  if (inexact) throw usageError(`In --input, ${describeInexact(inexact)}`);
   return value;
 }

@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import type { Approval } from '../../contract/approvals.ts';
+import { type Approval, previewedFor } from '../../contract/approvals.ts';
+import { describeInexact, findInexactNumber } from '../../contract/numbers.ts';
 import { isTooDeep, SIZES } from '../../contract/sizes.ts';
 import { sameUser } from '../../contract/user.ts';
 import { toCursor, toPlace } from '../http/cursors.ts';
-import { notFound } from '../http/problem.ts';
+import { notFound, Problem } from '../http/problem.ts';
 import { type Caller, IDEMPOTENCY, idempotentId, route } from '../http/route.ts';
 import { approval, approvalOutcome, nextCursor, note, oneOf, pageQuery } from '../http/schemas.ts';
 import { approvalForRequester } from '../streaming/front-end-view.ts';
@@ -17,9 +18,21 @@ const decisionResult = z.object({
   replacedBy: z.string().optional(),
 });
 
-/** Staff see one another's votes. A customer who must confirm the same call does not. */
+/** Staff see one another's votes, and their own preview. A customer who must confirm the same call does not. */
 const shownTo = ({ user }: Caller, one: Approval): Approval =>
-  sameUser(user, one.requester) ? approvalForRequester(one) : one;
+  sameUser(user, one.requester) ? approvalForRequester(one) : previewedFor('staff', one);
+
+const MEANT_AS_INPUT = /^(?:inputs?|arguments|args|edits?)$/i;
+
+/** Parsing the body drops unknown fields and rounds numbers, and either would approve what the caller did not mean. */
+function checkEditAsWritten(body: string, hasEdit: boolean): void {
+  const misspelt = Object.keys(JSON.parse(body)).find((key) => key !== 'input' && MEANT_AS_INPUT.test(key));
+  const inexact = hasEdit && findInexactNumber(body);
+  const detail = misspelt
+    ? `The field "${misspelt}" is unknown. Send edited arguments as input.`
+    : inexact && describeInexact({ path: inexact.path.replace(/^input\./, '') });
+  if (detail) throw new Problem(422, 'invalid', detail);
+}
 
 export const approvalRoutes = [
   route({
@@ -64,6 +77,7 @@ export const approvalRoutes = [
     }),
     responses: { 200: decisionResult, 202: decisionResult },
     async handle(caller, { id, body: { verdict, reason, input } }) {
+      if (verdict === 'approve') checkEditAsWritten(await caller.context.req.text(), !!input);
       const decisionId = idempotentId(caller, id);
       const choice = { verdict, reason: reason ?? undefined, input: input ?? undefined, decisionId };
       const { result } = await decide(caller, id, choice);

@@ -47,8 +47,8 @@ export async function conversationInTenant(caller: Caller, scopedId: string, wha
 /** The approval while it waits. One that the caller may not decide is not found. */
 export async function openApproval(caller: Caller, id: string): Promise<Approval | undefined> {
   // Whether a role of another tenant counts is for the approval to say.
-  const chat = await conversationInTenant(caller, id, 'approval', { orCentral: !!caller.user.roles?.length });
-  const approval = (await chat.state()).approvals.find((one) => one.id === id);
+  await conversationInTenant(caller, id, 'approval', { orCentral: !!caller.user.roles?.length });
+  const approval = await caller.client.approvals.get(id);
   if (approval) requireMayDecide(caller, approval);
   return approval;
 }

@@ -27,6 +27,12 @@ test.each(['{orderId:A17,cents:500}', "'{orderId:A17}'", `'{"cents":5}'`])('--in
   expect(() => jsonArgument(text)).toThrow(/shell may have changed its quotes.*--input "@file.json"/);
 });
 
+test.each(['1290384756102938475', '0.12345678901234567891', '1e999'])('--input refuses the number %s', (number) => {
+  const json = `{"to":{"id":${number}}}`;
+  for (const given of [json, `@${file(json)}`])
+    expect(() => jsonArgument(given)).toThrow(/to\.id is a number that cannot/);
+});
+
 test('--input may be nested up to the limit', () => {
   expect(jsonArgument(nested(SIZES.jsonDepth))).toHaveProperty('a');
   for (const depth of [SIZES.jsonDepth + 1, 100, 3_000, 50_000]) {
