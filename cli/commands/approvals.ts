@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Client } from '../../client/connect.ts';
-import type { Approval, Decision, DecisionResult } from '../../contract/approvals.ts';
+import { type Approval, type Decision, type DecisionResult, isOutsider } from '../../contract/approvals.ts';
 import { describeApproval } from '../descriptions.ts';
 import { jsonArgument } from '../json-argument.ts';
 import { type GlobalOptions, word, words } from '../options.ts';
@@ -78,7 +78,10 @@ function list({ as: id, role: roles, tenant, ...options }: Options): Promise<voi
     await printAll(waiting(), { ...options, describe: describeApproval, none: 'Nothing waits for approval.' });
     const found = new Set([...seen.values()].flatMap(({ needs }) => needs.map((need) => need !== 'user' && need.role)));
     if (!roles || roles.every((role) => found.has(role))) return;
-    for (const hint of roleHints(roles, await sampleOfWaiting(client, tenant))) warn('similar_role', hint, options);
+    // With --as, the tenant is the approver's, who may be central staff.
+    const sample = await sampleOfWaiting(client, id === undefined ? tenant : undefined);
+    const inReach = sample.filter(({ needs, requester }) => !id || !isOutsider({ id, tenant }, needs, requester));
+    for (const hint of roleHints(roles, inReach)) warn('similar_role', hint, options);
   });
 }
 

@@ -39,7 +39,9 @@ export const approval = z.object({
   input,
   preview: z.string().optional(),
   requester: person,
-  needs: z.array(z.union([z.literal('user'), z.object({ role: z.string(), count: z.int() })])),
+  needs: z.array(
+    z.union([z.literal('user'), z.object({ role: z.string(), count: z.int(), tenant: z.string().nullish() })]),
+  ),
   votes: z.array(z.object({ approver: person, at: time, reason: z.string().optional() })),
   background: z.boolean(),
   requestedAt: time,
