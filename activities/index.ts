@@ -4,6 +4,7 @@ import { notifyActivity } from './conversation/notify.ts';
 import { openActivity } from './conversation/open.ts';
 import { recallActivity } from './conversation/recall.ts';
 import { isOpenActivity, releaseActivity, sealActivity } from './conversation/sealing.ts';
+import { outputOfActivity } from './conversation/sub-agent-output.ts';
 import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host } from './host.ts';
 import { modelActivity } from './model/ask.ts';
@@ -29,6 +30,7 @@ export function createActivities(host: Host): Activities {
     'steadyhand.recall': recallActivity(host),
     'steadyhand.runId': async () => currentRun().runId,
     'steadyhand.release': releaseActivity(host),
+    'steadyhand.outputOf': outputOfActivity(host),
     'steadyhand.isOpen': isOpenActivity(host),
   };
 }

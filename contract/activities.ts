@@ -1,5 +1,5 @@
 import type { Blank, HeldContent } from './content.ts';
-import type { Problem } from './conversations.ts';
+import type { ConversationOutput, Problem } from './conversations.ts';
 import type { Amendment, Compaction, Container, EntryOf, LogEntry, SegmentRef, Setup } from './log.ts';
 import type { Notice } from './notices.ts';
 import type { CallPlan, PlannedCall, Policy, RunPlan } from './plans.ts';
@@ -147,7 +147,9 @@ export type Finding = { status: 'applied'; content: HeldContent } | { status: 'n
 export type Opened = { policy: Policy; setup?: Setup; traceparent?: string } | Problem;
 
 /** The writes that a reset made the workflow forget: undefined if the abandoned run is gone. */
-export type Recalled = { runId: string; forgotten: EntryOf<'attempt_started'>[] | undefined };
+export type Recalled = { runId: string; forgotten: ForgottenWrite[] | undefined };
+
+export type ForgottenWrite = Omit<EntryOf<'attempt_started'>, 'type' | 'seq' | 'at' | 'attempt' | 'effect'>;
 
 export interface Activities {
   'steadyhand.open'(input: Subject & { needsSetup: boolean; turnId?: string }): Promise<Opened>;
@@ -164,10 +166,12 @@ export interface Activities {
     to: number;
     sealed: SegmentRef[];
   }): Promise<{ sealed: SegmentRef[]; runId: string }>;
-  'steadyhand.recall'(input: { knownRun: string; knownSince: number; from: number }): Promise<Recalled>;
+  'steadyhand.recall'(input: { knownRun: string; knownSince: number }): Promise<Recalled>;
   /** The id of the run that really asks, which the workflow cannot know after a reset. */
   'steadyhand.runId'(): Promise<string>;
   'steadyhand.release'(): Promise<void>;
+  /** The result of a detached sub-agent. One that was terminated or cancelled has none. */
+  'steadyhand.outputOf'(conversationId: string): Promise<'running' | { output?: ConversationOutput }>;
   'steadyhand.isOpen'(conversationId: string): Promise<boolean>;
 }
 

@@ -40,6 +40,12 @@ export interface Approval {
 
 export type ApprovalOutcome = 'approved' | 'denied' | 'expired' | 'withdrawn' | 'replaced';
 
+/** What the model was told when people denied the call with this fingerprint. */
+export interface Denial {
+  fingerprint: string;
+  text: string;
+}
+
 /** The `decision` signal. */
 export interface Decision {
   approvalId: string;

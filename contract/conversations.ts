@@ -1,4 +1,4 @@
-import type { Approval } from './approvals.ts';
+import type { Approval, Denial } from './approvals.ts';
 import type { HeldContent } from './content.ts';
 import type { CloseReason } from './log.ts';
 import type { SearchAttributeName } from './names.ts';
@@ -24,6 +24,8 @@ export interface Inheritance {
   blockers: Blocker[];
   /** The sub-agent's unknown writes that the parent has taken over, by id. */
   takenOver: string[];
+  /** Since when the parent has been in a later run than the one that started the sub-agent. */
+  detachedAt?: number;
   sealedToken?: string;
 }
 
@@ -35,6 +37,9 @@ export interface Parent extends Inheritance {
   /** The sub-agent's share of what the parent may still spend. */
   budget: Caps;
   seed: string;
+  /** The parent's call that the sub-agent answers. Absent if release 1 started it. */
+  call?: Pick<UnknownWrite, 'turnId' | 'callId' | 'tool'> & { idempotencyKey?: string };
+  denials?: Denial[];
 }
 
 export interface ConversationInput {
@@ -50,6 +55,8 @@ export interface ConversationOutput {
   /** The result of the only turn, if the conversation was started with a question. */
   result?: TurnResult;
   spend: Spend;
+  /** In a sub-agent: what people denied it. */
+  denials?: Denial[];
 }
 
 export type ConversationStatus = 'idle' | 'working' | 'awaiting_approval' | 'needs_attention';

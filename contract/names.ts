@@ -12,9 +12,13 @@ export const SIGNALS = {
   refresh: 'refresh',
   inherit: 'inherit',
   handover: 'handover',
+  ended: 'ended',
 } as const;
 
 export const QUERIES = { state: 'state', log: 'log', find: 'find', segment: 'segment' } as const;
+
+/** The key of the memo that lists the sub-agents which earlier runs started and which are still at work. */
+export const DETACHED_MEMO = 'steadyhandSubAgents';
 
 export const toolActivityName = (tool: string): string => `steadyhand.tool.${tool}`;
 

@@ -74,6 +74,7 @@ export const say = {
 
   denied: (tool: string, reason?: string) =>
     `${tool} was not run: the approver denied it.${reasonGiven(reason)} Tell the user, and do not ask again unless they do.`,
+  deniedBefore: '[The same request was denied earlier, so nobody was asked again.]',
   expired: (tool: string) => `${tool} was not run: nobody approved it in time. Tell the user.`,
   edited: (input: unknown) => `[A person changed the arguments of this call to ${quote(input)}. Tell the user.]`,
   waitingForApproval: (tool: string) =>

@@ -24,8 +24,18 @@ const OUTCOMES = new Map<string | undefined, Settlement['outcome']>([
 const word = (value: unknown): string | undefined =>
   typeof value === 'string' ? value.toLowerCase().replace(/[\s_-]/g, '') : undefined;
 
+const TOO_DEEP = Symbol('too deep');
+
 /** JSON can be nested too deep to be written again, which would fail every workflow task from then on. */
 export const unlessTooDeep = (payload: unknown): unknown => (isTooDeep(payload, 100) ? undefined : payload);
+
+export const hasDeepField = (payload: unknown): boolean => isTooDeep(payload, SIZES.jsonDepth + 1);
+
+/** Keeps a signal's other fields, so that its refusal can be found by its id. */
+export const withoutDeepFields = (payload: unknown): unknown =>
+  isRecord(payload)
+    ? Object.fromEntries(Object.entries(payload).map(([name, field]) => [name, isTooDeep(field) ? TOO_DEEP : field]))
+    : undefined;
 
 /** The fields of an object by their plain spelling: `approvalId`, `approval_id` and `ApprovalID` are one. */
 function fieldsOf(payload: unknown): Map<string | undefined, unknown> | undefined {
@@ -87,6 +97,7 @@ export function readDecision(payload: unknown): Read<Decision> {
   if (!approvalId) return refuse('approvalId is missing. Copy it from the approval.');
   if (!verdict) return refuse('verdict must be "approve" or "deny".');
   if (!approver) return refuse('approver must name who decides: { "id": "…", "roles": ["…"] }.');
+  if (input === TOO_DEEP) return refuse(`input is nested over ${SIZES.jsonDepth} levels deep. Flatten it.`);
   if (input !== undefined && !isRecord(input)) return refuse('input must be an object with all of the arguments.');
   if (jsonBytes(input) > SIZES.decisionBytes) return refuse(`input is over ${SIZES.decisionBytes / 1024} KB.`);
   return { value: { ...given, approvalId, verdict, approver, input: verdict === 'approve' ? input : undefined } };

@@ -25,7 +25,6 @@ export function agentTool(options: AgentToolOptions): Tool {
   const { agent, ...rest } = options;
   if (agent?.kind !== 'agent') checks.fail('has no agent. Give one made by defineAgent.');
   if ([rest.approval].flat().some((rule) => rule?.background)) {
-    // A running child holds up continue-as-new, and further turns would fill the history meanwhile.
     checks.fail('is an agent, which cannot run in the background. Remove approval.background.');
   }
   const onlyReads = agent.tools.every((tool) => (tool.kind === 'tool' ? tool.effect === 'read' : tool.onlyReads));

@@ -3,6 +3,7 @@ import { getActivator } from '@temporalio/workflow/lib/global-attributes';
 import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
 import { inexactNumberIn } from './sdk/inexact-numbers.ts';
 import { refuseLateQueries } from './sdk/late-query.ts';
+import { keepTasksApart } from './sdk/local-activity.ts';
 
 /**
  * The SDK decodes a signal's payloads before any handler runs, and a failure there fails every workflow task from
@@ -12,6 +13,7 @@ import { refuseLateQueries } from './sdk/late-query.ts';
 export const interceptors: WorkflowInterceptorsFactory = () => ({
   internals: [
     refuseLateQueries(),
+    keepTasksApart(),
     {
       activate(input, next) {
         const { workflowType, namespace, workflowId } = workflowInfo();

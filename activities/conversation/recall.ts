@@ -1,83 +1,109 @@
-import type { Activities } from '../../contract/activities.ts';
-import { type EntryOf, succeeded } from '../../contract/log.ts';
+import type { Activities, AttemptInput, ForgottenWrite } from '../../contract/activities.ts';
+import type { ConversationInput } from '../../contract/conversations.ts';
+import { SIGNALS } from '../../contract/names.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
-import { hasCode } from '../../temporal/failures.ts';
-import { readLog } from '../../temporal/log-reader.ts';
-import { quoted, request, type Target, type TemporalAccess } from '../../temporal/queries.ts';
+import { attemptsIn, shownArguments } from '../../temporal/attempts.ts';
+import { explain, hasCode } from '../../temporal/failures.ts';
+import type { HistoryEvent } from '../../temporal/history.ts';
+import { decodeFirst } from '../../temporal/payloads.ts';
+import { quoted, request, type TemporalAccess } from '../../temporal/queries.ts';
 import { withHeartbeat } from '../heartbeat.ts';
 import { currentRun, type Host, temporalOf } from '../host.ts';
 
-type Attempt = EntryOf<'attempt_started'>;
-
 const MAX_RECALLED = 500;
-const CLOSE_EVENT_ONLY = 2;
 
-async function lastRunOf(temporal: TemporalAccess, id: string, runId: string): Promise<string> {
-  const { history } = await request(temporal, id, () =>
-    temporal.client.workflowService.getWorkflowExecutionHistory({
-      namespace: temporal.settings.namespace,
-      execution: { workflowId: id, runId },
-      historyEventFilterType: CLOSE_EVENT_ONLY,
-    }),
-  );
-  const next = history?.events?.at(-1)?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
-  return next ? lastRunOf(temporal, id, next) : runId;
-}
-
-/** Where each abandoned branch ended. The known run's is followed directly, because visibility may lag. */
-async function abandonedRuns(
-  temporal: TemporalAccess,
-  run: Target,
-  knownRun: string,
-  since: number,
-): Promise<Set<string>> {
-  const runs = new Set([await lastRunOf(temporal, run.id, knownRun)]);
-  const query = `WorkflowId = ${quoted(run.id)} AND ExecutionStatus != 'ContinuedAsNew'`;
-  for await (const { runId, closeTime } of temporal.client.workflow.list({ query })) {
-    if (runId !== run.runId && (closeTime?.getTime() ?? since) >= since) runs.add(runId);
+async function eventsOf({ client, settings }: TemporalAccess, id: string, runId: string): Promise<HistoryEvent[]> {
+  try {
+    return (await client.workflow.getHandle(id, runId).fetchHistory()).events ?? [];
+  } catch (error) {
+    throw explain(error, settings, id);
   }
-  return runs;
 }
 
-/** A branch's attempts at writes, less those of calls that it knows changed nothing. */
-async function writesOf(temporal: TemporalAccess, run: Target, from: number) {
-  const attempts = new Map<string, Attempt>();
-  const finished = new Set<string>();
-  for await (const entry of readLog(temporal, run, { from })) {
-    if (entry.type === 'attempt_started' && entry.effect !== 'read') attempts.set(entry.callId, entry);
-    if (entry.type !== 'call_finished') continue;
-    finished.add(entry.callId);
-    const changedNothing = !succeeded(entry.outcome) && entry.outcome !== 'unknown';
-    if (changedNothing && !attempts.get(entry.callId)?.subAgent) attempts.delete(entry.callId);
+/** The history of each run that was abandoned since `since`. The known run is named, because visibility may lag. */
+async function* abandonedHistories(temporal: TemporalAccess, knownRun: string, since: number) {
+  const { id, runId: current } = currentRun();
+  const runIds = new Set([knownRun]);
+  for await (const { runId, closeTime } of temporal.client.workflow.list({ query: `WorkflowId = ${quoted(id)}` })) {
+    if (runId !== current && closeTime && closeTime.getTime() > since) runIds.add(runId);
+    if (runId !== current && !closeTime && (await endedAfter(temporal, runId, since))) runIds.add(runId);
   }
-  return { attempts, finished };
+  for (const runId of runIds) {
+    const events = await eventsOf(temporal, id, runId);
+    const next = events.at(-1)?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
+    if (next) runIds.add(next);
+    yield events;
+  }
 }
 
-async function forgottenWrites(
-  temporal: TemporalAccess,
-  knownRun: string,
-  knownSince: number,
-  from: number,
-): Promise<Attempt[]> {
-  const run = currentRun();
-  const ours = await writesOf(temporal, run, from);
-  const remembered = ({ callId, seq, at }: Attempt) =>
-    ours.finished.has(callId) && ours.attempts.get(callId)?.seq === seq && ours.attempts.get(callId)?.at === at;
-  const forgotten = new Map<string, Attempt>();
-  for (const runId of await abandonedRuns(temporal, run, knownRun, knownSince)) {
-    const { attempts } = await writesOf(temporal, { id: run.id, runId }, from);
-    for (const attempt of attempts.values()) if (!remembered(attempt)) forgotten.set(attempt.callId, attempt);
+async function endedAfter(temporal: TemporalAccess, runId: string, since: number): Promise<boolean> {
+  const { id } = currentRun();
+  const { closeTime } = await request(temporal, id, () => temporal.client.workflow.getHandle(id, runId).describe());
+  return (closeTime?.getTime() ?? 0) > since;
+}
+
+/** A reset copies the events before its point, with their ids and times. */
+const identityOf = ({ eventId, eventTime }: HistoryEvent): string =>
+  `${eventId} ${eventTime?.seconds}.${eventTime?.nanos}`;
+
+function writeOf(call: AttemptInput): ForgottenWrite {
+  const { turnId, callId, tool, plan } = call;
+  return { turnId, callId, tool, input: shownArguments(call), key: plan.key, idempotencyKey: plan.idempotencyKey };
+}
+
+/** The writes of one history that may have taken effect, and whose ends the present run has not seen. */
+async function* writesIn(temporal: TemporalAccess, events: HistoryEvent[], seen: Set<string>) {
+  const attempts = await attemptsIn(temporal, currentRun().id, events);
+  for (const { call, ended, outcome } of attempts) {
+    const mayHaveLanded = call.plan.effect !== 'read' && !call.plan.subAgent && ['ok', 'doubtful'].includes(outcome);
+    if (mayHaveLanded && !(ended && seen.has(identityOf(ended)))) yield writeOf(call);
+  }
+  for (const event of events) {
+    const { workflowId, input } = event.startChildWorkflowExecutionInitiatedEventAttributes ?? {};
+    if (!workflowId || seen.has(identityOf(event))) continue;
+    await closeSubAgent(temporal, workflowId);
+    const context = { type: 'workflow', namespace: temporal.settings.namespace, workflowId } as const;
+    const { parent, question } =
+      (await decodeFirst<ConversationInput>(temporal.client, input?.payloads, context)) ?? {};
+    // A sub-agent that release 1 started does not name its call.
+    const attempt = attempts.findLast(({ call }) => `${call.seed}/${call.plan.fingerprint}` === parent?.seed);
+    const write = parent?.call
+      ? { ...parent.call, input: { task: question?.content } }
+      : attempt && writeOf(attempt.call);
+    // Only a call that can write has a key.
+    if (write?.idempotencyKey) yield write;
+  }
+}
+
+/** Nobody waits for a sub-agent that the reset forgot, so it must not go on to write. */
+async function closeSubAgent(temporal: TemporalAccess, id: string): Promise<void> {
+  try {
+    await request(temporal, id, () => temporal.client.workflow.getHandle(id).signal(SIGNALS.close));
+  } catch (error) {
+    if (!hasCode(error, 'not_found')) throw error;
+  }
+}
+
+async function forgottenWrites(temporal: TemporalAccess, knownRun: string, since: number): Promise<ForgottenWrite[]> {
+  const { id, runId } = currentRun();
+  const seen = new Set((await eventsOf(temporal, id, runId)).map(identityOf));
+  const forgotten = new Map<string, ForgottenWrite>();
+  for await (const events of abandonedHistories(temporal, knownRun, since)) {
+    for await (const write of writesIn(temporal, events, seen)) forgotten.set(write.callId, write);
   }
   const latest = [...forgotten.values()].slice(-MAX_RECALLED);
   return jsonBytes(latest) <= SIZES.argumentBytesPerReply ? latest : latest.map((one) => ({ ...one, input: null }));
 }
 
-/** A reset forgets the activities after its point. The runs that it abandoned still know which writes they tried. */
+/**
+ * A reset forgets the activities and children after its point. The runs that it abandoned still show which writes they
+ * tried. Only their histories are read, because a reset is often the rescue of a run that answers no query.
+ */
 export const recallActivity =
   (host: Host): Activities['steadyhand.recall'] =>
-  ({ knownRun, knownSince, from }) =>
+  ({ knownRun, knownSince }) =>
     withHeartbeat(async () => {
-      const forgotten = await forgottenWrites(temporalOf(host), knownRun, knownSince, from).catch((error: unknown) => {
+      const forgotten = await forgottenWrites(temporalOf(host), knownRun, knownSince).catch((error: unknown) => {
         if (hasCode(error, 'not_found')) return undefined;
         throw error;
       });

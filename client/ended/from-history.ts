@@ -1,17 +1,14 @@
 // What a run's history says by itself, for a run that Temporal will not let a worker replay.
-import { ATTEMPT_FAILURES, type AttemptInput, type AttemptResult } from '../../contract/activities.ts';
 import type { ConversationInput } from '../../contract/conversations.ts';
 import type { Entry } from '../../contract/log.ts';
-import { SIGNALS, toolActivityName } from '../../contract/names.ts';
-import { mask } from '../../contract/paths.ts';
+import { SIGNALS } from '../../contract/names.ts';
 import { readMessage, unlessTooDeep } from '../../contract/signal-input.ts';
+import { attemptsIn, shownArguments } from '../../temporal/attempts.ts';
 import { type HistoryEvent, timeOf } from '../../temporal/history.ts';
 import { decodeFirst } from '../../temporal/payloads.ts';
 import type { TemporalAccess } from '../../temporal/queries.ts';
 
 type Payloads = { payloads?: Parameters<typeof decodeFirst>[1] } | null | undefined;
-
-const SCHEDULE_TO_START = 2;
 
 export class RunHistory {
   readonly #temporal: TemporalAccess;
@@ -44,46 +41,22 @@ export class RunHistory {
 
   /** Each attempt at a tool, and its outcome where history has one, as the log would have them. */
   async *attempts(): AsyncGenerator<Entry & { at: number }> {
-    const scheduled = new Map<string, { input: AttemptInput; activityId?: string }>();
-    for (const event of this.#events) {
-      const { activityTaskScheduledEventAttributes: start, activityTaskCompletedEventAttributes: done } = event;
-      const { activityTaskFailedEventAttributes: failed, activityTaskTimedOutEventAttributes: timedOut } = event;
-      const at = timeOf(event);
-      if (start?.activityType?.name?.startsWith(toolActivityName(''))) {
-        const activityId = start.activityId ?? undefined;
-        const input = (await this.#decode(start.input, activityId)) as AttemptInput;
-        scheduled.set(String(event.eventId), { input, activityId });
-        const { turnId, callId, tool, attempt = 1, plan } = input;
-        const { effect, idempotencyKey, key, subAgent } = plan;
-        const call = { turnId, callId, tool, input: mask(plan.parsed ?? input.input, plan.secret), at };
-        if (attempt === 1) yield { type: 'call_requested', ...call };
-        yield { type: 'attempt_started', ...call, attempt, effect, idempotencyKey, key, subAgent };
-      }
-      const ended = scheduled.get(String((done ?? failed ?? timedOut)?.scheduledEventId));
-      if (!ended) continue;
-      const { turnId, callId, tool, attempt = 1 } = ended.input;
-      const call = { turnId, callId, tool, at };
-      const kind = done && ((await this.#decode(done.result, ended.activityId)) as AttemptResult).kind;
-      if (kind === 'ok' || kind === 'error') {
-        yield { type: 'call_finished', ...call, outcome: kind, attempts: attempt, content: '' };
-      } else if (kind !== 'delegate') {
-        const changedNothing =
-          done ||
-          failed?.failure?.applicationFailureInfo?.type === ATTEMPT_FAILURES.notApplied ||
-          timedOut?.failure?.timeoutFailureInfo?.timeoutType === SCHEDULE_TO_START;
-        yield { type: 'attempt_failed', ...call, attempt, cause: changedNothing ? 'not_applied' : 'error' };
-      }
+    for (const { call, scheduled, ended, outcome } of await attemptsIn(this.#temporal, this.#id, this.#events)) {
+      const { turnId, callId, tool, attempt = 1 } = call;
+      const { effect, idempotencyKey, key, subAgent } = call.plan;
+      const start = { turnId, callId, tool, input: shownArguments(call), at: timeOf(scheduled) };
+      if (attempt === 1) yield { type: 'call_requested', ...start };
+      yield { type: 'attempt_started', ...start, attempt, effect, idempotencyKey, key, subAgent };
+      if (!ended || outcome === 'delegate') continue;
+      const end = { turnId, callId, tool, at: timeOf(ended) };
+      yield outcome === 'ok' || outcome === 'error'
+        ? { type: 'call_finished', ...end, outcome, attempts: attempt, content: '' }
+        : { type: 'attempt_failed', ...end, attempt, cause: outcome === 'doubtful' ? 'error' : outcome };
     }
   }
 
-  #decode(encoded: Payloads, activityId?: string): Promise<unknown> {
-    const run = { namespace: this.#temporal.settings.namespace, workflowId: this.#id };
-    return decodeFirst(
-      this.#temporal.client,
-      encoded?.payloads,
-      activityId === undefined
-        ? { type: 'workflow', ...run }
-        : { type: 'activity', ...run, activityId, isLocal: false },
-    );
+  #decode(encoded: Payloads): Promise<unknown> {
+    const context = { type: 'workflow', namespace: this.#temporal.settings.namespace, workflowId: this.#id } as const;
+    return decodeFirst(this.#temporal.client, encoded?.payloads, context);
   }
 }

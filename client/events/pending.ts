@@ -1,15 +1,19 @@
 // What a conversation has under way, as the server tells it. Asking needs no worker and adds nothing to history.
 
 import type { DraftHeartbeat, RetryHeartbeat } from '../../contract/activities.ts';
-import { toolActivityName, WORKFLOWS } from '../../contract/names.ts';
+import { DETACHED_MEMO, toolActivityName, WORKFLOWS } from '../../contract/names.ts';
 import { decodeFirst } from '../../temporal/payloads.ts';
 import { request, type TemporalAccess } from '../../temporal/queries.ts';
 
 type PendingActivity = NonNullable<Awaited<ReturnType<typeof describe>>['pendingActivities']>[number];
 
 /** Unlike the bare request, the handle's fetches the heartbeats that went to external storage. */
-const describe = async (temporal: TemporalAccess, workflowId: string) =>
-  (await request(temporal, workflowId, () => temporal.client.workflow.getHandle(workflowId).describe())).raw;
+const describe = async (temporal: TemporalAccess, workflowId: string) => {
+  const { raw, memo } = await request(temporal, workflowId, () =>
+    temporal.client.workflow.getHandle(workflowId).describe(),
+  );
+  return { ...raw, detached: (memo?.[DETACHED_MEMO] ?? []) as string[] };
+};
 
 function heartbeatOf<Details>({ client, settings }: TemporalAccess, workflowId: string, activity: PendingActivity) {
   const [namespace, activityId] = [settings.namespace, activity.activityId ?? undefined];
@@ -36,17 +40,18 @@ export async function pendingCalls(
   temporal: TemporalAccess,
   workflowId: string,
 ): Promise<{ running: boolean; retries: RetryHeartbeat[]; subAgents: string[] }> {
-  const { pendingActivities, pendingChildren } = await describe(temporal, workflowId);
+  const { pendingActivities, pendingChildren, detached } = await describe(temporal, workflowId);
   const tools = (pendingActivities ?? []).filter(({ activityType }) =>
     activityType?.name?.startsWith(toolActivityName('')),
   );
   const retried = tools.filter(({ attempt }) => (attempt ?? 1) > 1);
   const heartbeats = await Promise.all(retried.map((one) => heartbeatOf<RetryHeartbeat>(temporal, workflowId, one)));
+  const children = (pendingChildren ?? []).flatMap(({ workflowId, runId, workflowTypeName }) =>
+    workflowId && runId && workflowTypeName === WORKFLOWS.conversation ? [workflowId] : [],
+  );
   return {
     running: tools.length > 0,
     retries: heartbeats.flatMap((heartbeat) => (heartbeat?.callId ? [heartbeat] : [])),
-    subAgents: (pendingChildren ?? []).flatMap(({ workflowId, runId, workflowTypeName }) =>
-      workflowId && runId && workflowTypeName === WORKFLOWS.conversation ? [workflowId] : [],
-    ),
+    subAgents: [...children, ...detached],
   };
 }

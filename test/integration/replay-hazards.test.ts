@@ -81,3 +81,34 @@ test.concurrent('a local activity that outlasts its workflow task replays as it 
   await env.restartWorker();
   expect(await collect(chat.entries())).toEqual(asItRan);
 });
+
+test.concurrent('signals keep their times in a replay when a local activity spans many tasks', async ({ expect }) => {
+  const opened = latch();
+  const holdOpen = () => ({ inbound: { execute: (input, next) => opened.opened.then(() => next(input)) } });
+  const workerOptions = { interceptors: { activity: [holdOpen] } };
+  await using env = await testAgent(agent(), { script: ['Hello'], workerOptions });
+  const id = randomUUID();
+  const handle = await env.client.temporal.workflow.start('steadyhandConversation', {
+    workflowId: id,
+    taskQueue: env.temporal.taskQueue,
+    // The SDK forces a new task after four fifths of this.
+    workflowTaskTimeout: '2s',
+    args: [{ agent: 'helper', user: { id: 'u' } }],
+    memo: { steadyhand: { agent: 'helper', user: { id: 'u' } } },
+  });
+  const tasks = async () =>
+    (await handle.fetchHistory()).events.filter((event) => event.workflowTaskCompletedEventAttributes).length;
+  for (const count of [1, 2, 3, 4]) {
+    // A refused decision is logged, and sends no command.
+    await handle.signal('decision', { decisionId: `d${count}` });
+    await poll(tasks, { interval: 200 }).toBeGreaterThanOrEqual(count);
+  }
+  opened.open();
+  const chat = env.client.conversations.get(id);
+  await (await chat.send('One')).result();
+
+  const asItRan = await collect(chat.entries());
+  expect(asItRan.slice(0, 4).map(({ type }) => type)).toEqual(Array(4).fill('decision'));
+  await env.restartWorker();
+  expect(await collect(chat.entries())).toEqual(asItRan);
+});

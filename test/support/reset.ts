@@ -6,9 +6,10 @@ export async function reset({ env, chat, handle }, isTarget) {
   const point = events
     .slice(0, events.findIndex(isTarget))
     .findLast((event) => event.workflowTaskCompletedEventAttributes);
+  const { runId } = await handle.describe();
   await env.client.temporal.workflowService.resetWorkflowExecution({
     namespace: 'default',
-    workflowExecution: { workflowId: chat.id },
+    workflowExecution: { workflowId: chat.id, runId },
     workflowTaskFinishEventId: point.eventId,
     requestId: randomUUID(),
     reason: 'A test.',

@@ -8,11 +8,11 @@ import { loadWorkflow, workflowCode } from '../support/memory/temporal.ts';
 
 const [SEED, CONVERSATIONS] = [Number(process.env.SEED ?? 20261229), Number(process.env.RUNS ?? 400)];
 
-/** What a replay depends on. Today's inputs may hold more than release 1's, and the carried state has a new form. */
+/** What a replay depends on. Today's inputs may hold more than release 1's, and two have a new form. */
 const commandsOf = ({ temporal }) =>
   temporal.commands.map(({ id, kind, name, ms, to, of, input }) => ({
     what: [id, kind, name, ms, to, of?.kind, of?.name].join(' '),
-    input: kind === 'continue' ? undefined : input,
+    input: kind === 'continue' || name === 'steadyhand.recall' ? undefined : input,
   }));
 const logsOf = (player) => [...player.temporal.runs.keys()].map(player.log);
 

@@ -1,9 +1,12 @@
 import { CancellationScope, CancelledFailure, continueAsNew, Trigger, workflowInfo } from '@temporalio/workflow';
 import type { ConversationInput, ConversationOutput } from '../../contract/conversations.ts';
+import { SIGNALS } from '../../contract/names.ts';
 import { startCalls } from '../call/call.ts';
+import { tell, watchParent } from '../call/detached.ts';
 import { handOverWrites } from '../call/sub-agent.ts';
 import { entryReporter, traceTurn } from '../observe/logging.ts';
 import { publish, syncCurrentDetails, syncSearchAttributes } from '../observe/visibility.ts';
+import { abandonAttempts } from '../rules/attempts.ts';
 import { type CarriedState, migrate } from '../rules/migrate.ts';
 import { beginRun } from '../rules/runs.ts';
 import { initialState, type State } from '../rules/state.ts';
@@ -16,7 +19,7 @@ import { setHandlers } from './handlers.ts';
 import { readyForNextRun } from './next-run.ts';
 import { deliverNotices } from './notifier.ts';
 import { open } from './opening.ts';
-import { runIsFull } from './run-size.ts';
+import { mayContinueAsNew } from './run-size.ts';
 import { activity, type Conversation, HEARTBEATING, momentOf, Steps } from './steps.ts';
 
 /** For a conversation whose agent no worker has. */
@@ -50,15 +53,18 @@ async function serve(conversation: Conversation): Promise<void> {
   }
 }
 
-async function end(state: State): Promise<ConversationOutput> {
+async function end(state: State, root: CancellationScope): Promise<ConversationOutput> {
   leaveWritesToParent(state);
   publish(state);
   if (state.hasSegments) {
     const options = { ...HEARTBEATING, retry: { maximumAttempts: 2 }, summary: 'End the segments' };
     await activity('steadyhand.release', undefined, options).catch(() => undefined);
   }
-  if (state.closing === 'cancelled') throw new CancelledFailure('The conversation was cancelled.');
-  return { reason: state.closing ?? 'closed', result: state.result, spend: state.spend };
+  const { id, parent, closing: reason = 'closed', result, spend, denials } = state;
+  if (parent?.detachedAt) await tell(parent.id, SIGNALS.ended, id);
+  // Only the run that was asked to can end as cancelled.
+  if (reason === 'cancelled' && root.consideredCancelled) throw new CancelledFailure('The conversation was cancelled.');
+  return { reason, result, spend, denials: parent && denials };
 }
 
 /** One conversation, for any agent. It sees JSON only: the application's code runs in activities. */
@@ -67,11 +73,12 @@ export async function steadyhandConversation(input: Input): Promise<Conversation
   const reportEntries = entryReporter(state);
   setHandlers(state);
   // Cancellation is an orderly close: a write in flight still finishes, and every call still gets its result.
-  CancellationScope.current().cancelRequested.catch(() => close(momentOf(state), 'cancelled'));
+  const root = CancellationScope.current();
+  root.cancelRequested.catch(() => state.parent?.detachedAt ?? close(momentOf(state), 'cancelled'));
 
   return CancellationScope.nonCancellable(async () => {
     const fault = new Trigger<never>();
-    const steps = new Steps(() => runIsFull(state));
+    const steps = new Steps((own) => mayContinueAsNew(state, own));
     const conversation: Conversation = { state, steps, started: new WeakSet(), fail: (error) => fault.reject(error) };
     startCalls(conversation);
     const next = await Promise.race([
@@ -79,13 +86,14 @@ export async function steadyhandConversation(input: Input): Promise<Conversation
       readyForNextRun(conversation).then(() => 'continue' as const),
       fault,
       deliverNotices(conversation),
-      handOverWrites(state),
+      ...(state.parent ? [handOverWrites(state), watchParent(conversation, state.parent.id)] : []),
       syncSearchAttributes(state),
       syncCurrentDetails(state),
       afterEveryChange(reportEntries),
     ]);
+    if (next === 'continue' && steps.inFlight > steps.following) abandonAttempts(momentOf(state));
     reportEntries();
-    if (next === 'end') return end(state);
+    if (next === 'end') return end(state, root);
     publish(state);
     return continueAsNew<typeof steadyhandConversation>({ carried: state });
   });

@@ -9,13 +9,12 @@ import {
 import type { ConversationState } from '../../contract/conversations.ts';
 import type { LogPage, LogRequest, Lookup, LookupResult } from '../../contract/log.ts';
 import { QUERIES, type SIGNALS } from '../../contract/names.ts';
-import { unlessTooDeep } from '../../contract/signal-input.ts';
 import { receiveDecision } from '../rules/decisions.ts';
 import { find, page } from '../rules/log.ts';
-import { receiveToken, requestRefresh } from '../rules/runs.ts';
+import { receiveToken, requestRefresh, withinDepth } from '../rules/runs.ts';
 import type { Moment, State } from '../rules/state.ts';
 import { describeState } from '../rules/status.ts';
-import { inherit, receiveHandover } from '../rules/sub-agents.ts';
+import { inherit, receiveEnd, receiveHandover } from '../rules/sub-agents.ts';
 import { close, interrupt, receiveMessage } from '../rules/turns.ts';
 import { receiveSettlement } from '../rules/unknown-writes.ts';
 import { momentOf } from './steps.ts';
@@ -32,6 +31,7 @@ const HANDLERS: Record<keyof typeof SIGNALS, [description: string, Handler]> = {
   token: ['Sent by clients: a new sealed sign-in token', receiveToken],
   inherit: ['Sent by a parent to its sub-agent', inherit],
   handover: ['Sent by a sub-agent to its parent: a write whose outcome is unknown', receiveHandover],
+  ended: ['Sent by a sub-agent to a parent that has continued as new', receiveEnd],
 };
 
 /** Wires signals and queries to the state. Every handler is synchronous and accepts any payload. */
@@ -39,7 +39,11 @@ export function setHandlers(state: State): void {
   const dispatch = (name: string, payload?: unknown, inexactAt?: unknown) => {
     const key = name.trim().toLowerCase() as keyof typeof HANDLERS;
     if (Object.hasOwn(HANDLERS, key))
-      HANDLERS[key][1](momentOf(state), unlessTooDeep(payload), typeof inexactAt === 'string' ? inexactAt : undefined);
+      HANDLERS[key][1](
+        momentOf(state),
+        withinDepth(momentOf(state), payload),
+        typeof inexactAt === 'string' ? inexactAt : undefined,
+      );
     else log.warn('An unknown signal was ignored', { conversationId: state.id, signal: name });
   };
   // The default handler is set first, because it takes the signals that are already waiting in the order in which they were sent.

@@ -1,11 +1,12 @@
 import { allHandlersFinished, workflowInfo } from '@temporalio/workflow';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
+import { detachSubAgent } from '../call/detached.ts';
 import { tailStart } from '../rules/log.ts';
 import { takeSegments } from '../rules/runs.ts';
 import type { State } from '../rules/state.ts';
 import { until } from '../sdk/until.ts';
 import { recallWrites } from './reset.ts';
-import { runIsFull } from './run-size.ts';
+import { mayContinueAsNew, mustContinueAsNew } from './run-size.ts';
 import { activity, type Conversation, HEARTBEATING } from './steps.ts';
 
 const tailIsLarge = (state: State): boolean => jsonBytes(state.log.tail) > SIZES.inlineLogBytes;
@@ -25,15 +26,19 @@ export async function readyForNextRun({ state, steps }: Conversation): Promise<v
   // Signals that change nothing, such as new tokens, fill a run too. So any task after the first counts.
   const { historyLength: atStart } = workflowInfo();
   const hasMoved = () => steps.finished > 0 || workflowInfo().historyLength > atStart;
+  // A cancellation is a request to this run, so a conversation that is closing ends here if it can.
+  const endsHere = () => state.closing !== undefined && !mustContinueAsNew(state);
   for (;;) {
-    await until(() => steps.held || (steps.inFlight === 0 && hasMoved() && runIsFull(state)));
-    if (steps.inFlight > 0) continue;
+    await until(() => steps.held || (hasMoved() && mayContinueAsNew(state, steps)));
+    if (steps.inFlight > 0 && !steps.held && !mayContinueAsNew(state, steps)) continue;
     steps.held = true;
+    for (const call of [...state.calls]) {
+      if (call.phase.name === 'delegated' && call.phase.childId) await detachSubAgent(state, call, call.phase);
+    }
     do await seal(state);
-    while (tailIsLarge(state) && !state.closing);
+    while (tailIsLarge(state) && !endsHere());
     await until(allHandlersFinished);
-    // A cancellation is a request to this run, so a conversation that is closing ends here.
-    if (!state.closing) return;
+    if (!endsHere()) return;
     steps.held = false;
   }
 }

@@ -1,16 +1,9 @@
-import {
-  type ActivityOptions,
-  CancellationScope,
-  patched,
-  scheduleActivity,
-  scheduleLocalActivity,
-  sleep,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { type ActivityOptions, CancellationScope, patched, scheduleActivity, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../../contract/activities.ts';
 import { HEARTBEAT_TIMEOUT_MS } from '../../contract/plans.ts';
 import type { Call } from '../rules/call.ts';
 import type { Moment, State } from '../rules/state.ts';
+import { runLocally } from '../sdk/local-activity.ts';
 import { until } from '../sdk/until.ts';
 
 /** What the workflow's parts share. */
@@ -38,39 +31,31 @@ export function activity<N extends Name>(name: N, input: Parameters<Activities[N
 /** For the runtime's own long activities, which heartbeat. */
 export const HEARTBEATING = { startToCloseTimeout: 60 * 60_000, heartbeatTimeout: HEARTBEAT_TIMEOUT_MS } as const;
 
-/**
- * If a local activity outlasts its task, the SDK forces another. A replay merges the two unless the first sent a
- * command, and then sees the wrong time and history length. The timer is that command: it is sent only in that case.
- */
-export function localActivity<N extends Name>(name: N, input: Parameters<Activities[N]>[0], summary: string) {
-  const boundary = new CancellationScope();
-  boundary.run(() => sleep('1 hour', { summary })).catch(() => undefined);
-  return scheduleLocalActivity<Result<N>>(name, input === undefined ? [] : [input], {
-    startToCloseTimeout: 15_000,
-    summary,
-  }).finally(() => boundary.cancel());
-}
+export const localActivity = <N extends Name>(name: N, input: Parameters<Activities[N]>[0], summary: string) =>
+  runLocally<Result<N>>(name, input === undefined ? [] : [input], summary);
 
 /**
  * Every activity and child workflow is a step. Between steps the state says everything, so a conversation can
- * continue as new whenever none is in flight: the next run picks each turn and call up from its state.
+ * continue as new whenever none is in flight but sub-agents: the next run picks each turn and call up from its state.
  */
 export class Steps {
   inFlight = 0;
+  /** Of those in flight, the steps that only wait for a sub-agent. */
+  following = 0;
   finished = 0;
   /** No step starts while the conversation continues as new. */
   held = false;
-  readonly #runIsFull: () => boolean;
+  readonly #mayContinueAsNew: (steps: Steps) => boolean;
   readonly #cancellable = new Map<CancellationScope, () => boolean>();
 
-  constructor(runIsFull: () => boolean) {
-    this.#runIsFull = runIsFull;
+  constructor(mayContinueAsNew: (steps: Steps) => boolean) {
+    this.#mayContinueAsNew = mayContinueAsNew;
     void CancellationScope.nonCancellable(() => this.#keepCancelling());
   }
 
   async run<T>(start: () => Promise<T>, cancelWhen?: () => boolean): Promise<T> {
     // A run takes at least one step, so that the conversation gets on however small its runs are.
-    if (this.inFlight === 0 && this.finished > 0 && this.#runIsFull()) this.held = true;
+    if (this.finished > 0 && this.#mayContinueAsNew(this)) this.held = true;
     while (this.held) await until(() => !this.held);
     this.inFlight++;
     const scope = cancelWhen && new CancellationScope();

@@ -1,6 +1,7 @@
 import { log, proxySinks } from '@temporalio/workflow';
 import type { LogEntry } from '../../contract/log.ts';
 import type { SteadyhandSinks } from '../../contract/sinks.ts';
+import { isTooDeep } from '../../contract/sizes.ts';
 import type { TurnResult } from '../../contract/turns.ts';
 import { maskedArguments } from '../rules/approvals.ts';
 import { tailStart } from '../rules/log.ts';
@@ -26,7 +27,9 @@ export function entryReporter(state: State): () => undefined {
       inputs.set(entry.callId, entry.input);
     } else if (entry.type === 'call_finished') {
       const { turnId, callId, tool, outcome, attempts } = entry;
-      const fields = { ...ids, turnId, callId, tool, input: inputs.get(callId), outcome, attempts };
+      // Release 1 let in arguments so deep that passing them to the logger hangs the task.
+      const input = isTooDeep(inputs.get(callId)) ? undefined : inputs.get(callId);
+      const fields = { ...ids, turnId, callId, tool, input, outcome, attempts };
       inputs.delete(callId);
       log[outcome === 'unknown' ? 'warn' : 'info']('Call finished', fields);
     } else if (entry.type === 'decision') {

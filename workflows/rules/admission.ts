@@ -4,9 +4,11 @@ import { say } from '../../contract/sentences.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
 import { needsApproval } from './approvals.ts';
 import { type Answer, type Call, ofCall } from './call.ts';
-import { capReached, charge, countRepeat, describeCap } from './caps.ts';
+import { capReached, charge, describeCap } from './caps.ts';
+import { repeatDenial } from './denials.ts';
 import { record } from './log.ts';
 import { schedulePoll } from './polling.ts';
+import { beginCounting, countRepeat } from './repeats.ts';
 import type { Moment, State, Turn } from './state.ts';
 import { isBlocked } from './unknown-writes.ts';
 
@@ -17,7 +19,8 @@ const fingerprints = ({ fingerprint, asked }: RunPlan): string[] => (asked ? [fi
 const notRun = (content: string): Answer => ({ outcome: 'not_run', content });
 
 /** Opens a call, or gives its answer at once. A duplicate of an open call gets neither: it shares that call's answer. */
-function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall, seed: string): Answer | undefined {
+function admit(moment: Moment, turn: Turn, { id, tool, input, plan }: PlannedCall, seed: string): Answer | undefined {
+  const { state } = moment;
   turn.cap ??= capReached(state, turn, ['calls']);
   if (turn.interrupted) return notRun(say.interrupted(tool));
   if (turn.cap) return notRun(say.capReached(tool, describeCap(turn.cap)));
@@ -54,6 +57,7 @@ function admit(state: State, turn: Turn, { id, tool, input, plan }: PlannedCall,
     return notRun(say.tooMuchWaiting(tool));
   }
   schedulePoll(turn, call);
+  repeatDenial(moment, call);
   state.calls.push(call);
   return undefined;
 }
@@ -63,12 +67,17 @@ export function admitCalls(moment: Moment, turn: Turn, calls: PlannedCall[], see
   const { state } = moment;
   turn.cap ??= capReached(state, turn);
   if (!turn.cap) charge(state, turn, undefined, { rounds: 1 });
+  beginCounting(moment, turn, calls);
   for (const call of calls) {
     const ids = ofCall({ ...call, turnId: turn.id });
     record(moment, { type: 'call_requested', ...ids, input: mask(call.input, call.plan.secret) });
-    const answer = admit(state, turn, call, seed);
+    const answer = admit(moment, turn, call, seed);
     const undeclared = (call.plan.kind === 'rejected' && !call.plan.declared) || undefined;
     if (answer) record(moment, { type: 'call_finished', ...ids, ...answer, attempts: 0, undeclared });
+  }
+  const open = state.calls.filter(({ background }) => !background);
+  if (open.length > 1 && open.some(({ plan }) => plan.alone) && moment.patched('alone-keeps-order')) {
+    for (const call of open) call.keepsOrder = true;
   }
 }
 
@@ -83,10 +92,11 @@ export function reasonNotToRun(state: State, call: Call): Answer | undefined {
   return { outcome: 'repeat', content, note: say.repeatedWrite(callId) };
 }
 
-/** Whether a concurrency slot is free for the call. Calls that wait for people hold nobody up. */
+/** Whether a concurrency slot is free for the call. A call that waits for people holds others up only to keep an order. */
 export function mayStart(state: State, call: Call): boolean {
   const running = state.calls.filter((other) => other.runningSince !== undefined);
-  const ahead = state.calls.slice(0, state.calls.indexOf(call)).filter((other) => !needsApproval(state, other));
+  const isInLine = (other: Call) => (other.keepsOrder && !other.background) || !needsApproval(state, other);
+  const ahead = state.calls.slice(0, state.calls.indexOf(call)).filter(isInLine);
   if (call.plan.alone) return running.length === 0 && ahead.length === 0;
   return running.length < (state.policy?.concurrency ?? 1) && ![...running, ...ahead].some((other) => other.plan.alone);
 }

@@ -3,19 +3,19 @@ import { type CallPlan, HEARTBEAT_TIMEOUT_MS, type Retry } from '../../contract/
 import { say } from '../../contract/sentences.ts';
 import type { DoubtCause } from '../../contract/writes.ts';
 import { maskedArguments } from './approvals.ts';
-import { answerWith, type Call, ofCall, type PhaseOf, refuse } from './call.ts';
+import { answerWith, type Call, inPhase, ofCall, type PhaseOf, refuse } from './call.ts';
 import { record } from './log.ts';
 import type { Moment } from './state.ts';
 
 const MAX_REPLANS = 3;
 
 /** `doubt` is absent only when the attempt surely changed nothing. `said` is a `ToolError`'s text. */
-export type Failure = { doubt?: DoubtCause; said?: string };
+export type Failure = { doubt?: DoubtCause; said?: string; stillRuns?: boolean };
 
 export function beginAttempt(moment: Moment, call: Call): void {
   const { effect, idempotencyKey, key, subAgent } = call.plan;
   const facts = { attempt: call.attempts + 1, effect, input: maskedArguments(call), idempotencyKey, key, subAgent };
-  call.phase = { name: 'running' };
+  call.phase = { name: 'running', attemptStarted: true };
   record(moment, { type: 'attempt_started', ...ofCall(call), ...facts });
 }
 
@@ -48,18 +48,29 @@ export function takeReadFailure(call: Call, failure: Failure | 'cancelled'): voi
 const backoff = ({ initialInterval = 1000, backoffCoefficient = 2, maximumInterval }: Retry, attempts: number) =>
   Math.min(initialInterval * backoffCoefficient ** (attempts - 1), maximumInterval ?? initialInterval * 100);
 
-export function takeWriteFailure(moment: Moment, call: Call, { doubt: cause, said }: Failure): void {
+export function takeWriteFailure(moment: Moment, call: Call, { doubt: cause, said, stillRuns }: Failure): void {
   const { retry, timeoutMs, settleTimeMs = 0 } = call.plan;
   const attempt = ++call.attempts;
   record(moment, { type: 'attempt_failed', ...ofCall(call), attempt, cause: cause ?? 'not_applied' });
   if (cause) {
     // A worker that stopped heartbeating may only be cut off from Temporal, and at work until its own timeout.
-    const mayStillRun = cause === 'worker_lost' ? timeoutMs - HEARTBEAT_TIMEOUT_MS : 0;
+    const mayStillRun = cause === 'worker_lost' ? timeoutMs - HEARTBEAT_TIMEOUT_MS : stillRuns ? timeoutMs : 0;
     const settledAt = Math.max(moment.now + mayStillRun + settleTimeMs, call.doubt?.settledAt ?? 0);
     call.doubt = { cause, settledAt };
   }
   if (attempt >= retry.maximumAttempts) refuse(call, 'unavailable', say.unavailable(call.tool, said));
   else call.phase = { name: 'backing_off', until: moment.now + backoff(retry, attempt) };
+}
+
+/** A run that ends with activities in flight never learns their results. The next run repeats all but the writes. */
+export function abandonAttempts(moment: Moment): void {
+  for (const call of moment.state.calls) {
+    const delegation = inPhase(call, 'delegated');
+    if (delegation?.childId && !delegation.detachedAt)
+      Object.assign(delegation, { detachedAt: moment.now, mayHaveEnded: true });
+    if (call.plan.effect === 'read' || !inPhase(call, 'running')?.attemptStarted) continue;
+    takeWriteFailure(moment, call, { doubt: 'timeout', stillRuns: true });
+  }
 }
 
 const giveUp = (call: Call) => answerWith(call, { outcome: 'unknown', content: say.unknownOutcome(call.tool) });

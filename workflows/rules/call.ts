@@ -11,6 +11,17 @@ export type Answer = { outcome: CallOutcome; content: HeldContent; note?: string
 /** Until `settledAt` an attempt may still be at work, so "not applied" proves nothing if it was `askedEarly`. */
 export type Doubt = { cause: DoubtCause; settledAt: number; askedEarly?: boolean };
 
+interface Delegation {
+  task: string;
+  childId?: string;
+  /** The sub-agent's unknown writes that this conversation now owns, by the sub-agent's ids. */
+  takenOver: { id: string; tool: string }[];
+  /** Set once the sub-agent is to outlive the run that started it. `told` is a tag of the inheritance that it has. */
+  detachedAt?: number;
+  told?: string;
+  mayHaveEnded?: boolean;
+}
+
 export type Phase =
   /** After an edit, the editor has already been told the id of the next approval. */
   | { name: 'checking'; nextApprovalId?: string }
@@ -19,12 +30,11 @@ export type Phase =
   /** The model has repeated a call of a polled tool, and it is not due yet. */
   | { name: 'awaiting_poll' }
   | { name: 'queued' }
-  | { name: 'running' }
+  | { name: 'running'; attemptStarted?: boolean }
   | { name: 'backing_off'; until: number }
   /** The backend is being asked. If the attempt was not applied, the call goes on with `next`. */
   | { name: 'in_doubt'; doubt: Doubt; next: Phase }
-  /** `takenOver` are the sub-agent's unknown writes that this conversation now owns, by the sub-agent's ids. */
-  | { name: 'delegated'; task: string; childId?: string; takenOver: { id: string; tool: string }[] }
+  | ({ name: 'delegated' } & Delegation)
   /** A definite no, from the tool or from people. It becomes the answer unless an earlier attempt is in doubt. */
   | { name: 'refused'; answer: Answer }
   | { name: 'answered'; answer: Answer };
@@ -51,6 +61,8 @@ export interface Call {
   edit?: { replaces?: string };
   /** The model was told "waiting for approval", so the outcome gets a turn of its own. */
   background?: boolean;
+  /** Its reply has a call that runs alone, so the reply's calls do not pass one that waits for people. */
+  keepsOrder?: boolean;
   stopped?: { resetRuledOut: boolean };
   /** The log's length when the call took the concurrency slot that it holds. */
   runningSince?: number;

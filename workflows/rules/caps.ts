@@ -1,9 +1,6 @@
-import { type HeldContent, isAttachment } from '../../contract/content.ts';
-import { say } from '../../contract/sentences.ts';
-import { tag } from '../../contract/tags.ts';
 import type { Ending } from '../../contract/turns.ts';
 import { addUsage, type Caps, type Spend, totalTokens, type Usage } from '../../contract/usage.ts';
-import { type CapName, remember, type State, type Turn } from './state.ts';
+import type { CapName, State, Turn } from './state.ts';
 
 const MEASURES: (keyof Spend)[] = ['rounds', 'calls', 'tokens', 'dollars'];
 
@@ -51,20 +48,3 @@ export const limitReached = (cap: CapName): Ending => ({
   reason: cap,
   detail: `The limit on ${describeCap(cap)} was reached.`,
 });
-
-/** Counts rounds in which a call gave the result that it gave last time. Returns what to tell the model, if anything. */
-export function countRepeat(turn: Turn, limit: number, fingerprint: string, content: HeldContent): string | undefined {
-  const result = isAttachment(content) ? (content.hash ?? `${content.bytes} bytes`) : tag(JSON.stringify(content));
-  const round = turn.spend.rounds;
-  const seen = turn.repeats.find((one) => one.fingerprint === fingerprint);
-  if (seen?.result !== result) {
-    turn.repeats = turn.repeats.filter((one) => one !== seen);
-    remember(turn.repeats, { fingerprint, result, times: 1, round });
-    return undefined;
-  }
-  if (seen.round !== round) Object.assign(seen, { round, times: seen.times + 1 });
-  if (seen.times < limit) return undefined;
-  if (seen.times === limit) return say.sameResultWarning(limit);
-  turn.cap ??= 'repeats';
-  return say.sameResultStop;
-}

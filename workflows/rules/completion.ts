@@ -3,11 +3,12 @@ import { say } from '../../contract/sentences.ts';
 import { jsonBytes } from '../../contract/sizes.ts';
 import { argumentsOf, maskedArguments } from './approvals.ts';
 import { type Answer, type Call, ofCall } from './call.ts';
-import { countRepeat } from './caps.ts';
+import { keepDenials } from './denials.ts';
 import { record } from './log.ts';
 import { finishPoll } from './polling.ts';
+import { countRepeat, countWrite } from './repeats.ts';
 import type { Moment, State, Turn } from './state.ts';
-import { enqueueTurn } from './turns.ts';
+import { enqueueTurn, REPORT_PREFIX } from './turns.ts';
 import { addUnknownWrite } from './unknown-writes.ts';
 
 /** A larger first result is pointed to, not kept in the state. */
@@ -21,8 +22,11 @@ const asGiven = ({ plan }: Call): string => plan.asked ?? plan.fingerprint;
 /** After a write, the writes that had finished before it began may be asked for again, and reads may repeat. */
 function noteWrite(state: State, turn: Turn, call: Call, { outcome, content }: Answer): void {
   const { fingerprint } = call.plan;
-  turn.written = turn.written.filter((earlier) => earlier.at >= (call.runningSince ?? 0));
-  turn.repeats = turn.repeats.filter((repeat) => repeat.fingerprint === asGiven(call));
+  // Writes of one reply count as side by side, whichever got a slot first, unless their order was fixed.
+  const isInOrder = call.background || call.plan.alone || state.policy?.concurrency === 1;
+  const began = (isInOrder ? undefined : turn.uncounted?.since) ?? call.runningSince ?? 0;
+  turn.written = turn.written.filter((earlier) => earlier.at >= began);
+  countWrite(turn, asGiven(call));
   // An unknown write is blocked until it is settled, and then counts as written unless it was not applied.
   // A sub-agent never learns how its parent's operator settled one.
   if (outcome !== 'ok' && state.parent) return;
@@ -32,7 +36,7 @@ function noteWrite(state: State, turn: Turn, call: Call, { outcome, content }: A
   }
 }
 
-export const reportTurnId = (call: Call): string | undefined => (call.background ? `report:${call.id}` : undefined);
+export const reportTurnId = (call: Call): string | undefined => (call.background ? REPORT_PREFIX + call.id : undefined);
 
 /** Gives a call its one result. While there is doubt that result is "unknown", whatever else has happened since. */
 export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
@@ -55,6 +59,12 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   }
   if (turn && plan.effect !== 'read' && (outcome === 'ok' || outcome === 'unknown'))
     noteWrite(state, turn, call, answer);
+  if (outcome === 'denied') {
+    keepDenials(
+      state,
+      [plan.fingerprint, ...call.askedAs].map((fingerprint) => ({ fingerprint, text: String(content) })),
+    );
+  }
   const polled = turn && finishPoll(turn, call, answer, moment.now);
   const repeated = turn && !report && !polled && countRepeat(turn, state.policy?.repeats ?? 0, asGiven(call), content);
   const note = joined(answer.note, call.edit && say.edited(argumentsOf(call)), repeated);

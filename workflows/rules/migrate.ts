@@ -15,7 +15,7 @@ interface CallV1 extends Omit<Call, 'phase' | 'duplicateCallIds' | 'edit' | 'sto
   refusal?: Answer;
 }
 
-interface StateV1 extends Omit<State, 'version' | 'calls' | 'turn'> {
+interface StateV1 extends Omit<State, 'version' | 'calls' | 'turn' | 'denials'> {
   version: 1;
   calls: CallV1[];
   turn?: Omit<Turn, 'phase'> & { opened?: boolean };
@@ -50,7 +50,8 @@ export function migrate(carried: CarriedState): State {
     throw new Error('This conversation was carried on by a newer Steadyhand. Upgrade this worker.');
   }
   if (carried.version === STATE_VERSION) return carried;
-  const state: State = { ...carried, version: STATE_VERSION, calls: carried.calls.map(migrateCall), turn: undefined };
+  const calls = carried.calls.map(migrateCall);
+  const state: State = { ...carried, version: STATE_VERSION, calls, turn: undefined, denials: [] };
   if (!carried.turn) return state;
   const { opened, ...turn } = carried.turn;
   return { ...state, turn: { ...turn, phase: { name: opened ? 'calling' : 'opening' } } };

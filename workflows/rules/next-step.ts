@@ -17,6 +17,8 @@ export function nextCallStep(state: State, call: Call): CallStep {
   if (phase.name === 'answered') return { kind: 'finish', answer: phase.answer };
   if (phase.name === 'awaiting_approval') return { kind: 'get_approval' };
   if (phase.name === 'in_doubt') return { kind: 'resolve_doubt' };
+  // A sub-agent that has started is passed an interrupt, and ends by itself.
+  if (phase.name === 'delegated' && phase.childId) return { kind: 'delegate', phase };
   if (phase.name === 'refused') return stepToStop(call, phase.answer);
   const reason = reasonNotToRun(state, call);
   if (reason) return stepToStop(call, reason);

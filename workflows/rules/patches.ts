@@ -6,4 +6,18 @@ export type Patch =
   /** A message may hold `search_result` and `container_upload` blocks. Release 1 refused it. */
   | 'more-message-blocks'
   /** `approval_settled` notices say who and why, which counts towards the size at which old notices give way. */
-  | 'settled-by-in-notices';
+  | 'settled-by-in-notices'
+  /** A call that runs alone also waits for the approvals of its reply's earlier calls. */
+  | 'alone-keeps-order'
+  /** A call that was denied is not put to people again until the user has spoken. */
+  | 'denials-stand'
+  /** The guards against repeats do not depend on the order in which a reply's calls finish. */
+  | 'count-repeats-by-round'
+  /** A signal with a field past the depth limit is refused under its own id. */
+  | 'depth-limit'
+  /** A sub-agent that can write starts only after a check for a reset. */
+  | 'check-reset-before-sub-agent'
+  /** A run continues as new beside sub-agents, and whatever it is doing once it is critically full. */
+  | 'continue-while-busy'
+  /** Each task that begins while a local activity runs sends a command. */
+  | 'timer-in-every-task';

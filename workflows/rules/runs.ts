@@ -1,9 +1,13 @@
 import type { Opened } from '../../contract/activities.ts';
 import type { SegmentRef } from '../../contract/log.ts';
-import { readSealedToken } from '../../contract/signal-input.ts';
+import { hasDeepField, readSealedToken, unlessTooDeep, withoutDeepFields } from '../../contract/signal-input.ts';
 import { record, tailStart } from './log.ts';
 import type { Moment, State, Turn } from './state.ts';
 import { close, receiveMessage } from './turns.ts';
+
+/** Every signal passes here first. Release 1 dropped a payload whole, and only past a greater depth. */
+export const withinDepth = ({ patched }: Moment, payload: unknown): unknown =>
+  hasDeepField(payload) && patched('depth-limit') ? withoutDeepFields(payload) : unlessTooDeep(payload);
 
 export function beginRun(moment: Moment, runId: string, question: unknown): void {
   const { state } = moment;

@@ -1,5 +1,5 @@
 import type { Cursor } from '../../contract/activities.ts';
-import type { ApprovalOutcome, Decision } from '../../contract/approvals.ts';
+import type { ApprovalOutcome, Decision, Denial } from '../../contract/approvals.ts';
 import type { HeldContent } from '../../contract/content.ts';
 import type { ConversationInput, Parent, Problem } from '../../contract/conversations.ts';
 import type { CloseReason, LogEntry, SegmentRef } from '../../contract/log.ts';
@@ -27,6 +27,8 @@ export interface QueuedTurn {
 
 export type CapName = keyof Spend | `conversation_${keyof Spend}` | 'repeats';
 
+export type Repeat = { fingerprint: string; result: string; times: number; round: number };
+
 export interface Turn extends QueuedTurn {
   number: number;
   startedAt: number;
@@ -46,7 +48,9 @@ export interface Turn extends QueuedTurn {
   /** Writes that succeeded with no other write since. */
   written: { fingerprint: string; callId: string; at: number; content?: HeldContent }[];
   /** How often each recent call has given the same result. */
-  repeats: { fingerprint: string; result: string; times: number; round: number }[];
+  repeats: Repeat[];
+  /** The results and writes of this round, while they wait to be counted together. `since` is where it began in the log. */
+  uncounted?: { since: number; results: Repeat[]; writes: string[] };
   /** How often each call of a polled tool was made, and when the last one ended. */
   polls?: { fingerprint: string; times: number; lastAt: number }[];
 }
@@ -81,6 +85,8 @@ export interface State {
   remarks: string[];
   calls: Call[];
   unknownWrites: UnknownWrite[];
+  /** What people have denied since the user's last message. */
+  denials: Denial[];
   /** Decisions that wait for an edit to be checked. `inexactAt` is the path of a number that decoding changed. */
   decisions: (Decision & { decisionId: string; inexactAt?: string })[];
   /** Recent ids of decisions and settlements, and recent outcomes of approvals and unknown writes. */
@@ -119,6 +125,7 @@ export function initialState(input: ConversationInput, id: string, seed: string,
     remarks: [],
     calls: [],
     unknownWrites: [],
+    denials: [],
     decisions: [],
     handled: [],
     settled: [],

@@ -4,10 +4,12 @@ import type { ConversationInput, ConversationOutput, Inheritance } from '../../c
 import { say } from '../../contract/sentences.ts';
 import { readSealedToken } from '../../contract/signal-input.ts';
 import { cut } from '../../contract/sizes.ts';
+import { tag } from '../../contract/tags.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
-import { type Answer, answerWith, type Call, inPhase, type PhaseOf } from './call.ts';
+import { type Answer, answerWith, type Call, inPhase, ofCall, type PhaseOf } from './call.ts';
 import { charge, shareOfBudget } from './caps.ts';
 import { reportTurnId } from './completion.ts';
+import { denialsOf, keepDenials } from './denials.ts';
 import type { Moment, State } from './state.ts';
 import { addUnknownWrite, blockers } from './unknown-writes.ts';
 
@@ -18,8 +20,11 @@ const ANSWER_CHARACTERS = 20_000;
 export const inheritance = (state: State, call: Call): Inheritance => ({
   blockers: blockers(state),
   takenOver: inPhase(call, 'delegated')?.takenOver.map(({ id }) => id) ?? [],
+  detachedAt: inPhase(call, 'delegated')?.detachedAt,
   sealedToken: state.sealedToken,
 });
+
+export const tagOf = (given: Inheritance): string => tag(JSON.stringify(given));
 
 /** A write is let go by the very signal that brings the parent's block for it, so it is never unblocked in between. */
 export function inherit({ state }: Moment, payload: unknown): void {
@@ -27,6 +32,7 @@ export function inherit({ state }: Moment, payload: unknown): void {
   const takenOver = [payload.takenOver].flat();
   state.parent.blockers = payload.blockers.filter(isRecord) as Inheritance['blockers'];
   state.unknownWrites = state.unknownWrites.filter(({ id }) => !takenOver.includes(id));
+  if (typeof payload.detachedAt === 'number') state.parent.detachedAt = payload.detachedAt;
   state.sealedToken = readSealedToken(payload.sealedToken);
 }
 
@@ -38,9 +44,31 @@ function takeOver(moment: Moment, call: Call, write: UnknownWrite): void {
   addUnknownWrite(moment, { ...write, turnId: reportTurnId(call) ?? call.turnId });
 }
 
+const callOfChild = (state: State, id: unknown): Call | undefined =>
+  state.calls.find((call) => id !== undefined && inPhase(call, 'delegated')?.childId === id);
+
+export function receiveEnd({ state }: Moment, childId: unknown): void {
+  const phase = callOfChild(state, childId)?.phase;
+  if (phase?.name === 'delegated') phase.mayHaveEnded = true;
+}
+
+export function detach({ state, now }: Moment, call: Call, phase: Delegated): Inheritance {
+  phase.detachedAt ??= now;
+  return inheritance(state, call);
+}
+
+export function takeDetachment(phase: Delegated, given: Inheritance, wasDelivered: boolean): void {
+  phase.told = tagOf(given);
+  phase.mayHaveEnded ||= !wasDelivered;
+}
+
+export function beginCheck(phase: Delegated): void {
+  phase.mayHaveEnded = false;
+}
+
 export function receiveHandover(moment: Moment, payload: unknown): void {
   if (!isRecord(payload) || typeof payload.id !== 'string' || typeof payload.tool !== 'string') return;
-  const call = moment.state.calls.find((one) => inPhase(one, 'delegated')?.childId === (payload.conversationId ?? ''));
+  const call = callOfChild(moment.state, payload.conversationId);
   if (call) takeOver(moment, call, payload as unknown as UnknownWrite);
 }
 
@@ -62,11 +90,12 @@ export function beginDelegation(state: State, call: Call, phase: Delegated, uuid
   const { id, user, parent, calls } = state;
   const budget = shareOfBudget(state, calls.filter((other) => other.plan.subAgent).length);
   const [rootId, seed] = [parent?.rootId ?? id, `${call.seed}/${call.plan.fingerprint}`];
+  const origin = { call: { ...ofCall(call), idempotencyKey: call.plan.idempotencyKey }, denials: denialsOf(state) };
   const input: ConversationInput = {
     agent: call.plan.subAgent ?? call.tool,
     user,
     question: { messageId: 'task', content: phase.task, traceparent: call.traceparent },
-    parent: { ...inheritance(state, call), id, rootId, depth: depthLeft(state) - 1, budget, seed },
+    parent: { ...inheritance(state, call), id, rootId, depth: depthLeft(state) - 1, budget, seed, ...origin },
   };
   phase.childId = `${id}/${call.tool}-${uuid.slice(0, 8)}`;
   return { workflowId: phase.childId, input };
@@ -85,11 +114,12 @@ export function takeOutput(
   moment: Moment,
   call: Call,
   phase: Delegated,
-  { result, spend }: ConversationOutput,
+  { result, spend, denials = [] }: ConversationOutput,
 ): Answer {
   const { state } = moment;
   const turn = call.background ? undefined : state.turn;
   charge(state, turn, result?.usage, { ...spend, rounds: 0 });
+  keepDenials(state, denials);
   if (turn) turn.signInRequired ??= result?.signInRequired;
   for (const write of result?.unknownWrites ?? []) takeOver(moment, call, write);
   const unknown = phase.takenOver.map(({ tool }) => tool);

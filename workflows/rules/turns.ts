@@ -9,7 +9,11 @@ import { settleApproval } from './approvals.ts';
 import type { Call } from './call.ts';
 import { capReached } from './caps.ts';
 import { record } from './log.ts';
+import { endCounting } from './repeats.ts';
 import { type Moment, noSpend, type QueuedTurn, remember, type State, type Turn } from './state.ts';
+
+/** Begins the id of a turn that reports a background call, and that the user did not ask for. */
+export const REPORT_PREFIX = 'report:';
 
 export const noSetbacks = (): Turn['setbacks'] => ({ dropped: 0, cutOffs: 0, compactions: 0 });
 
@@ -18,6 +22,7 @@ function beginNextTurn(moment: Moment): void {
   const { state } = moment;
   const next = state.turn ? undefined : state.queue.shift();
   if (!next) return;
+  if (!next.id.startsWith(REPORT_PREFIX)) state.denials = [];
   state.turn = {
     ...next,
     number: ++state.turnCount,
@@ -103,6 +108,7 @@ export function continueTurn(turn: Turn, ending: Ending | undefined): void {
 }
 
 export function endRound(state: State, turn: Turn): void {
+  endCounting(turn);
   turn.cap ??= capReached(state, turn, ['tokens', 'dollars']);
   turn.phase = { name: 'asking' };
 }

@@ -4,7 +4,7 @@ import { LATE_QUERY, WORKFLOWS } from '../../contract/names.ts';
 type Job = NonNullable<ActivateInput['activation']['jobs']>[number];
 
 /** Local activities and cancellations can be resolved within a task. These jobs only ever begin one. */
-const beginsTask = ({ resolveActivity: activity, ...job }: Job): boolean =>
+export const beginsTask = ({ resolveActivity: activity, ...job }: Job): boolean =>
   Boolean(
     job.signalWorkflow ??
       job.fireTimer ??

@@ -32,13 +32,16 @@ export function replyOf(said, more = {}) {
 }
 
 /** The results of the activities that only keep house. Nothing is sealed, so the whole log stays readable. */
-export function routineResult({ run, command: { name, input } }, policy) {
+export function routineResult({ run, command: { name, input } }, policy, temporal) {
+  const end = temporal?.runs.get(input)?.end;
   const setup = input?.needsSetup ? { system: '', tools: [] } : undefined;
   return {
     'steadyhand.open': { value: { policy, setup } },
     'steadyhand.runId': { value: run.runId },
     'steadyhand.seal': { value: { sealed: [], runId: run.runId } },
     'steadyhand.release': {},
+    'steadyhand.isOpen': { value: !end },
+    'steadyhand.outputOf': { value: end ? { output: end.result } : 'running' },
   }[name];
 }
 
@@ -76,7 +79,7 @@ export function memoryConversation({ policy = {}, user = { id: 'u' }, input = { 
       const item = temporal.pending.find((one) => one.command.name === 'steadyhand.notify' || routineResult(one));
       if (!item) return;
       if (item.command.name === 'steadyhand.notify') notices.push(item.command.input);
-      temporal.end(item, routineResult(item, { ...POLICY, ...policy }) ?? {});
+      temporal.end(item, routineResult(item, { ...POLICY, ...policy }, temporal) ?? {});
     }
   }
 

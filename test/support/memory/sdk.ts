@@ -33,7 +33,7 @@ let scope;
 /** A scope covers what its function starts before its first `await`, which is all that the workflow relies on. */
 export class CancellationScope {
   started = [];
-  static current = () => ({ cancelRequested: run().cancellation.promise });
+  static current = () => run().root;
   static nonCancellable = (work) => work();
 
   run(work) {
@@ -105,6 +105,7 @@ export function upsertSearchAttributes(attributes) {
   run().commands.push({ kind: 'attributes', input: copy(attributes) });
 }
 
+export const getActivator = run;
 export const workflowInfo = () => run().info;
 export const patched = (id) => host.patched(id);
 export const uuid4 = () => Math.random().toString(16).slice(2).padEnd(12, '0');
@@ -116,6 +117,7 @@ export const setCurrentDetails = (details) => Object.assign(run(), { details });
 export const allHandlersFinished = () => true;
 
 const ignore = () => {};
+export const upsertMemo = ignore;
 export const log = { debug: ignore, info: ignore, warn: ignore };
 export const proxySinks = () => ({ steadyhand: { traceTurn: ignore } });
 export const metricMeter = { createCounter: () => ({ add: ignore }), createHistogram: () => ({ record: ignore }) };
@@ -130,6 +132,7 @@ export function apply(workflow, { kind, command, name, value, failure }) {
   const own = run();
   if (kind === 'start') {
     own.cancellation = deferred();
+    own.root = { cancelRequested: own.cancellation.promise };
     workflow(copy(value)).then(
       (result) => own.commands.push({ kind: 'complete', result: copy(result) }),
       (error) => {
@@ -138,8 +141,10 @@ export function apply(workflow, { kind, command, name, value, failure }) {
       },
     );
   } else if (kind === 'signal') own.onSignal(name, copy(value));
-  else if (kind === 'cancel') own.cancellation.reject(new CancelledFailure('Cancelled'));
-  else {
+  else if (kind === 'cancel') {
+    own.root.consideredCancelled = true;
+    own.cancellation.reject(new CancelledFailure('Cancelled'));
+  } else {
     const waiter = own.waiters.get(command);
     own.waiters.delete(command);
     if (failure) waiter?.reject(toFailure(failure));

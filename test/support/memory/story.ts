@@ -110,6 +110,9 @@ export class Player {
     else if (kind < 26) signal('interrupt');
     else if (kind < 28) this.#settle();
     else if (kind < 30) signal(this.#pick(['refresh', 'token', 'decision', 'message', 'handover']), [kind]);
+    // Refused signals have filled the run to Temporal's limits.
+    else if (kind === 31 && this.#below(2) === 1)
+      this.#pick([...temporal.runs.values()]).info.historySize += 20 * 2 ** 20;
     else if (kind === 30 && this.#resets) this.#pick([...temporal.runs.values()]).runId += '-reset';
     else if (this.#below(4) === 3) this.#pick([() => signal('close'), () => temporal.cancel('c')])();
   }
@@ -137,7 +140,7 @@ export class Player {
   #endActivity(item) {
     // The entries that a run is about to shed are read first.
     if (item.command.name === 'steadyhand.seal') this.log(item.run.id);
-    this.temporal.end(item, routineResult(item, this.#policy) ?? this.#outcomeOf(item));
+    this.temporal.end(item, routineResult(item, this.#policy, this.temporal) ?? this.#outcomeOf(item));
   }
 
   #outcomeOf({ run, command: { name, input, options } }) {

@@ -9,7 +9,8 @@ const RUN_MICROTASKS = new Script('');
 /** The conversation workflow of a built package as a script, with sdk.ts in place of Temporal's SDK. */
 export function workflowCode(module = 'dist/workflows/conversation/conversation.js') {
   const contents = `export * from ${JSON.stringify(resolve(module))}; export { apply } from '@temporalio/workflow';`;
-  const options = { bundle: true, write: false, globalName: 'loaded', alias: { '@temporalio/workflow': SDK } };
+  const alias = { '@temporalio/workflow': SDK, '@temporalio/workflow/lib/global-attributes': SDK };
+  const options = { bundle: true, write: false, globalName: 'loaded', alias };
   return buildSync({ ...options, stdin: { contents, resolveDir: '.' } }).outputFiles[0].text;
 }
 
@@ -76,6 +77,10 @@ export class MemoryTemporal {
   end(item, outcome) {
     this.pending = this.pending.filter((other) => other !== item);
     item.run.events.push({ command: item.command, ...outcome });
+  }
+
+  terminate(id) {
+    this.#close(this.runs.get(id), { kind: 'terminated' });
   }
 
   advance(ms) {
@@ -148,7 +153,7 @@ export class MemoryTemporal {
       this.runs.get(run.id).events.push(...run.events.filter(({ kind }) => kind === 'signal' || kind === 'cancel'));
     } else {
       const outcome = end.kind === 'complete' ? { value: end.result } : { failure: {} };
-      run.parent?.run.events.push({ command: run.parent.command, ...outcome });
+      if (run.parent && !run.parent.run.end) run.parent.run.events.push({ command: run.parent.command, ...outcome });
     }
   }
 }
