@@ -75,7 +75,9 @@ class Outbox {
       return await this.#send(message, number);
     } catch (error) {
       if (hasCode(error, 'no_server')) this.#unreachable = { error, upTo: this.#numbered };
-      if (!hasCode(error, 'no_server', 'no_worker', 'overloaded', 'temporal_error')) throw error;
+      const isRefusal = hasCode(error, 'busy', 'queue_full', 'closed', 'invalid_argument', 'not_found');
+      // Closing the client throws `closed` too, perhaps after the signal has gone.
+      if (!(error instanceof SteadyhandError) || (isRefusal && error !== this.#temporal.closed.reason)) throw error;
       throw new SteadyhandError(error.code, error.message, { cause: error.cause, messageId: message.messageId });
     }
   }
