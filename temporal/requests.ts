@@ -15,8 +15,9 @@ export const CALL_TIMEOUT_MS = 10_000;
 
 /** Like `explain`, with what is known of the connection: a server that is connected is slow, not missing. */
 export function explainRequest(temporal: TemporalAccess, error: unknown, conversationId?: string): unknown {
-  if (temporal.closed?.aborted) return temporal.closed.reason;
   const explained = explain(error, temporal.settings, conversationId);
+  // A request on a closed connection fails in gRPC's own words.
+  if (temporal.closed?.aborted && !hasCode(explained, 'no_server')) return temporal.closed.reason;
   if (!hasCode(explained, 'no_server') || !temporal.isConnected?.()) return explained;
   return overloaded(
     `Temporal at ${temporal.settings.connection.address} is connected, but did not answer in time`,

@@ -131,3 +131,26 @@ test("the client of release 1 drives today's worker", async () => {
   expect(await types(chat.audit())).toEqual(expect.arrayContaining(['approval_settled', 'call_finished']));
   expect(await types(chat.events())).toEqual(expect.arrayContaining(['approval_requested', 'turn_finished']));
 });
+
+test('the doubtful writes of a conversation that was terminated under release 1 can be settled', async () => {
+  const temporal = { address: process.env.STEADYHAND_TEST_ADDRESS, taskQueue: `upgrade-${randomUUID()}`, tls: false };
+  const [old, client] = await Promise.all([oldWorker(temporal), oldClient(temporal)]);
+  const chat = await client.conversations.start({ agent: 'clerk', user });
+  await chat.send(
+    asking(['wire', { order: 'a', firstAttempt: 'lost' }], ['pay', { order: 'b', firstAttempt: 'lost' }]),
+  );
+  await eventually(async () =>
+    expect([old.reported('asked'), (await chat.state()).unknownWrites.length]).toEqual([['b'], 1]),
+  );
+  await client.temporal.workflow.getHandle(chat.id).terminate();
+  await old.stop();
+
+  await using env = await testAgent(shop({ commit: () => {} }), { temporal, script });
+  const listed = () => collect(env.client.unknownWrites.list());
+  await eventually(async () => expect((await listed()).map(({ cause }) => cause)).toEqual(['error', 'terminated']));
+  for (const { id } of await listed()) {
+    const result = await env.client.unknownWrites.settle(id, { outcome: 'not_applied', operator: { id: 'ops' } });
+    expect(result.status).toBe('recorded');
+  }
+  expect(await listed()).toEqual([]);
+});

@@ -203,6 +203,14 @@ describe.concurrent('operators', () => {
     expect(ranWith('denied')).toEqual([]);
   });
 
+  test("a terminated conversation's unknown write is settled too", async () => {
+    const conversation = await env.start();
+    const [write] = (await (await conversation.send('use lose {}')).result()).unknownWrites;
+    await env.client.temporal.workflow.getHandle(conversation.id).terminate();
+    expect((await json('writes', 'settle', write.id, '--outcome', 'applied', '--as', 'op')).status).toBe('recorded');
+    expect((await conversation.state()).unknownWrites).toEqual([]);
+  });
+
   test('an unknown write is listed and settled, and then its conversation can be refreshed and deleted', async () => {
     const conversation = await env.start({ user: { tenant: 'doubt' } });
     const { id } = conversation;
