@@ -53,7 +53,8 @@ test.concurrent.for([
     await expect
       .poll(async () => {
         const details = (await describe()).pendingActivities[0]?.heartbeatDetails?.payloads?.[0];
-        return details?.data?.length > 80 && heartbeats.push(details);
+        // A shorter one holds only the tokens spent, and no text yet.
+        return details?.data?.length > 200 && heartbeats.push(details);
       })
       .toBeTruthy();
     expect((await turn.result()).text).toContain(MARK);
