@@ -102,6 +102,14 @@ describe('large images', () => {
     expect(chat.sent()).not.toContain(say.olderImage);
   });
 
+  test("the scripted API does not measure a test's made-up bytes", () => {
+    const starts = { png: '89504e470d0a1a0a', gif: '47494638', jpeg: 'ffd8ff', webp: '524946460000000057454250' };
+    for (const filler of ['c1', 'ff', '7f']) {
+      const content = Object.entries(starts).map(([type, start]) => image(type, start + filler.repeat(100_000)));
+      expect(transcriptProblems([{ role: 'user', content }])).toEqual([]);
+    }
+  });
+
   test.for([
     ['PNG', png],
     ['GIF', (side) => image('gif', `474946383961${littleEndian(side, 2)}0100`)],
