@@ -75,10 +75,10 @@ export function abandonAttempts(moment: Moment): void {
 
 const giveUp = (call: Call) => answerWith(call, { outcome: 'unknown', content: say.unknownOutcome(call.tool) });
 
-/** Without `reconcile` there is nobody to ask. */
+/** Without `reconcile` there is nobody to ask, and it could not find an attempt that had another key. */
 export function enterDoubt(call: Call): void {
   const { doubt, phase } = call;
-  if (call.plan.settleTimeMs === undefined) giveUp(call);
+  if (call.plan.settleTimeMs === undefined || call.triedAs) giveUp(call);
   else if (doubt && phase.name !== 'in_doubt') call.phase = { name: 'in_doubt', doubt: { ...doubt }, next: phase };
 }
 

@@ -3,7 +3,7 @@ import type { HeldContent } from '../../contract/content.ts';
 import type { CallOutcome } from '../../contract/log.ts';
 import type { RunPlan } from '../../contract/plans.ts';
 import type { Approver } from '../../contract/user.ts';
-import type { DoubtCause } from '../../contract/writes.ts';
+import type { DoubtCause, UnknownWrite } from '../../contract/writes.ts';
 
 /** How a call ends, and what the model is told. */
 export type Answer = { outcome: CallOutcome; content: HeldContent; note?: string };
@@ -36,7 +36,7 @@ export type Phase =
   | { name: 'in_doubt'; doubt: Doubt; next: Phase }
   | ({ name: 'delegated' } & Delegation)
   /** A definite no, from the tool or from people. It becomes the answer unless an earlier attempt is in doubt. */
-  | { name: 'refused'; answer: Answer }
+  | { name: 'refused'; answer: Answer; mustRuleOutReset?: boolean }
   | { name: 'answered'; answer: Answer };
 
 export type PhaseOf<Name extends Phase['name']> = Extract<Phase, { name: Name }>;
@@ -70,6 +70,8 @@ export interface Call {
   replans: number;
   /** An attempt may have taken effect. A reset can find that out in any phase. */
   doubt?: Doubt;
+  /** What a reset's abandoned run tried, if that had another key, as after an edit. Only an operator can find it. */
+  triedAs?: Pick<UnknownWrite, 'input' | 'key' | 'idempotencyKey'>;
 }
 
 export const inPhase = <Name extends Phase['name']>({ phase }: Call, name: Name) =>

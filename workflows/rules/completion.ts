@@ -55,7 +55,8 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
     const { idempotencyKey = '', key } = plan;
     const turnId = report ?? call.turnId;
     const input = maskedArguments(call);
-    addUnknownWrite(moment, { ...ofCall(call), turnId, input, idempotencyKey, key, cause: doubt.cause });
+    const tried = call.triedAs ?? { input, idempotencyKey, key };
+    addUnknownWrite(moment, { ...ofCall(call), turnId, ...tried, cause: doubt.cause });
   }
   if (turn && plan.effect !== 'read' && (outcome === 'ok' || outcome === 'unknown'))
     noteWrite(state, turn, call, answer);

@@ -22,8 +22,8 @@ export function nextCallStep(state: State, call: Call): CallStep {
   if (phase.name === 'refused') return stepToStop(call, phase.answer);
   const reason = reasonNotToRun(state, call);
   if (reason) return stepToStop(call, reason);
-  // Only an idempotent write may be tried again while an earlier attempt is in doubt.
-  if (call.doubt && plan.effect !== 'idempotent-write') return { kind: 'resolve_doubt' };
+  // Only an idempotent write may be tried again, with the same key, while an earlier attempt is in doubt.
+  if (call.doubt && (plan.effect !== 'idempotent-write' || call.triedAs)) return { kind: 'resolve_doubt' };
   switch (phase.name) {
     case 'awaiting_poll':
       return { kind: 'await_poll' };
@@ -41,9 +41,10 @@ export function nextCallStep(state: State, call: Call): CallStep {
 }
 
 /** The model is told that a write was not made only when no attempt, even one that a reset forgot, may have made it. */
-function stepToStop({ doubt, stopped, plan }: Call, answer: Answer): CallStep {
+function stepToStop({ doubt, stopped, plan, phase }: Call, answer: Answer): CallStep {
   if (doubt) return { kind: 'resolve_doubt' };
   if (stopped && !stopped.resetRuledOut && plan.effect !== 'read') return { kind: 'rule_out_reset' };
+  if (phase.name === 'refused' && phase.mustRuleOutReset) return { kind: 'rule_out_reset' };
   return { kind: 'finish', answer };
 }
 

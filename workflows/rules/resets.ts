@@ -14,9 +14,12 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
   state.resetRunId = runId;
   record(moment, { type: 'reset', runId });
 
-  const doubted = (id: string) => forgotten?.some(({ callId }) => callId === id) ?? true;
   for (const call of state.calls) {
-    if (call.plan.effect === 'read' || !doubted(call.id)) continue;
+    const tried = forgotten?.find(({ callId }) => callId === call.id);
+    const { input, key, idempotencyKey } = tried ?? {};
+    if (idempotencyKey && idempotencyKey !== call.plan.idempotencyKey && moment.patched('reset-keeps-tried-key'))
+      call.triedAs = { input, idempotencyKey, key };
+    else if (call.plan.effect === 'read' || (forgotten && !tried)) continue;
     call.doubt = { cause: 'reset', settledAt: now + (call.plan.settleTimeMs ?? 0) + call.plan.timeoutMs };
   }
   for (const { callId, tool, input, key, idempotencyKey = '', turnId: forgottenTurnId } of forgotten ?? []) {
@@ -29,5 +32,6 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
 }
 
 export function ruleOutReset(call: Call): void {
-  call.stopped = { resetRuledOut: true };
+  if (call.stopped) call.stopped = { resetRuledOut: true };
+  if (call.phase.name === 'refused') call.phase.mustRuleOutReset = false;
 }
