@@ -12,7 +12,7 @@ import {
   overloaded,
 } from './failures.ts';
 import { stuckError } from './history.ts';
-import { CALL_TIMEOUT_MS, explainRequest, request, type TemporalAccess } from './requests.ts';
+import { CALL_TIMEOUT_MS, explainRequest, ownBackoff, request, type TemporalAccess } from './requests.ts';
 
 export { request, type TemporalAccess };
 
@@ -84,7 +84,9 @@ async function queryOnce<T>(
   let refusals = 0;
   for (;;) {
     try {
-      return await client.withDeadline(deadline, () => handle.query<T, unknown[]>(name, ...args));
+      return await ownBackoff.run(true, () =>
+        client.withDeadline(deadline, () => handle.query<T, unknown[]>(name, ...args)),
+      );
     } catch (error) {
       // The SDK's name for any query that a worker failed, as workflows/late-query.ts does. Encryption hides the reason.
       if (error instanceof QueryNotRegisteredError && ++refusals <= MAX_REFUSALS) {

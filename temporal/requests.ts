@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Client } from '@temporalio/client';
 import { explain, hasCode, overloaded } from './failures.ts';
 import type { Settings } from './settings.ts';
@@ -12,6 +13,9 @@ export interface TemporalAccess {
 }
 
 export const CALL_TIMEOUT_MS = 10_000;
+
+/** Set around the calls that wait by themselves when Temporal has no room for them, so the connection need not retry. */
+export const ownBackoff = new AsyncLocalStorage<true>();
 
 /** Like `explain`, with what is known of the connection: a server that is connected is slow, not missing. */
 export function explainRequest(temporal: TemporalAccess, error: unknown, conversationId?: string): unknown {

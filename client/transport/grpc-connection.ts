@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
 import { SteadyhandError } from '../../contract/errors.ts';
 import { explain, hasCode, isOverConcurrencyLimit, isQueryBufferFull, noServer } from '../../temporal/failures.ts';
+import { ownBackoff } from '../../temporal/requests.ts';
 import type { Settings } from '../../temporal/settings.ts';
 
 const CONNECT_TIMEOUT_MS = 4_000;
@@ -22,24 +23,23 @@ export async function openConnection(settings: Settings): Promise<OpenConnection
   const usual = defaultGrpcRetryOptions();
   let closing = false;
   let lastRetryAt = 0;
-  const retries = makeGrpcRetryInterceptor({
-    // Queries and long polls have their own ways of waiting for room.
-    retryableDecider: (attempt, status) =>
-      !closing &&
-      !isOverConcurrencyLimit(status) &&
-      !isQueryBufferFull(status) &&
-      usual.retryableDecider(attempt, status),
-    delayFunction(attempt, status) {
-      const delay = Math.min(usual.delayFunction(attempt, status), LONGEST_RETRY_WAIT_MS);
-      lastRetryAt = Math.max(lastRetryAt, Date.now() + delay);
-      return delay;
-    },
-  });
+  const retrying = (callerWaits: boolean) =>
+    makeGrpcRetryInterceptor({
+      retryableDecider(attempt, status) {
+        if (callerWaits && (isOverConcurrencyLimit(status) || isQueryBufferFull(status))) return false;
+        return !closing && usual.retryableDecider(attempt, status);
+      },
+      delayFunction(attempt, status) {
+        const delay = Math.min(usual.delayFunction(attempt, status), LONGEST_RETRY_WAIT_MS);
+        lastRetryAt = Math.max(lastRetryAt, Date.now() + delay);
+        return delay;
+      },
+    });
   const connection = Connection.lazy({
     ...settings.connection,
     connectTimeout: CONNECT_TIMEOUT_MS,
     channelArgs: CHANNEL,
-    interceptors: [retries],
+    interceptors: [(options, next) => retrying(ownBackoff.getStore() === true)(options, next)],
   });
   const close = async () => {
     closing = true;

@@ -5,6 +5,7 @@ import { SteadyhandError } from '../../contract/errors.ts';
 import { explain, GRPC, grpcFailure, hasCode } from '../../temporal/failures.ts';
 import { type HistoryEvent, isOpen, stuckError } from '../../temporal/history.ts';
 import { request, type TemporalAccess } from '../../temporal/queries.ts';
+import { ownBackoff } from '../../temporal/requests.ts';
 import { warn } from '../warn.ts';
 import { backoffMs } from './retry.ts';
 
@@ -111,7 +112,7 @@ export class Watcher {
         // The SDK never removes its listener from a signal, so each request gets one of its own.
         this.#request = new AbortController();
         const page = await client.withAbortSignal(this.#request.signal, () =>
-          client.workflowService.getWorkflowExecutionHistory(poll),
+          ownBackoff.run(true, () => client.workflowService.getWorkflowExecutionHistory(poll)),
         );
         refusals = 0;
         await this.#take(page, temporal, id);
