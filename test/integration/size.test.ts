@@ -134,7 +134,7 @@ describe.concurrent('continue-as-new', () => {
     const handle = await env.client.temporal.workflow.start('steadyhandConversation', {
       workflowId: randomUUID(),
       taskQueue: env.temporal.taskQueue,
-      args: [{ carried: { version: 2 } }],
+      args: [{ carried: { version: 1_000 } }],
     });
     const failure = async () =>
       (await handle.fetchHistory()).events.find((event) => event.workflowTaskFailedEventAttributes)
