@@ -61,11 +61,11 @@ export const quoteInexactNumbers = (json: string): string =>
 const holdsOthers = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 
 /** The first number in `value` for which `test` holds. The test also gets what `other` has in the same place. */
-function findNumber(value: unknown, other: unknown, test: (found: number | bigint, other: unknown) => boolean) {
+function findNumber(value: unknown, other: unknown, test: (found: number, other: unknown) => boolean) {
   const places = [{ value, other, path: '' }];
   const seen = new Set<unknown>();
   for (const place of places) {
-    if ((typeof place.value === 'number' || typeof place.value === 'bigint') && test(place.value, place.other))
+    if (typeof place.value === 'number' && test(place.value, place.other))
       return { path: place.path.replace(/^\./, '') };
     if (!holdsOthers(place.value) || seen.has(place.value)) continue;
     seen.add(place.value);
@@ -79,11 +79,7 @@ function findNumber(value: unknown, other: unknown, test: (found: number | bigin
 
 /** For a value whose text is gone: the first number that may have been rounded, unless `trusted` has it there too. */
 export const findUnsafeNumber = (value: unknown, trusted?: unknown): InexactNumber | undefined =>
-  findNumber(
-    value,
-    trusted,
-    (found, known) => !(Math.abs(Number(found)) <= Number.MAX_SAFE_INTEGER) && found !== known,
-  );
+  findNumber(value, trusted, (found, known) => !(Math.abs(found) <= Number.MAX_SAFE_INTEGER) && found !== known);
 
 /** The first number that JSON cannot spell. `NaN` and `Infinity` would be sent as `null`. */
 export const findUnsendableNumber = (value: unknown): InexactNumber | undefined =>

@@ -104,7 +104,7 @@ scenario(
     });
     await handle.signal('decision', json);
     const refusal = { status: 'invalid', detail: expect.stringMatching(/^rate is a number that cannot/) };
-    for (const rate of [Number.POSITIVE_INFINITY, 10n]) {
+    for (const rate of [Number.POSITIVE_INFINITY, Number.NaN]) {
       expect(await decide(approval, 'approve', finance(), { input: { rate } })).toMatchObject(refusal);
     }
     await decide(approval, 'deny', finance());
