@@ -2,13 +2,17 @@ import { activityInfo } from '@temporalio/activity';
 import { agentTool, defineAgent, defineConfig, defineTool, type ToolContext, ToolError } from 'steadyhand';
 import { z } from 'zod';
 import type { BackendRequest } from './backend.ts';
+import type { WorkerSettings } from './cluster.ts';
 import type { Arguments } from './record.ts';
+import { RELEASES, type Release } from './releases.ts';
 import { SETTLE_MS, TOOL_TIMEOUT_MS } from './timing.ts';
 
 /** Low enough that most conversations continue as new, many of them in mid-turn. */
 const EVENTS_PER_RUN = 70;
 
-export function bankConfig(backendUrl: string, { checksSources }: { checksSources: boolean }) {
+export function bankConfig({ backendUrl, release, guard }: WorkerSettings) {
+  const { speed, notes, hasCards } = RELEASES[release] as Release;
+  const { clerksAbove, confirmBillsAbove } = RELEASES[guard === 'new-rules' ? 0 : release] as Release;
   const post = (path: string, body: unknown, signal: AbortSignal) =>
     fetch(`${backendUrl}/${path}`, { method: 'POST', body: JSON.stringify(body), signal });
 
@@ -17,7 +21,8 @@ export function bankConfig(backendUrl: string, { checksSources }: { checksSource
     const bearer = String((await context.credentials()).bearer);
     // Counted from Temporal's clock, so that the deadline holds however long a starved worker took to get here.
     const deadline = activityInfo().currentAttemptScheduledTimestampMs + TOOL_TIMEOUT_MS;
-    const response = await post(path, { tool, bearer, callId, key, input, deadline } satisfies BackendRequest, signal);
+    const request: BackendRequest = { tool, bearer, callId, key, input, release, deadline };
+    const response = await post(path, request, signal);
     if (response.status === 402) throw new ToolError('The bank declined.');
     if (response.status === 429) throw new ToolError('The bank is busy.', { retry: true });
     if (!response.ok) throw new Error(`The bank answered ${response.status}.`);
@@ -38,11 +43,17 @@ export function bankConfig(backendUrl: string, { checksSources }: { checksSource
       return result.receipt ? ({ status: 'applied', result } as const) : ({ status: 'not_applied' } as const);
     },
   };
-  const ownAccount = checksSources ? { sources: { account: ['list_accounts'] } } : {};
+  const ownAccount = guard === 'sources' ? {} : { sources: { account: ['list_accounts'] } };
   const inputSchema = z.object({ ref: z.string(), cents: z.int().positive() });
 
   const sendLetter = defineTool({ ...basics('send_letter', 'write'), inputSchema, effect: 'write' });
-  const payBill = defineTool({ ...basics('pay_bill', 'write'), ...reconciling, inputSchema, effect: 'write' });
+  const payBill = defineTool({
+    ...basics('pay_bill', 'write'),
+    ...reconciling,
+    inputSchema,
+    effect: 'write',
+    approval: { by: 'user', when: ({ cents }) => cents > confirmBillsAbove },
+  });
   const refund = defineTool({
     ...basics('refund', 'write'),
     inputSchema,
@@ -64,17 +75,20 @@ export function bankConfig(backendUrl: string, { checksSources }: { checksSource
       inputSchema: z.object({ account: z.string(), long: z.boolean() }),
       effect: 'read',
     }),
-    defineTool({ ...basics('save_note', 'write'), inputSchema, effect: 'idempotent-write' }),
+    defineTool({ ...basics('save_note', 'write'), inputSchema, effect: notes }),
+    ...(hasCards
+      ? [defineTool({ ...basics('order_card', 'write'), ...reconciling, inputSchema, effect: 'write' })]
+      : []),
     defineTool({
       ...basics('transfer', 'write'),
       ...reconciling,
       ...ownAccount,
-      inputSchema: inputSchema.extend({ account: z.string() }),
+      inputSchema: inputSchema.extend({ account: z.string(), speed: z.string().default(speed) }),
       effect: 'write',
       approval: [
         { by: 'user' },
         { by: 'user', when: ({ cents }) => cents % 8 === 0, expiresIn: '1s' },
-        { by: { role: 'finance', count: 2 }, when: ({ cents }) => cents > 5000 },
+        { by: { role: 'finance', count: 2 }, when: ({ cents }) => cents > clerksAbove },
       ],
     }),
     sendLetter,

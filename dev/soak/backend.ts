@@ -5,6 +5,7 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Notice } from 'steadyhand';
 import { Dice } from './dice.ts';
+import { planOf } from './plan.ts';
 import type { Arguments, LedgerRow } from './record.ts';
 import type { Run } from './run.ts';
 import { LATEST_COMMIT_MS } from './timing.ts';
@@ -15,6 +16,7 @@ export interface BackendRequest {
   callId: string;
   key: string;
   input: Arguments;
+  release: number;
   deadline: number;
 }
 
@@ -32,10 +34,15 @@ const WRITE_FAULTS = {
   'drop, then commit': 5,
   'stall, then commit': 2,
 };
+/** What keeps a write in flight, or leaves it unknown, for a flood. */
+const FOR_FLOOD: Record<string, string> = {
+  'flood during a write': 'commit, then stall',
+  'flood of a closed conversation': 'commit, then error',
+};
 const STATUS: Record<string, number> = { decline: 402, busy: 429, error: 502 };
 
 /** A bank that fails often. It deduplicates only `save_note`, and never checks whose account it is given. */
-export async function startBackend({ seed, record, tally }: Run, onNotice: (notice: Notice) => void) {
+export async function startBackend({ seed, plan, record, tally, cues }: Run, onNotice: (notice: Notice) => void) {
   const tries = new Map<string, number>();
   const userOf = ({ bearer }: BackendRequest) => bearer.replace('credential-of-', '');
   const rowOf = ({ key }: BackendRequest) => record.ledger.find((row) => row.key === key);
@@ -53,18 +60,21 @@ export async function startBackend({ seed, record, tally }: Run, onNotice: (noti
   }
 
   function commit(request: BackendRequest): LedgerRow {
-    const { tool, callId, key, input } = request;
+    const { tool, callId, key, input, release } = request;
     const earlier = tool === 'save_note' && rowOf(request);
     if (earlier) return earlier;
     const receipt = `receipt-${record.ledger.length}`;
-    const row = { receipt, tool, userId: userOf(request), callId, key, input, at: performance.now() };
+    const row = { receipt, tool, userId: userOf(request), callId, key, input, release, at: performance.now() };
     record.ledger.push(row);
     return row;
   }
 
   async function write(request: BackendRequest, response: ServerResponse): Promise<unknown> {
     if (Date.now() > request.deadline) return fail('busy', response);
-    const [first = '', second] = draw(String(request.input.ref), WRITE_FAULTS).split(', then ');
+    const { id = '', flood } = planOf(plan, userOf(request)) ?? {};
+    cues.give(id, 'write begun');
+    const staged = request.tool === 'send_letter' && flood && FOR_FLOOD[flood.kind];
+    const [first = '', second] = (staged || draw(String(request.input.ref), WRITE_FAULTS)).split(', then ');
     if (first === 'none') return response.end(JSON.stringify({ receipt: commit(request).receipt }));
     if (first === 'commit') commit(request);
     if (second !== 'commit') return fail(second ?? first, response);

@@ -1,17 +1,31 @@
 // Holds a run's record against the promises. It imports nothing of Steadyhand, and restates the bank's rules itself.
 import { isDeepStrictEqual } from 'node:util';
-import { blocksIn, blocksOf, claimsIn, messageIdsIn } from './reading.ts';
+import { blocksIn, blocksOf, claimsIn, messageIdsIn, refOf, tasksRunIn } from './reading.ts';
 import type { LedgerRow, Message, ModelRequest, Person, SentDecision, SoakRecord } from './record.ts';
 
 type Violations = Iterable<string>;
 
+/** The amounts above which each release of the tools wants two clerks for a transfer, and the user for a bill. */
+const RULES = [
+  { transfer: 5000, bill: Infinity },
+  { transfer: 2000, bill: 2000 },
+  { transfer: 4000, bill: 6000 },
+];
+
+/** A run moves on at 20 MB whatever it is doing. The rest is for what arrives while it does. */
+const MAX_RUN_BYTES = 24 * 2 ** 20;
+
+const resetsOf = ({ resets }: SoakRecord, userId: string) =>
+  resets.filter(({ conversationId }) => conversationId === `c${userId.slice(1)}`);
+
 /** Everything that the model read, and each conversation's final transcript. */
 const viewsOf = ({ requests, conversations }: SoakRecord): ModelRequest[] => [
   ...requests,
-  ...conversations.map(({ user, transcript = [] }) => ({ userId: user.id, messages: transcript })),
+  ...conversations.map(({ user, transcript = [] }) => ({ userId: user.id, messages: transcript, at: Infinity })),
 ];
 
-const claimsOf = (record: SoakRecord) => viewsOf(record).flatMap(({ messages }) => claimsIn(messages));
+const claimsOf = (record: SoakRecord) =>
+  viewsOf(record).flatMap((view) => claimsIn(view.messages).map((claim) => ({ ...claim, view })));
 
 function groupBy<T>(items: T[], keyOf: (item: T) => unknown): Map<unknown, T[]> {
   const groups = new Map<unknown, T[]>();
@@ -25,7 +39,9 @@ function* duplicateWrites({ ledger }: SoakRecord): Violations {
   }
 }
 
-function isApproved({ tool, input, at }: LedgerRow, user: Person, decisions: SentDecision[]): boolean {
+const isDenial = ({ verdict, status }: SentDecision) => verdict === 'deny' && status === 'recorded';
+
+function isApproved({ tool, input, release, at }: LedgerRow, user: Person, decisions: SentDecision[]): boolean {
   const voters = decisions
     .filter((one) => one.verdict === 'approve' && one.at < at && isDeepStrictEqual(one.input, input))
     .filter(({ status = 'unconfirmed' }) => status === 'recorded' || status === 'unconfirmed')
@@ -35,7 +51,29 @@ function isApproved({ tool, input, at }: LedgerRow, user: Person, decisions: Sen
     voters.filter(({ id, roles }) => id !== user.id && roles?.includes('finance')).map(({ id }) => id),
   );
   if (tool === 'refund') return clerks.size >= 1;
-  return voters.some(({ id }) => id === user.id) && (Number(input.cents) <= 5000 || clerks.size >= 2);
+  const needsClerks = tool === 'transfer' && Number(input.cents) > (RULES[release]?.transfer ?? 0);
+  return voters.some(({ id }) => id === user.id) && (!needsClerks || clerks.size >= 2);
+}
+
+const needsApproval = ({ tool, input, release }: LedgerRow): boolean =>
+  tool === 'transfer' ||
+  tool === 'refund' ||
+  (tool === 'pay_bill' && Number(input.cents) > (RULES[release]?.bill ?? 0));
+
+/** A reset can forget an approval with its denial. The call then needs other approvals, asked for after the reset. */
+function standingDecisions(record: SoakRecord, row: LedgerRow, decisions: SentDecision[]): SentDecision[] {
+  const resets = resetsOf(record, row.userId).filter(({ at }) => at < row.at);
+  const firstSent = (id: string) => Math.min(...decisions.filter((one) => one.approvalId === id).map(({ at }) => at));
+  const denials = decisions.filter(isDenial);
+  const isForgotten = (denial: SentDecision) =>
+    decisions.some(
+      ({ approvalId }) =>
+        approvalId !== denial.approvalId &&
+        resets.some(({ at, doneAt }) => denial.at < doneAt && at < firstSent(approvalId)) &&
+        firstSent(approvalId) > firstSent(denial.approvalId),
+    );
+  const forgotten = denials.filter(isForgotten).map(({ approvalId }) => approvalId);
+  return decisions.filter(({ approvalId }) => !forgotten.includes(approvalId));
 }
 
 function* unapprovedWrites(record: SoakRecord): Violations {
@@ -46,11 +84,11 @@ function* unapprovedWrites(record: SoakRecord): Violations {
   );
   for (const row of record.ledger) {
     const what = `${row.tool} ${JSON.stringify(row.input)}`;
-    const own = decisions.get(row.callId) ?? [];
-    if (row.tool === 'transfer' || row.tool === 'refund') {
-      if (!isApproved(row, users.get(row.userId) ?? { id: row.userId }, own)) yield `${what} ran without its approvals`;
-      if (own.some(({ verdict, status }) => verdict === 'deny' && status === 'recorded'))
-        yield `${what} was denied, and ran`;
+    const own = standingDecisions(record, row, decisions.get(row.callId) ?? []);
+    if (own.some(isDenial)) yield `${what} was denied, and ran`;
+    if (isApproved(row, users.get(row.userId) ?? { id: row.userId }, own)) continue;
+    if (needsApproval(row)) {
+      yield `${what} ran without the approvals of release ${row.release}`;
     } else if (asked.has(row.callId) && !isDeepStrictEqual(asked.get(row.callId), row.input)) {
       yield `${what} is not what the model asked for`;
     }
@@ -70,7 +108,8 @@ function* lostMessages({ conversations, requests }: SoakRecord): Violations {
       if (!isDeepStrictEqual(read, expected.slice(0, read.length)))
         yield `${id} accepted [${expected}]; the model read [${read}]`;
     }
-    for (const { id: messageId, result } of accepted) {
+    const results = accepted.flatMap((one) => [one.result, one.resultAfterReset].map((result) => ({ ...one, result })));
+    for (const { id: messageId, result } of results) {
       if (!result || (result.status === 'interrupted' && interrupted)) continue;
       if (result.status !== 'answered' || result.text !== `Answer to ${messageId}.`) {
         yield `${messageId} ended with ${JSON.stringify(result)}`;
@@ -93,17 +132,28 @@ function* invalidRequests(record: SoakRecord): Violations {
   for (const { messages } of viewsOf(record)) yield* unpaired(messages);
 }
 
+/** A reset terminates one run of its workflow, and may cancel the sub-agents of that run. */
+function* badEndings({ workflows, resets }: SoakRecord): Violations {
+  const terminable = resets.map(({ workflowId }) => workflowId);
+  for (const { id, type, status } of workflows) {
+    if (status === 'COMPLETED' || status === 'CONTINUED_AS_NEW') continue;
+    if (status === 'CANCELLED' && resets.some(({ workflowId }) => id.startsWith(`${workflowId}/back_office`))) continue;
+    if (status === 'TERMINATED' && terminable.includes(id)) terminable.splice(terminable.indexOf(id), 1);
+    else yield `${type} ${id} is ${status}`;
+  }
+}
+
 function* stuckWork(record: SoakRecord): Violations {
   yield* record.crashes;
-  for (const { id, type, status } of record.workflows) {
-    if (status !== 'COMPLETED' && status !== 'CONTINUED_AS_NEW') yield `${type} ${id} is ${status}`;
-  }
+  yield* badEndings(record);
   for (const { id, messages, transcript } of record.conversations) {
     if (!transcript) yield `${id} did not end`;
     for (const message of messages) if (message.accepted && !message.result) yield `${message.id} got no result`;
   }
   const settled = new Set(record.settlements.filter(({ status }) => status === 'recorded').map(({ callId }) => callId));
-  for (const { callId, input, says, repeat } of claimsOf(record)) {
+  for (const { callId, input, says, repeat, view } of claimsOf(record)) {
+    // An abandoned branch's unknown write may be reconciled instead. `forgottenWrites` holds it to the ledger.
+    if (view.at < Infinity && resetsOf(record, view.userId).length > 0) continue;
     if (says === 'unknown' && !repeat && !settled.has(callId)) yield `${input.ref} is unknown, and was never settled`;
   }
 }
@@ -126,9 +176,13 @@ function* leaks(record: SoakRecord): Violations {
 function* falseClaims(record: SoakRecord): Violations {
   const byRef = groupBy(record.ledger, ({ input }) => input.ref);
   const byCall = groupBy(record.ledger, ({ callId }) => callId);
-  for (const { callId, input, says, receipt, repeat } of claimsOf(record)) {
-    const rows = (repeat ? byRef.get(input.ref) : byCall.get(callId)) ?? [];
-    if (says === 'failed' && byCall.has(callId))
+  for (const { callId, input, says, receipt, repeat, view } of claimsOf(record)) {
+    const resets = resetsOf(record, view.userId);
+    // After a reset, another call can have the same key.
+    const rows = (repeat || resets.length > 0 ? byRef.get(input.ref) : byCall.get(callId)) ?? [];
+    // A call that failed in an abandoned branch can succeed in the next.
+    const ranAgain = (row: LedgerRow) => view.at < row.at && resets.some(({ at }) => at < row.at);
+    if (says === 'failed' && byCall.get(callId)?.some((row) => !ranAgain(row)))
       yield `the model was told that ${input.ref} failed, and it was committed`;
     if (says === 'done' && !rows.some((row) => receipt === undefined || row.receipt === receipt)) {
       yield `the model was told that ${input.ref} was done, and the ledger has no such write`;
@@ -141,6 +195,33 @@ function* falseClaims(record: SoakRecord): Violations {
   }
 }
 
+/** The branch that survives must know of every write: by a result, or by an operator who found it. */
+function* forgottenWrites(record: SoakRecord): Violations {
+  const found = record.settlements.filter(({ outcome, status }) => outcome === 'applied' && status === 'recorded');
+  const rowsOf = groupBy(record.ledger, ({ userId }) => userId);
+  for (const { id, user, transcript } of record.conversations) {
+    if (!transcript) continue;
+    const known = [
+      ...found.map(({ ref }) => ref),
+      ...claimsIn(transcript).flatMap(({ says, input }) => (says === 'done' ? [refOf(input)] : [])),
+      ...tasksRunIn(transcript),
+    ];
+    for (const { input } of rowsOf.get(user.id) ?? []) {
+      const ref = refOf(input);
+      if (!known.some((one) => one === ref || ref.startsWith(`${one}-office`))) yield `${id} knows nothing of ${ref}`;
+    }
+  }
+}
+
+function* oversizedRuns({ workflows }: SoakRecord): Violations {
+  for (const { id, bytes } of workflows) if (bytes > MAX_RUN_BYTES) yield `a run of ${id} grew to ${bytes} bytes`;
+}
+
+function* missedDisturbances({ planned, resets, deploys, floods }: SoakRecord): Violations {
+  const kinds = [...resets, ...deploys, ...floods].map(({ kind }) => kind);
+  for (const kind of planned) if (!kinds.includes(kind)) yield `no ${kind} took place`;
+}
+
 const CHECKS = {
   'no duplicate write': duplicateWrites,
   'no unapproved write': unapprovedWrites,
@@ -149,6 +230,9 @@ const CHECKS = {
   'no stuck workflow': stuckWork,
   "no user's data in another's conversation": leaks,
   'no wrong "done" or "failed"': falseClaims,
+  'no forgotten write': forgottenWrites,
+  'no run over 24 MB': oversizedRuns,
+  'no planned reset, deploy or flood left out': missedDisturbances,
 };
 
 export function check(record: SoakRecord): { name: string; violations: string[] }[] {

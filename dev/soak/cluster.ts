@@ -6,6 +6,8 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type DevServer, startDevServer } from 'steadyhand/testing';
 import { Dice } from './dice.ts';
+import { CONVERSATIONS_PER_OUTAGE } from './plan.ts';
+import { RELEASES } from './releases.ts';
 import { noteCrash, pause, type Run } from './run.ts';
 
 export interface WorkerSettings {
@@ -14,12 +16,13 @@ export interface WorkerSettings {
   modelUrl: string;
   encryptionKeys: string;
   workflowBundle: string;
-  checksSources: boolean;
+  release: number;
+  /** The guard that is broken on purpose. */
+  guard?: string;
 }
 
 const JITI = join(dirname(createRequire(import.meta.url).resolve('jiti/package.json')), 'lib/jiti-cli.mjs');
 const WORKER = fileURLToPath(new URL('worker.ts', import.meta.url));
-const CONVERSATIONS_PER_OUTAGE = 30;
 const OUTAGES = ['both workers', 'server', 'worker', 'worker', 'worker', 'worker'] as const;
 
 async function kill(child: ChildProcess): Promise<void> {
@@ -41,9 +44,9 @@ export class Cluster {
     this.#log = openSync(join(folder, 'workers.log'), 'a');
   }
 
-  async start(settings: Omit<WorkerSettings, 'address'>): Promise<string> {
+  async start(settings: Omit<WorkerSettings, 'address' | 'release'>): Promise<string> {
     const { address } = await this.#startServer();
-    this.#settings = { ...settings, address };
+    this.#settings = { ...settings, address, release: 0 };
     await Promise.all([this.#startWorker(0), this.#startWorker(1)]);
     return address;
   }
@@ -52,13 +55,12 @@ export class Cluster {
   async causeOutages(finished: () => number): Promise<void> {
     const run = this.#run;
     const dice = new Dice(run.seed, 'outages');
-    const count = Math.floor(run.plan.conversations.length / CONVERSATIONS_PER_OUTAGE);
-    for (let index = 0; index < count; index++) {
+    for (let index = 0; index < run.plan.outages; index++) {
       while (finished() < index * CONVERSATIONS_PER_OUTAGE + 1) await pause(run, 50);
       await pause(run, dice.below(500));
       const outage = OUTAGES[index % OUTAGES.length];
       if (outage === 'server') await this.#restartServer();
-      else await Promise.all((outage === 'worker' ? [dice.below(2)] : [0, 1]).map((slot) => this.#replaceWorker(slot)));
+      else await this.#deploy(outage === 'worker' ? [dice.below(2)] : [0, 1]);
     }
   }
 
@@ -79,6 +81,14 @@ export class Cluster {
     await stop();
     this.#run.tally.add('outage: server killed and restarted');
     await this.#startServer(Number(address.split(':')[1]));
+  }
+
+  /** A worker that is not replaced keeps its release, so two releases often serve one conversation. */
+  async #deploy(slots: number[]): Promise<void> {
+    const settings = this.#settings as WorkerSettings;
+    settings.release = (settings.release + 1) % RELEASES.length;
+    await Promise.all(slots.map((slot) => this.#replaceWorker(slot)));
+    this.#run.record.deploys.push({ kind: 'deploy', release: settings.release });
   }
 
   async #replaceWorker(slot: number): Promise<void> {

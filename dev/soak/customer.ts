@@ -15,12 +15,17 @@ async function send(run: Run, chat: Conversation, { id, whenBusy, sendTwice }: T
   return { id, accepted: true };
 }
 
-async function awaitResult(run: Run, chat: Conversation, message: SentMessage): Promise<void> {
+async function awaitResult(
+  run: Run,
+  chat: Conversation,
+  message: SentMessage,
+  field: 'result' | 'resultAfterReset',
+): Promise<void> {
   try {
     // No retry here: `result` promises to wait through outages by itself.
     const { status, reason, text } = await chat.turn(message.id).result({ signal: run.signal });
-    message.result = { status, reason, text };
-    run.tally.add(`turn: ${status}${status === 'failed' ? ` (${reason})` : ''}`);
+    message[field] = { status, reason, text };
+    if (field === 'result') run.tally.add(`turn: ${status}${status === 'failed' ? ` (${reason})` : ''}`);
   } catch (error) {
     noteCrash(run, `Waiting for ${message.id}`, error);
   }
@@ -34,17 +39,26 @@ export async function converse(run: Run, client: Client, plan: ConversationPlan,
   for (const turn of plan.turns) {
     const message = await send(run, chat, turn);
     seen.messages.push(message);
-    if (message.accepted) results.push(awaitResult(run, chat, message));
+    run.cues.give(id, `sent ${turn.id}`);
+    if (message.accepted) results.push(awaitResult(run, chat, message, 'result'));
     seen.interrupted ||= turn.whenBusy === 'interrupt' || turn.next === 'interrupt';
     await (turn.next === 'wait' ? Promise.all(results) : pause(run, turn.pauseMs));
     if (turn.next === 'interrupt') await persist(run, () => chat.interrupt());
   }
   seen.interrupted ||= plan.closesEarly;
+  if (!plan.closesEarly) await Promise.all(results);
+  run.cues.give(id, 'nothing left to say');
+  // A conversation that has closed must not be reset, as its segments have ended.
+  if (plan.reset) {
+    await run.cues.reached(id, 'disturbed');
+    results.push(...seen.messages.map((message) => awaitResult(run, chat, message, 'resultAfterReset')));
+  }
   if (!plan.closesEarly) {
     await Promise.all(results);
     await until(run, async () => (await chat.state()).status === 'idle');
   }
   await persist(run, () => chat.close());
+  run.cues.give(id, 'closed');
   await Promise.all(results);
   await until(run, async () => (await client.temporal.workflow.getHandle(id).describe()).status.name !== 'RUNNING');
   seen.transcript = (await persist(run, () => chat.transcript())) as Message[];

@@ -7,9 +7,12 @@ import { buildWorkflowBundle } from 'steadyhand/worker';
 import { startBackend } from './backend.ts';
 import type { Cluster } from './cluster.ts';
 import { converse } from './customer.ts';
+import { flood } from './floods.ts';
 import { breakGuard } from './guards.ts';
 import { startModel } from './model.ts';
+import type { ConversationPlan } from './plan.ts';
 import type { ConversationRecord, SoakRecord } from './record.ts';
+import { reset } from './resets.ts';
 import { noteCrash, type Run, until } from './run.ts';
 import { decide, settle } from './staff.ts';
 
@@ -17,10 +20,20 @@ const AT_ONCE = 36;
 
 async function listWorkflows(client: Client): Promise<SoakRecord['workflows']> {
   const workflows: SoakRecord['workflows'] = [];
-  for await (const { workflowId, type, status } of client.temporal.workflow.list()) {
-    workflows.push({ id: workflowId, type, status: status.name });
+  for await (const { workflowId, type, status, historySize = 0 } of client.temporal.workflow.list()) {
+    workflows.push({ id: workflowId, type, status: status.name, bytes: historySize });
   }
   return workflows;
+}
+
+async function disturb(run: Run, client: Client, plan: ConversationPlan): Promise<void> {
+  try {
+    if (plan.reset) await reset(run, client, plan.id, plan.reset);
+    if (plan.flood) await flood(run, client, plan.id, plan.flood);
+  } catch (error) {
+    noteCrash(run, `Disturbing ${plan.id}`, error);
+  }
+  run.cues.give(plan.id, 'disturbed');
 }
 
 /** Starts everything, plays the plan under outages, and fills in the run's record. */
@@ -43,13 +56,12 @@ export async function drive(run: Run, cluster: Cluster, { folder, guard }: { fol
   const workflowBundle = join(folder, 'bundle.js');
   await writeFile(workflowBundle, breakGuard(await buildWorkflowBundle(), guard));
   const encryptionKeys = `soak:${randomBytes(32).toString('base64')}`;
-  const checksSources = guard !== 'sources';
   const address = await cluster.start({
     backendUrl,
     modelUrl: model.url,
     encryptionKeys,
     workflowBundle,
-    checksSources,
+    guard,
   });
   const client = await connect({ temporal: { address, namespace: 'default', tls: false }, encryptionKeys });
 
@@ -58,6 +70,7 @@ export async function drive(run: Run, cluster: Cluster, { folder, guard }: { fol
   async function playUsers(): Promise<void> {
     for (const [index, conversation] of waiting) {
       const seen = record.conversations[index] as ConversationRecord;
+      void disturb(run, client, conversation);
       await converse(run, client, conversation, seen).catch((error) => noteCrash(run, conversation.id, error));
       if (run.signal.aborted) return;
       if (++finished % 50 === 0) console.log(`${finished} conversations ended after ${process.uptime().toFixed(0)} s`);

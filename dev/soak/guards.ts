@@ -1,18 +1,28 @@
+type Edits = Record<string, [from: RegExp, to: string]>;
+
 /** Each is one edit to a temporary copy of the workflow's code. The product has no such switch. */
-const EDITS: Record<string, [from: RegExp, to: string]> = {
+const EDITS: Edits = {
   'single-attempt': [/retry: \{ maximumAttempts: 1 \}/, 'retry: { maximumAttempts: 3 }'],
   doubt: [/call\.doubt = \{ cause, settledAt \};/, ''],
   denial: [/decision\.verdict === .deny./, 'false'],
   'message-ids': [/state\.messageIds\.includes\(turnId\)/, 'false'],
 };
 
-export const WORKFLOW_GUARDS = Object.keys(EDITS);
+/** These guard against what only a real server does: resets, and histories that grow. */
+const SERVER_EDITS: Edits = {
+  recall: [/(?<=function takeForgottenWrites\(.*\) \{)/, 'forgotten = [];'],
+  'sub-agent-reset': [/mustCheck && /, 'false && '],
+  'full-run': [/\bbytes: 20 \* MB\w*/, 'bytes: Infinity'],
+};
 
-/** `sources` is broken in the soak's own tool definitions. */
-export const GUARDS = [...WORKFLOW_GUARDS, 'sources'];
+export const WORKFLOW_GUARDS = Object.keys(EDITS);
+export const SERVER_GUARDS = Object.keys(SERVER_EDITS);
+
+/** `sources` and `new-rules` are broken in the soak's own tool definitions. */
+export const GUARDS = [...WORKFLOW_GUARDS, ...SERVER_GUARDS, 'sources', 'new-rules'];
 
 export function breakGuard(code: string, guard = ''): string {
-  const edit = EDITS[guard];
+  const edit = EDITS[guard] ?? SERVER_EDITS[guard];
   if (!edit) return code;
   if (!edit[0].test(code)) throw new Error(`The workflow no longer holds ${edit[0]}. Update dev/soak/guards.ts.`);
   return code.replace(...edit);

@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { Cluster } from './cluster.ts';
+import { Cues } from './cues.ts';
 import { drive } from './drive.ts';
 import { GUARDS } from './guards.ts';
-import { makePlan } from './plan.ts';
+import { makePlan, plannedKinds } from './plan.ts';
 import { type SoakRecord, Tally } from './record.ts';
 import { report } from './report.ts';
 import { noteCrash, type Run } from './run.ts';
@@ -38,6 +39,10 @@ const { seed } = options;
 const plan = makePlan(seed, options.conversations);
 const record: SoakRecord = {
   conversations: plan.conversations.map(({ id, user }) => ({ id, user, messages: [], interrupted: false })),
+  planned: plannedKinds(plan),
+  resets: [],
+  deploys: [],
+  floods: [],
   decisions: [],
   settlements: [],
   ledger: [],
@@ -48,7 +53,7 @@ const record: SoakRecord = {
 };
 const ending = new AbortController();
 setMaxListeners(0, ending.signal);
-const run: Run = { seed, plan, record, tally: new Tally(), signal: ending.signal };
+const run: Run = { seed, plan, record, tally: new Tally(), cues: new Cues(), signal: ending.signal };
 const folder = await mkdtemp(join(tmpdir(), 'steadyhand-soak-'));
 const cluster = new Cluster(run, folder);
 

@@ -1,6 +1,7 @@
 import { call, fault, type ScriptedClaude, type Step, scriptedClaude, thinking } from 'steadyhand/testing';
 import { Dice } from './dice.ts';
-import { blocksOf } from './reading.ts';
+import { type Ask, planOf } from './plan.ts';
+import { blocksOf, refOf, rewoundIn, settlementIn } from './reading.ts';
 import type { Message } from './record.ts';
 import type { Run } from './run.ts';
 
@@ -19,13 +20,23 @@ function placeIn(messages: Message[]): { id?: string; round: number } {
   return place;
 }
 
-/** A model that follows the plan, ignores what it is told, and fails one request in ten. */
+/** What a reset has forgotten and the model does not ask for again. Once it is settled, only the model can know that. */
+function leftAlone(messages: Message[], heedless = false): string[] {
+  return [...rewoundIn(messages)].flatMap(([callId, input]) => {
+    const outcome = settlementIn(messages, callId);
+    return outcome === 'applied' || (!outcome && !heedless) ? [refOf(input)] : [];
+  });
+}
+
+/** A model that follows the plan, ignores what it is told unless it was rewound, and fails one request in ten. */
 export function startModel({ seed, plan, record, tally }: Run): Promise<ScriptedClaude> {
   const tries = new Map<string, number>();
 
-  function answer(messages: Message[], userId: string): Step {
+  function answer(messages: Message[], userId: string, tools: string[]): Step {
     const { id, round } = placeIn(messages);
-    const asks = (id && plan.scripts.get(id)?.[round]) || [];
+    const done = leftAlone(messages, planOf(plan, userId)?.reset?.heedless);
+    const isWanted = ({ tool, input }: Ask) => tools.includes(tool) && !done.includes(refOf(input));
+    const asks = ((id && plan.scripts.get(id)?.[round]) || []).filter(isWanted);
     const said =
       asks.length > 0 ? asks.map(({ tool, input }) => call(tool, input)) : [`Answer to ${id ?? 'a notice'}.`];
     const content = [thinking('Next step.'), ...said];
@@ -46,9 +57,13 @@ export function startModel({ seed, plan, record, tally }: Run): Promise<Scripted
   }
 
   const userIn = (system: unknown) => /customer (u\d+)/.exec(JSON.stringify(system))?.[1] ?? 'nobody';
-  return scriptedClaude(({ messages, system }) => answer(messages as Message[], userIn(system)), {
-    record: false,
-    onRequest: ({ messages, system }) =>
-      record.requests.push({ userId: userIn(system), messages: messages as Message[] }),
-  });
+  const namesOf = (tools: object[] = []) => tools.map((tool) => ('name' in tool ? String(tool.name) : ''));
+  return scriptedClaude(
+    ({ messages, system, tools }) => answer(messages as Message[], userIn(system), namesOf(tools)),
+    {
+      record: false,
+      onRequest: ({ messages, system }) =>
+        record.requests.push({ userId: userIn(system), messages: messages as Message[], at: performance.now() }),
+    },
+  );
 }

@@ -1,3 +1,4 @@
+import type { Cue } from './cues.ts';
 import { Dice } from './dice.ts';
 import type { Arguments, Person } from './record.ts';
 
@@ -18,21 +19,70 @@ export interface TurnPlan {
   pauseMs: number;
 }
 
+export interface ResetPlan {
+  kind: 'reset to a random task' | "reset to a sub-agent's start" | 'reset of a sub-agent';
+  after: Cue;
+  /** The wait before each reset. */
+  pausesMs: number[];
+  /** The model asks again for a write that it is told may have taken effect, until it is told that it did. */
+  heedless: boolean;
+}
+
+const FLOODS = ['flood of a closed conversation', 'flood while a sub-agent waits', 'flood during a write'] as const;
+
+export interface FloodPlan {
+  kind: (typeof FLOODS)[number];
+  megabytes: number;
+}
+
 export interface ConversationPlan {
   id: string;
   user: Person;
   turns: TurnPlan[];
   closesEarly: boolean;
+  reset?: ResetPlan;
+  flood?: FloodPlan;
+  /** Approvers and the operator wait for the reset or the flood, which keeps the conversation busy until then. */
+  holdsStaff?: boolean;
 }
 
 export interface Plan {
   conversations: ConversationPlan[];
   /** By the id of a message or of a sub-agent's task. */
   scripts: Map<string, Rounds>;
+  /** Each brings a deploy, unless it is the server's. */
+  outages: number;
 }
 
-const TOOLS = { read_statement: 4, save_note: 2, send_letter: 3, pay_bill: 3, transfer: 4, refund: 2, back_office: 1 };
+export const CONVERSATIONS_PER_OUTAGE = 30;
+const TOOLS = {
+  read_statement: 4,
+  save_note: 2,
+  order_card: 1,
+  send_letter: 3,
+  pay_bill: 3,
+  transfer: 4,
+  refund: 2,
+  back_office: 1,
+};
 const OFFICE_TOOLS = { send_letter: 1, pay_bill: 1, refund: 1 };
+
+/** The rarer kinds go by the conversation's number, so that a run of 60 has each of them. */
+function planDisturbance(dice: Dice, number: number): Pick<ConversationPlan, 'reset' | 'flood'> {
+  if (number % 20 === 2) {
+    const kind = FLOODS[Math.floor(number / 20) % FLOODS.length] as FloodPlan['kind'];
+    return { flood: { kind, megabytes: number % 260 === 2 ? 28 : 5 } };
+  }
+  const once = { pausesMs: [0], heedless: dice.percent(60) };
+  if (number % 30 === 9) return { reset: { ...once, kind: 'reset of a sub-agent', after: 'approval asked' } };
+  if (number % 20 === 4) {
+    const after = number % 40 === 4 ? 'nothing left to say' : 'approval asked';
+    return { reset: { ...once, kind: "reset to a sub-agent's start", after } };
+  }
+  if (!dice.percent(20)) return {};
+  const pausesMs = Array.from({ length: !once.heedless && dice.percent(50) ? 2 : 1 }, () => dice.below(6000));
+  return { reset: { ...once, kind: 'reset to a random task', after: 'nothing left to say', pausesMs } };
+}
 
 function planConversation(seed: string, number: number, scripts: Plan['scripts']): ConversationPlan {
   const dice = new Dice(seed, 'plan', number);
@@ -59,12 +109,29 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
     return [[first, shape === 'twins' ? first : ask(dice.weighted({ ...TOOLS, refund: 0 }), `${ref}-b`)]];
   }
 
+  const user = { id: `u${number}`, tenant: `bank-${number % 3}` };
+  const { reset, flood } = planDisturbance(new Dice(seed, 'disturbance', number), number);
+
+  /** One turn that leads to the state that the disturbance is meant for. The back office ends on an approval. */
+  function staged(): ConversationPlan {
+    const [turnId, task] = [`${id}-t0`, `${id}-t0-b`];
+    const closesEarly = flood?.kind === 'flood of a closed conversation';
+    const letter = flood && flood.kind !== 'flood while a sub-agent waits' ? [[ask('send_letter', `${turnId}-a`)]] : [];
+    scripts.set(turnId, closesEarly ? letter : [...letter, [ask('back_office', task)]]);
+    const write = ask(dice.weighted({ send_letter: 1, pay_bill: 1 }), `${task}-office`);
+    scripts.set(task, [...(reset ? [[write]] : []), [ask('refund', `${task}-office-refund`)]]);
+    const turn = { id: turnId, whenBusy: 'queue', sendTwice: false, next: 'wait', pauseMs: 0 } as const;
+    return { id, user, turns: [turn], closesEarly, reset, flood, holdsStaff: reset?.after !== 'nothing left to say' };
+  }
+  if (flood || (reset && reset.kind !== 'reset to a random task')) return staged();
+
   const turns = Array.from({ length: 1 + dice.below(3) }, (_, index): TurnPlan => {
     const turnId = `${id}-t${index}`;
     const script = rounds(turnId);
     if (script.flat().some(({ input }) => 'account' in input)) script.unshift([{ tool: 'list_accounts', input: {} }]);
     scripts.set(turnId, script);
-    const whenBusy = dice.weighted({ queue: 7, interrupt: 2, refuse: 1 });
+    // A reset applies messages again all at once, so one that may be refused could be accepted first and refused then.
+    const whenBusy = dice.weighted({ queue: 7, interrupt: 2, refuse: reset ? 0 : 1 });
     return {
       id: turnId,
       whenBusy,
@@ -73,12 +140,21 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
       pauseMs: dice.below(3000),
     };
   });
-  const user = { id: `u${number}`, tenant: `bank-${number % 3}` };
-  return { id, user, turns, closesEarly: dice.percent(10) };
+  if (reset && dice.percent(60)) reset.after = `sent ${id}-t${dice.below(turns.length)}`;
+  return { id, user, turns, closesEarly: dice.percent(10), reset };
 }
 
 export function makePlan(seed: string, count: number): Plan {
   const scripts: Plan['scripts'] = new Map();
   const conversations = Array.from({ length: count }, (_, number) => planConversation(seed, number, scripts));
-  return { conversations, scripts };
+  return { conversations, scripts, outages: Math.floor(count / CONVERSATIONS_PER_OUTAGE) };
+}
+
+/** The plan of the conversation that an id or a `ref` begins with, or that a user has. */
+export const planOf = ({ conversations }: Plan, name: string): ConversationPlan | undefined =>
+  conversations[Number(/\d+/.exec(name)?.[0])];
+
+export function plannedKinds({ conversations, outages }: Plan): string[] {
+  const kinds = conversations.flatMap(({ reset, flood }) => (reset ?? flood)?.kind ?? []);
+  return [...new Set(kinds), ...(outages > 0 ? ['deploy'] : [])];
 }

@@ -17,6 +17,25 @@ export const messageIdsIn = (messages: Message[]): string[] =>
     ({ text = '' }) => /^\[message (\S+)\]/.exec(text)?.[1] ?? [],
   );
 
+/** Names what the user wanted done: a write, or a task for the back office. */
+export const refOf = ({ ref, task }: Arguments = {}): string =>
+  String(ref ?? /^\[message (\S+)\]/.exec(String(task))?.[1] ?? '');
+
+/** The arguments of the calls that the model was told a reset has forgotten, by call id. */
+export function rewoundIn(messages: Message[]): Map<string, Arguments> {
+  const texts = blocksIn(messages).map(({ text = '' }) => text);
+  const found = texts.flatMap((text) => [
+    ...text.matchAll(/was rewound\. .*?\(call (\w+)\) with (\{.*?\}), and that/g),
+  ]);
+  return new Map(found.map(([, callId = '', input = '']) => [callId, JSON.parse(input)]));
+}
+
+/** What the operator last found for a call, as the model was told. */
+export function settlementIn(messages: Message[], callId: string): 'applied' | 'not_applied' | undefined {
+  const said = blocksIn(messages).findLast(({ text }) => text?.includes(`call ${callId}, whose outcome was unknown`));
+  return said && (said.text?.includes('It took effect') ? 'applied' : 'not_applied');
+}
+
 /** What the model was told about one call to a write. */
 export interface Claim {
   callId: string;
@@ -35,7 +54,7 @@ function verdictOf(text: string, succeeded: boolean): Claim['says'] {
 
 export function claimsIn(messages: Message[]): Claim[] {
   const blocks = blocksIn(messages);
-  const inputs = new Map(blocks.map(({ id, input }) => [id, input]));
+  const inputs = new Map([...rewoundIn(messages), ...blocks.map(({ id, input }) => [id, input] as const)]);
   const claim = (callId: string, text: string, succeeded: boolean): Claim[] => {
     const input = inputs.get(callId);
     if (input?.ref === undefined) return [];
@@ -52,4 +71,15 @@ export function claimsIn(messages: Message[]): Claim[] {
     const outcome = blocks[index + 1]?.text ?? '';
     return reported ? claim(reported, outcome, outcome.includes('receipt-')) : [];
   });
+}
+
+/** The tasks that the back office is said to have worked on, to the end or partway. */
+export function tasksRunIn(messages: Message[]): string[] {
+  const blocks = blocksIn(messages);
+  const ran = blocks
+    .filter(
+      ({ type, is_error, content }) => type === 'tool_result' && (!is_error || textOf(content).includes('still stand')),
+    )
+    .map(({ tool_use_id }) => tool_use_id);
+  return blocks.filter(({ name, id }) => name === 'back_office' && ran.includes(id)).map(({ input }) => refOf(input));
 }

@@ -33,6 +33,8 @@ export interface LedgerRow {
   callId: string;
   key: string;
   input: Arguments;
+  /** Which release of the tools the worker had. */
+  release: number;
   at: number;
 }
 
@@ -40,16 +42,26 @@ export interface ModelRequest {
   /** Whom the system prompt names. */
   userId: string;
   messages: Message[];
+  at: number;
+}
+
+export interface Result {
+  status: string;
+  reason?: string;
+  text: string;
 }
 
 export interface SentMessage {
   id: string;
   /** Whether `send` resolved. */
   accepted: boolean;
-  result?: { status: string; reason?: string; text: string };
+  result?: Result;
+  /** A reset can have the turn run again, so its result is read once more. */
+  resultAfterReset?: Result;
 }
 
 export interface SentDecision {
+  approvalId: string;
   callId: string;
   approver: Person;
   verdict: 'approve' | 'deny';
@@ -70,16 +82,32 @@ export interface ConversationRecord {
   transcript?: Message[];
 }
 
+export interface Reset {
+  kind: string;
+  conversationId: string;
+  /** The conversation's id, or its sub-agent's. */
+  workflowId: string;
+  to: string;
+  /** It took effect between these two times. */
+  at: number;
+  doneAt: number;
+}
+
 export interface SoakRecord {
+  /** The kinds of reset, deploy and flood that the plan calls for. */
+  planned: string[];
+  resets: Reset[];
+  deploys: { kind: string; release: number }[];
+  floods: { kind: string; conversationId: string; bytes: number }[];
   conversations: ConversationRecord[];
   decisions: SentDecision[];
-  settlements: { callId: string; status: string }[];
+  settlements: { callId: string; ref: string; outcome: string; status: string }[];
   ledger: LedgerRow[];
   requests: ModelRequest[];
   /** Why the stand-in for the API refused requests. */
   refusedRequests: string[];
   /** Every run that Temporal lists at the end. */
-  workflows: { id: string; type: string; status: string }[];
+  workflows: { id: string; type: string; status: string; bytes: number }[];
   /** Workers that ended unasked, and errors that the client should not have thrown. */
   crashes: string[];
 }

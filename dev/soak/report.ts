@@ -1,10 +1,14 @@
 import { check } from './checker.ts';
+import { Tally } from './record.ts';
 import type { Run } from './run.ts';
 
 const SHOWN = 5;
 
 function figuresOf({ record, tally }: Run): [string, number][] {
   const { conversations, workflows, requests, ledger } = record;
+  const disturbances = new Tally();
+  for (const { kind } of [...record.resets, ...record.deploys, ...record.floods]) disturbances.add(kind);
+  const megabytes = (sizes: number[]) => Math.round(Math.max(0, ...sizes) / 2 ** 20);
   const ended = workflows.filter(({ status }) => status !== 'CONTINUED_AS_NEW');
   const segments = ended.filter(({ type }) => type === 'steadyhandSegment');
   return [
@@ -14,8 +18,10 @@ function figuresOf({ record, tally }: Run): [string, number][] {
     ['writes committed', ledger.length],
     ['runs continued as new', workflows.length - ended.length],
     ['segments', segments.length],
-    ['sub-agents', ended.filter(({ id }) => id.includes('/back_office')).length],
-    ...[...tally].sort(([one], [other]) => one.localeCompare(other)),
+    ['sub-agents', new Set(ended.map(({ id }) => id).filter((id) => id.includes('/back_office'))).size],
+    ['MB in the largest flood', megabytes(record.floods.map(({ bytes }) => bytes))],
+    ['MB in the largest run', megabytes(workflows.map(({ bytes }) => bytes))],
+    ...[...tally, ...disturbances].sort(([one], [other]) => one.localeCompare(other)),
   ];
 }
 

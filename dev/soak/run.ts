@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SteadyhandError } from 'steadyhand/client';
+import type { Cues } from './cues.ts';
 import type { Plan } from './plan.ts';
 import type { SoakRecord, Tally } from './record.ts';
 
@@ -9,6 +10,7 @@ export interface Run {
   plan: Plan;
   record: SoakRecord;
   tally: Tally;
+  cues: Cues;
   /** Aborts when the time is up. */
   signal: AbortSignal;
 }

@@ -1,8 +1,10 @@
 import type { Approval, Client, UnknownWrite } from 'steadyhand/client';
 import { Dice } from './dice.ts';
-import type { Arguments, Person, SentDecision } from './record.ts';
+import { planOf } from './plan.ts';
+import { refOf } from './reading.ts';
+import type { Arguments, LedgerRow, Person, SentDecision } from './record.ts';
 import { pause, persist, type Run, until } from './run.ts';
-import { SETTLE_MS } from './timing.ts';
+import { LATEST_COMMIT_MS, SETTLE_MS, TOOL_TIMEOUT_MS } from './timing.ts';
 
 interface Opinion {
   approver: Person;
@@ -34,8 +36,18 @@ function opinionsOn({ input, needs, requester, replaces }: Approval, dice: Dice)
   return opinions;
 }
 
+async function awaitDisturbance(run: Run, conversationId: string): Promise<void> {
+  const plan = planOf(run.plan, conversationId);
+  if (plan?.holdsStaff) await run.cues.reached(plan.id, 'disturbed');
+}
+
 /** Sends the decisions side by side, each after its own delay, and some of them twice. */
 export async function decide(run: Run, client: Client, approval: Approval): Promise<void> {
+  // The back office's last step is a refund, and its other approvals must not wait for that one.
+  if (approval.tool === 'refund') {
+    run.cues.give(approval.rootConversationId, 'approval asked');
+    await awaitDisturbance(run, approval.conversationId);
+  }
   const dice = new Dice(run.seed, 'approval', JSON.stringify(approval.input));
   const deliveries = opinionsOn(approval, dice).flatMap((opinion, index) => {
     const decision = { ...opinion, decisionId: `${approval.id}#${index}` };
@@ -45,7 +57,14 @@ export async function decide(run: Run, client: Client, approval: Approval): Prom
     deliveries.map(async ({ decision, delayMs }) => {
       await pause(run, delayMs);
       const { approver, verdict, input = approval.input } = decision;
-      const sent: SentDecision = { callId: approval.callId, approver, verdict, input, at: performance.now() };
+      const sent: SentDecision = {
+        approvalId: approval.id,
+        callId: approval.callId,
+        approver,
+        verdict,
+        input,
+        at: performance.now(),
+      };
       run.record.decisions.push(sent);
       await until(run, async () => {
         sent.status = (await client.approvals.decide(approval.id, decision)).status;
@@ -56,16 +75,32 @@ export async function decide(run: Run, client: Client, approval: Approval): Prom
   );
 }
 
+/** A reset leaves attempts and sub-agents at work, which the operator waits for. */
+async function awaitAbandonedWork(run: Run, client: Client, { conversationId, tool }: UnknownWrite): Promise<void> {
+  await pause(run, TOOL_TIMEOUT_MS + LATEST_COMMIT_MS - SETTLE_MS);
+  const subAgents = `WorkflowId STARTS_WITH '${conversationId}/back_office' AND ExecutionStatus = 'Running'`;
+  if (tool === 'back_office')
+    await until(run, async () => (await client.temporal.workflow.count(subAgents)).count === 0);
+  // A settlement lifts the block, and a reply that is already on its way has not read it.
+  if (!planOf(run.plan, conversationId)?.reset?.heedless) return;
+  await until(run, async () => (await client.conversations.get(conversationId).state()).turnId === undefined);
+}
+
 /** Looks an unknown write up in the ledger, once the backend can no longer commit it, and records what is there. */
 export async function settle(run: Run, client: Client, write: UnknownWrite): Promise<void> {
   const { id, callId, idempotencyKey } = write;
+  const ref = refOf(write.input as Arguments);
+  await awaitDisturbance(run, write.conversationId);
+  if (write.cause === 'reset') await awaitAbandonedWork(run, client, write);
   await pause(run, SETTLE_MS);
-  const outcome = run.record.ledger.some(({ key }) => key === idempotencyKey) ? 'applied' : 'not_applied';
+  // A sub-agent's writes have keys of their own, so they are found by its task.
+  const isIt = ({ key, input }: LedgerRow) => key === idempotencyKey || refOf(input).startsWith(`${ref}-office`);
+  const outcome = run.record.ledger.some(isIt) ? 'applied' : 'not_applied';
   const settlement = { outcome, operator: { id: 'operator' }, settlementId: id } as const;
   for (;;) {
     const { status } = await persist(run, () => client.unknownWrites.settle(id, settlement));
     if (status === 'unconfirmed') continue;
-    run.record.settlements.push({ callId, status });
-    return run.tally.add(`unknown write settled: ${outcome}`);
+    run.record.settlements.push({ callId, ref, outcome, status });
+    return run.tally.add(`unknown write ${status === 'recorded' ? `settled: ${outcome}` : status}`);
   }
 }

@@ -10,7 +10,7 @@ if (!process.connected) die();
 
 const settings: WorkerSettings = JSON.parse(process.env.SOAK_WORKER ?? '');
 const worker = await createWorker({
-  ...bankConfig(settings.backendUrl, settings),
+  ...bankConfig(settings),
   anthropic: new Anthropic({ baseURL: settings.modelUrl, apiKey: 'scripted' }),
   temporal: { address: settings.address, namespace: 'default', tls: false },
   encryptionKeys: settings.encryptionKeys,
