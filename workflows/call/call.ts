@@ -5,7 +5,7 @@ import { takeResult } from '../rules/attempts.ts';
 import type { Answer, Call } from '../rules/call.ts';
 import { finishCall } from '../rules/completion.ts';
 import { nextCallStep } from '../rules/next-step.ts';
-import { ruleOutReset } from '../rules/resets.ts';
+import { confirmRefusal, mayHideReset, ruleOutReset } from '../rules/resets.ts';
 import { until } from '../sdk/until.ts';
 import { getApproval } from './approval.ts';
 import { attemptRead, attemptWrite } from './attempt.ts';
@@ -51,7 +51,10 @@ async function runCall(conversation: Conversation, call: Call): Promise<Answer> 
         await delegate(conversation, call, step.phase);
         break;
       case 'finish':
-        return step.answer;
+        if (!mayHideReset(momentOf(state), call, step.answer)) return step.answer;
+        await checkForReset(conversation);
+        confirmRefusal(call, step.answer);
+        break;
     }
   }
 }

@@ -22,9 +22,12 @@ const notRun = (content: string): Answer => ({ outcome: 'not_run', content });
 function admit(moment: Moment, turn: Turn, { id, tool, input, plan }: PlannedCall, seed: string): Answer | undefined {
   const { state } = moment;
   turn.cap ??= capReached(state, turn, ['calls']);
-  if (turn.interrupted) return notRun(say.interrupted(tool));
+  // A reset may have moved the interrupt ahead of a write that ran. Such a call is opened as stopped, which checks that.
+  const mayHaveRun = () => plan.kind === 'run' && plan.effect !== 'read' && !turn.cap;
+  if (turn.interrupted && !(mayHaveRun() && moment.patched('check-reset-before-refusal')))
+    return notRun(say.interrupted(tool));
   if (turn.cap) return notRun(say.capReached(tool, describeCap(turn.cap)));
-  charge(state, turn, undefined, { calls: 1 });
+  if (!turn.interrupted) charge(state, turn, undefined, { calls: 1 });
   if (plan.kind === 'rejected') {
     const note = plan.fingerprint && countRepeat(turn, state.policy?.repeats ?? 0, plan.fingerprint, plan.text);
     return { outcome: 'rejected', content: plan.text, note: note || undefined };
@@ -51,6 +54,7 @@ function admit(moment: Moment, turn: Turn, { id, tool, input, plan }: PlannedCal
     approvers: [],
     attempts: 0,
     replans: 0,
+    ...(turn.interrupted && { stopped: { resetRuledOut: false } }),
   };
   const outlivesRound = plan.gate?.background || plan.effect !== 'read';
   if (outlivesRound && jsonBytes([state.calls, state.unknownWrites, call]) > SIZES.heldCallBytes) {

@@ -5,7 +5,7 @@ import type { SettledBy } from '../../contract/notices.ts';
 import { mask } from '../../contract/paths.ts';
 import type { Gate } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
-import { type Answer, type Call, inPhase, ofCall, type PhaseOf } from './call.ts';
+import { type Call, inPhase, ofCall, type PhaseOf, refuse } from './call.ts';
 import { record } from './log.ts';
 import { post } from './outbox.ts';
 import { type Moment, remember, type State } from './state.ts';
@@ -106,15 +106,9 @@ export function settleApproval(moment: Moment, call: Call, outcome: ApprovalOutc
   post(moment, { type: 'approval_settled', approval, outcome, ...by });
 }
 
-/** No activity comes before this answer, so none would notice a reset that has forgotten an approved attempt. */
-export function refuseUnapproved({ patched }: Moment, call: Call, answer: Answer): void {
-  const mustRuleOutReset = call.plan.effect !== 'read' && patched('check-reset-before-refusal');
-  call.phase = { name: 'refused', answer, mustRuleOutReset };
-}
-
 export function expireApproval(moment: Moment, call: Call): void {
   settleApproval(moment, call, 'expired', { reason: 'Nobody decided before the deadline.' });
-  refuseUnapproved(moment, call, { outcome: 'expired', content: say.expired(call.tool) });
+  refuse(call, 'expired', say.expired(call.tool));
 }
 
 /** When the wait for a decision is next broken off, and for what. */

@@ -36,7 +36,7 @@ export type Phase =
   | { name: 'in_doubt'; doubt: Doubt; next: Phase }
   | ({ name: 'delegated' } & Delegation)
   /** A definite no, from the tool or from people. It becomes the answer unless an earlier attempt is in doubt. */
-  | { name: 'refused'; answer: Answer; mustRuleOutReset?: boolean }
+  | { name: 'refused'; answer: Answer; resetRuledOut?: boolean }
   | { name: 'answered'; answer: Answer };
 
 export type PhaseOf<Name extends Phase['name']> = Extract<Phase, { name: Name }>;

@@ -4,16 +4,8 @@ import type { CallPlan, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { readDecision } from '../../contract/signal-input.ts';
 import { sameUser } from '../../contract/user.ts';
-import {
-  approvalId,
-  expireApproval,
-  needsApproval,
-  refuseUnapproved,
-  settleApproval,
-  stillNeeded,
-  type Waiting,
-} from './approvals.ts';
-import { type Call, inPhase } from './call.ts';
+import { approvalId, expireApproval, needsApproval, settleApproval, stillNeeded, type Waiting } from './approvals.ts';
+import { type Call, inPhase, refuse } from './call.ts';
 import { record } from './log.ts';
 import { type Moment, remember, type State } from './state.ts';
 
@@ -98,7 +90,7 @@ function judge(moment: Moment, decision: Identified): void {
   } else if (decision.verdict === 'deny') {
     conclude(moment, decision, { status: 'recorded', outcome: 'denied' }, call);
     settleApproval(moment, call, 'denied', settledBy(decision));
-    refuseUnapproved(moment, call, { outcome: 'denied', content: say.denied(call.tool, decision.reason) });
+    refuse(call, 'denied', say.denied(call.tool, decision.reason));
   } else if (decision.input !== undefined) {
     waiting.editing = decision.decisionId;
   } else {

@@ -41,10 +41,9 @@ export function nextCallStep(state: State, call: Call): CallStep {
 }
 
 /** The model is told that a write was not made only when no attempt, even one that a reset forgot, may have made it. */
-function stepToStop({ doubt, stopped, plan, phase }: Call, answer: Answer): CallStep {
+function stepToStop({ doubt, stopped, plan }: Call, answer: Answer): CallStep {
   if (doubt) return { kind: 'resolve_doubt' };
   if (stopped && !stopped.resetRuledOut && plan.effect !== 'read') return { kind: 'rule_out_reset' };
-  if (phase.name === 'refused' && phase.mustRuleOutReset) return { kind: 'rule_out_reset' };
   return { kind: 'finish', answer };
 }
 

@@ -39,7 +39,8 @@ function isOverfull(moment: Moment): boolean {
 /** Queues a notice, if there is a notifier. While it is down, the oldest give way to the newest. */
 export function post(moment: Moment, body: NoticeBody): void {
   const { state, now } = moment;
-  if (!state.policy?.notifies) return;
+  // A reset to the first task can find forgotten writes before there is a policy.
+  if (!(state.policy ? state.policy.notifies : moment.patched('notify-without-policy'))) return;
   const id = scopedId(state.id, `n${state.log.length}.${now.toString(36)}.${state.outbox.length}`);
   state.outbox.push({ notice: { ...body, id, at: new Date(now).toISOString() }, failures: 0, retryAt: now });
   for (const item of state.outbox.slice(0, -1)) {

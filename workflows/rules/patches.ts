@@ -17,10 +17,12 @@ export type Patch =
   | 'depth-limit'
   /** A sub-agent that can write starts only after a check for a reset. */
   | 'check-reset-before-sub-agent'
-  /** A write is answered as denied or expired only after a check for a reset. */
+  /** A write is answered as denied, expired or not run only after a check for a reset. */
   | 'check-reset-before-refusal'
   /** An open call that a reset's abandoned run tried under another key is unknown by that key. */
   | 'reset-keeps-tried-key'
+  /** A notice is posted even if no worker has yet said whether there is a notifier. */
+  | 'notify-without-policy'
   /** A run continues as new beside sub-agents, and whatever it is doing once it is critically full. */
   | 'continue-while-busy'
   /** Each task that begins while a local activity runs sends a command. */

@@ -1,6 +1,6 @@
 import type { Recalled } from '../../contract/activities.ts';
 import { say } from '../../contract/sentences.ts';
-import type { Call } from './call.ts';
+import type { Answer, Call } from './call.ts';
 import { record } from './log.ts';
 import type { Moment } from './state.ts';
 import { addUnknownWrite } from './unknown-writes.ts';
@@ -32,6 +32,19 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
 }
 
 export function ruleOutReset(call: Call): void {
-  if (call.stopped) call.stopped = { resetRuledOut: true };
-  if (call.phase.name === 'refused') call.phase.mustRuleOutReset = false;
+  call.stopped = { resetRuledOut: true };
+}
+
+/**
+ * A reset applies later signals at once, and lets deadlines pass. So a write that had run can now be denied, expire or
+ * be blocked, with no activity to notice the reset before the model is told.
+ */
+export function mayHideReset({ patched }: Moment, { plan, phase, stopped }: Call, { outcome }: Answer): boolean {
+  const isChecked = stopped?.resetRuledOut || (phase.name === 'refused' && phase.resetRuledOut);
+  if (plan.effect === 'read' || isChecked || phase.name === 'answered') return false;
+  return ['denied', 'expired', 'not_run'].includes(outcome) && patched('check-reset-before-refusal');
+}
+
+export function confirmRefusal(call: Call, answer: Answer): void {
+  call.phase = { name: 'refused', answer, resetRuledOut: true };
 }
