@@ -71,7 +71,8 @@ const OFFICE_TOOLS = { send_letter: 1, pay_bill: 1, refund: 1 };
 function planDisturbance(dice: Dice, number: number): Pick<ConversationPlan, 'reset' | 'flood'> {
   if (number % 20 === 2) {
     const kind = FLOODS[Math.floor(number / 20) % FLOODS.length] as FloodPlan['kind'];
-    return { flood: { kind, megabytes: number % 260 === 2 ? 28 : 5 } };
+    // A large flood takes as long as a run of 60 does, so the first comes after those.
+    return { flood: { kind, megabytes: number % 260 === 62 ? 28 : 5 } };
   }
   const once = { pausesMs: [0], heedless: dice.percent(60) };
   if (number % 30 === 9) return { reset: { ...once, kind: 'reset of a sub-agent', after: 'approval asked' } };

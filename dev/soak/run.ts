@@ -21,6 +21,10 @@ export async function until(run: Run, holds: () => Promise<boolean>): Promise<vo
   while (!(await persist(run, holds))) await pause(run, 500);
 }
 
+/** A killed worker's tasks time out, which can look like a stuck run. A task that fails with an error is no outage. */
+const isOutage = ({ code, message }: SteadyhandError): boolean =>
+  ['no_server', 'no_worker', 'overloaded'].includes(code) || (code === 'stuck' && message.includes('It times out'));
+
 /** Tries again through an outage, as an application would. */
 export async function persist<T>(run: Run, request: () => Promise<T>): Promise<T> {
   for (;;) {
@@ -28,8 +32,7 @@ export async function persist<T>(run: Run, request: () => Promise<T>): Promise<T
     try {
       return await request();
     } catch (error) {
-      if (error instanceof SteadyhandError && !['no_server', 'no_worker', 'overloaded'].includes(error.code))
-        throw error;
+      if (error instanceof SteadyhandError && !isOutage(error)) throw error;
       run.tally.add(`client retry: ${error instanceof SteadyhandError ? error.code : String(error).slice(0, 80)}`);
       await pause(run, 500);
     }
