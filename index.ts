@@ -1,6 +1,7 @@
 export type { Approval, Decision, DecisionResult } from './contract/approvals.ts';
 export { SteadyhandError } from './contract/errors.ts';
 export type { Notice } from './contract/notices.ts';
+export type { PolicyRule } from './contract/policy.ts';
 export type { TurnResult } from './contract/turns.ts';
 export type { Usage } from './contract/usage.ts';
 export type { Approver, User } from './contract/user.ts';
@@ -8,7 +9,9 @@ export type { UnknownWrite } from './contract/writes.ts';
 export { type Agent, type AgentOptions, defineAgent } from './definitions/agent.ts';
 export { agentTool } from './definitions/agent-tool.ts';
 export type { ApprovalRule } from './definitions/approval-rule.ts';
+export { type Budget, type BudgetOptions, defineBudget } from './definitions/budget.ts';
 export { type Config, defineConfig, type Notifier } from './definitions/config.ts';
+export { defineGuard, type Guard, type GuardOptions } from './definitions/guard.ts';
 export { defineTool, type Tool, type ToolOptions } from './definitions/tool.ts';
 export type { Credentials, ToolContext } from './definitions/tool-context.ts';
 export { ToolError } from './definitions/tool-error.ts';

@@ -9,10 +9,14 @@ import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host } from './host.ts';
 import { modelActivity } from './model/ask.ts';
 import { compactActivity } from './model/compaction.ts';
+import { readBudgetActivity, whichHaveEndedActivity } from './policy/allowances.ts';
+import { guardMessageActivity, guardResultActivity } from './policy/guard-activities.ts';
+import { reserveActivity } from './policy/reserve.ts';
 import { traced, tracedAttempt, tracedOpen } from './telemetry.ts';
 import { attemptActivity } from './tools/attempt.ts';
 import { previewActivity, reconcileActivity } from './tools/hooks.ts';
 import { planEdit } from './tools/plan-edit.ts';
+import { planAgain } from './tools/recheck.ts';
 
 /** The runtime's activities, and one activity type for each tool. */
 export function createActivities(host: Host): Activities {
@@ -23,6 +27,12 @@ export function createActivities(host: Host): Activities {
     'steadyhand.model': traced('steadyhand.model', modelActivity(host)),
     'steadyhand.compact': traced('steadyhand.compact', compactActivity(host)),
     'steadyhand.plan': (call) => withHeartbeat(() => planEdit(host, call)),
+    'steadyhand.terms': traced('steadyhand.terms', (call) => withHeartbeat(() => planAgain(host, call))),
+    'steadyhand.reserve': traced('steadyhand.reserve', reserveActivity(host)),
+    'steadyhand.readBudget': readBudgetActivity(host),
+    'steadyhand.whichHaveEnded': whichHaveEndedActivity(host),
+    'steadyhand.guardMessage': traced('steadyhand.guardMessage', guardMessageActivity(host)),
+    'steadyhand.guardResult': traced('steadyhand.guardResult', guardResultActivity(host)),
     'steadyhand.preview': traced('steadyhand.preview', previewActivity(host)),
     'steadyhand.reconcile': traced('steadyhand.reconcile', reconcileActivity(host)),
     'steadyhand.notify': notifyActivity(host),

@@ -21,3 +21,6 @@ export const digest = (...values: unknown[]): string =>
     .update(sorted(values, replacer) ?? '')
     .digest('hex')
     .slice(0, 32);
+
+/** Shaped as a version 4 UUID, which is what many backends insist on. */
+export const asUuid = (hex: string): string => hex.replace(/(.{8})(.{4}).(.{3}).(.{3})(.{12})/, '$1-$2-4$3-8$4-$5');

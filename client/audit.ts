@@ -9,7 +9,7 @@ import type { ClientAccess } from './transport/access.ts';
 type Unstamped<E> = E extends unknown ? Omit<E, 'seq' | 'at' | 'content' | 'note' | 'setup' | 'summary'> : never;
 type Body =
   | Unstamped<Exclude<LogEntry, { type: 'remark' | 'turn_finished' }>>
-  | ({ type: 'turn_finished'; turnId: string } & Pick<TurnResult, 'status' | 'reason' | 'detail' | 'usage'>);
+  | ({ type: 'turn_finished'; turnId: string } & Pick<TurnResult, 'status' | 'reason' | 'detail' | 'rule' | 'usage'>);
 
 /** What was asked, decided and done. It holds no messages or results, and its secret fields are masked. */
 export type AuditRecord = (Body | SubAgentRecord) & { seq: number; at: string };
@@ -24,8 +24,8 @@ interface SubAgentRecord {
   record: AuditRecord;
 }
 
-function turnRecord({ turnId, result: { status, reason, detail, usage } }: EntryOf<'turn_finished'>): Body {
-  return { type: 'turn_finished', turnId, status, reason, detail, usage };
+function turnRecord({ turnId, result: { status, reason, detail, rule, usage } }: EntryOf<'turn_finished'>): Body {
+  return { type: 'turn_finished', turnId, status, reason, detail, ...(rule && { rule }), usage };
 }
 
 function toAuditRecord(entry: LogEntry): AuditRecord | undefined {

@@ -8,6 +8,7 @@ import { noWorker } from '../temporal/failures.ts';
 import { lastPolledAt } from '../temporal/queries.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
 import { Approvals } from './approvals.ts';
+import { Budgets } from './budgets.ts';
 import { Conversations } from './conversations.ts';
 import { checkOptions } from './options.ts';
 import type { ClientAccess } from './transport/access.ts';
@@ -19,6 +20,7 @@ export interface Client<C extends Config = Config> {
   readonly conversations: Conversations<C>;
   readonly approvals: Approvals;
   readonly unknownWrites: UnknownWrites;
+  readonly budgets: Budgets;
   /** Temporal's own client, on the same connection. */
   readonly temporal: TemporalClient;
   readonly taskQueue: string;
@@ -78,6 +80,7 @@ export async function openClient<C extends Config>(
     conversations: new Conversations(temporal),
     approvals: new Approvals(temporal),
     unknownWrites: new UnknownWrites(temporal),
+    budgets: new Budgets(temporal),
     temporal: client,
     taskQueue,
     checkHealth: () => checkHealth(temporal),

@@ -1,4 +1,5 @@
 export type { Approval, Decision, DecisionResult } from '../contract/approvals.ts';
+export type { BudgetStanding } from '../contract/budgets.ts';
 export type { ConversationState } from '../contract/conversations.ts';
 export { SteadyhandError } from '../contract/errors.ts';
 export type { TurnResult } from '../contract/turns.ts';

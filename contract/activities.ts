@@ -1,8 +1,11 @@
+import type { Allowance, BudgetQuestion, BudgetStanding, Hold } from './budgets.ts';
 import type { Blank, HeldContent } from './content.ts';
 import type { ConversationOutput, Problem } from './conversations.ts';
+import type { ErrorCode } from './errors.ts';
 import type { Amendment, Compaction, Container, EntryOf, LogEntry, SegmentRef, Setup } from './log.ts';
 import type { Notice } from './notices.ts';
 import type { CallPlan, PlannedCall, Policy, RunPlan } from './plans.ts';
+import type { PolicyRule } from './policy.ts';
 import type { Caps, Usage } from './usage.ts';
 import type { Approver, User } from './user.ts';
 
@@ -11,6 +14,10 @@ export interface Subject {
   user: User;
   /** The turn's trace, while tracing is on. */
   traceparent?: string;
+  /** Set in a sub-agent: the conversation at the top, to which sign-in tokens and budgets are bound. */
+  rootId?: string;
+  /** The agents above whose guards on calls and results also hold here. */
+  guardedBy?: string[];
 }
 
 /** Tells the model activity which part of the log to read, without passing the transcript. */
@@ -41,9 +48,12 @@ export interface ModelInput extends Subject {
   lastResort?: boolean;
   /** The tokens and dollars that are left. Broken streams are not tried again once they have used these up. */
   budget?: Caps;
+  dollarLimits?: Allowance[];
+  /** The untrusted tools whose results have been read. */
+  untrusted?: string[];
 }
 
-export interface CompactionInput extends Subject, Pick<ModelInput, 'cursor' | 'budget'> {
+export interface CompactionInput extends Subject, Pick<ModelInput, 'cursor' | 'budget' | 'dollarLimits'> {
   /** The API has refused the context as too long, so older messages go even if no summary can be had. */
   required?: boolean;
 }
@@ -62,6 +72,9 @@ export interface Reply {
   output?: { value: unknown } | { problem: string };
   /** Set with a problem in `output`, except by release 1, whose logs must replay without the mark. */
   rejected?: boolean;
+  /** The guard that changed the text. */
+  rule?: PolicyRule;
+  untrusted?: string[];
 }
 
 export type ModelOutcome =
@@ -73,6 +86,9 @@ export type ModelOutcome =
     }
   | { kind: 'context_full'; certain: boolean }
   | { kind: 'refused'; detail: string }
+  /** A guard blocked the reply, and the user reads `text` in its place. */
+  | { kind: 'blocked'; rule: PolicyRule; text: string }
+  | { kind: 'no_dollars_left'; name: string }
   | ({ kind: 'failed'; blameContent?: boolean } & Problem);
 
 export interface WasReset {
@@ -111,8 +127,6 @@ export interface CallInput extends Subject {
   input: unknown;
   plan: RunPlan;
   seed: string;
-  /** Set in a sub-agent. Sign-in tokens are bound to the root conversation. */
-  rootId?: string;
   sealedToken?: string;
 }
 
@@ -121,18 +135,23 @@ export interface EditInput extends CallInput {
   before?: unknown;
   /** The path of a number in the edit that was rounded when its signal was decoded. */
   inexactAt?: string;
+  /** The edit may change only arguments that are in each of these lists. */
+  editLimits?: (false | string[])[];
 }
 
 export interface AttemptInput extends CallInput {
   approvers?: Approver[];
+  holds?: Hold[];
+  /** An earlier attempt may have taken effect, and so have changed the terms. */
+  inDoubt?: boolean;
   /** Writes only: the workflow counts their attempts, and they never start unchecked after a reset. */
   attempt?: number;
   knownRun?: string;
 }
 
 export type AttemptResult =
-  | { kind: 'ok'; content: HeldContent; attempt: number }
-  | { kind: 'error' | 'sign_in_required'; text: string; attempt: number }
+  | { kind: 'ok'; content: HeldContent; attempt: number; rule?: PolicyRule }
+  | { kind: 'error' | 'sign_in_required'; text: string; attempt: number; rule?: PolicyRule }
   /** The plan no longer matches the definition, and nothing was run. */
   | { kind: 'replan'; plan: CallPlan }
   /** The checks passed, and the workflow is to start the sub-agent. */
@@ -142,16 +161,34 @@ export type AttemptResult =
 /** The types of the failures that an attempt throws. Their messages are a `ToolError`'s text or a fixed sentence. */
 export const ATTEMPT_FAILURES = { notApplied: 'NotApplied', doubtful: 'OutcomeUnknown', timeout: 'TimedOut' } as const;
 
-export type Finding = { status: 'applied'; content: HeldContent } | { status: 'not_applied' | 'unknown' };
+export type Finding =
+  { status: 'applied'; content: HeldContent; rule?: PolicyRule } | { status: 'not_applied' | 'unknown' };
 
 export type Opened = { policy: Policy; setup?: Setup; traceparent?: string } | Problem;
 
 /** The writes that a reset made the workflow forget: undefined if the abandoned run is gone. */
 export type Recalled = { runId: string; forgotten: ForgottenWrite[] | undefined };
 
-export type ForgottenWrite = Omit<EntryOf<'attempt_started'>, 'type' | 'seq' | 'at' | 'attempt' | 'effect'>;
+export type ForgottenWrite = Omit<EntryOf<'attempt_started'>, 'type' | 'seq' | 'at' | 'attempt' | 'effect'> &
+  Pick<AttemptInput, 'holds'> &
+  Pick<RunPlan, 'afterUntrusted'>;
+
+/** The amounts are by ledger. A refusal, and a call that needs leave to pass a limit, come as a new plan. */
+export type Reservation = { kind: 'reserved'; amounts: Record<string, number> } | { kind: 'replan'; plan: CallPlan };
+
+/** Empty if the message passed as it is. `blocked` is what the user reads instead of an answer. */
+export type GuardedMessage = { rule?: PolicyRule; content?: HeldContent; blocked?: string };
+
+export type GuardedResult = { content: HeldContent; rule?: PolicyRule };
 
 export interface Activities {
+  'steadyhand.terms'(input: CallInput): Promise<CallPlan>;
+  'steadyhand.reserve'(input: AttemptInput): Promise<Reservation>;
+  'steadyhand.readBudget'(question: BudgetQuestion): Promise<BudgetStanding | { code: ErrorCode; problem: string }>;
+  'steadyhand.whichHaveEnded'(conversationIds: string[]): Promise<string[]>;
+  /** Guards the message of a turn, which is in the log at `from` or later. */
+  'steadyhand.guardMessage'(input: Subject & { turnId: string; from: number }): Promise<GuardedMessage>;
+  'steadyhand.guardResult'(input: CallInput & { content: HeldContent }): Promise<GuardedResult>;
   'steadyhand.open'(input: Subject & { needsSetup: boolean; turnId?: string }): Promise<Opened>;
   'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
   'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;

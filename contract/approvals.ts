@@ -1,3 +1,5 @@
+import type { BudgetOverrun } from './budgets.ts';
+import type { Editable, Origin } from './policy.ts';
 import { type Approver, sameUser } from './user.ts';
 
 /**
@@ -34,8 +36,18 @@ export interface Approval {
   background: boolean;
   requestedAt: string;
   expiresAt: string;
-  /** The approval that this one took the place of, after an edit. */
+  /** The approval that this one took the place of, after an edit or a change of terms. */
   replaces?: string;
+  /** What the tool's `terms` returned. The call runs only while they are the same. */
+  terms?: unknown;
+  /** What the approvers for each of `needs` may edit. Absent if all may edit everything. */
+  editable?: Editable[];
+  /** The budgets that the call would pass. */
+  budgets?: BudgetOverrun[];
+  /** The untrusted tools whose results the model had read when it asked. */
+  untrusted?: string[];
+  /** Where each argument's value was first seen. Given if the agent can read untrusted content. */
+  origins?: Origin[];
 }
 
 export type ApprovalOutcome = 'approved' | 'denied' | 'expired' | 'withdrawn' | 'replaced';
@@ -88,6 +100,16 @@ export const isOutsider = ({ tenant }: Approver, needs: Need[], requester: Appro
 
 export const mayDecide = (approver: Approver, needs: Need[], requester: Approver): boolean =>
   needs.some((need) => qualifies(approver, need, requester));
+
+/** The limits on an approver's edits: one for each need that they qualify for and that has one. All must be kept. */
+export const editLimits = (
+  approver: Approver,
+  { needs, requester, editable }: Pick<Approval, 'needs' | 'requester' | 'editable'>,
+) =>
+  needs.flatMap((need, index): (false | string[])[] => {
+    const limit = editable?.[index] ?? true;
+    return limit !== true && qualifies(approver, need, requester) ? [limit] : [];
+  });
 
 /** A vote counts towards every need that its approver qualifies for, once per person. */
 export function unmetNeeds(needs: Need[], approvers: Approver[], requester: Approver): Need[] {

@@ -1,4 +1,5 @@
 import type { Approval, Denial } from './approvals.ts';
+import type { Allowance } from './budgets.ts';
 import type { HeldContent } from './content.ts';
 import type { CloseReason } from './log.ts';
 import type { SearchAttributeName } from './names.ts';
@@ -40,6 +41,11 @@ export interface Parent extends Inheritance {
   /** The parent's call that the sub-agent answers. Absent if release 1 started it. */
   call?: Pick<UnknownWrite, 'turnId' | 'callId' | 'tool'> & { idempotencyKey?: string };
   denials?: Denial[];
+  /** The untrusted tools that the parent's model had read when it wrote the task. */
+  untrusted?: string[];
+  /** The agents above whose guards on calls and results also hold here. */
+  guardedBy?: string[];
+  dollarLimits?: Allowance[];
 }
 
 export interface ConversationInput {
@@ -55,6 +61,9 @@ export interface ConversationOutput {
   /** The result of the only turn, if the conversation was started with a question. */
   result?: TurnResult;
   spend: Spend;
+  /** In a sub-agent: the untrusted tools that it read, and whether its output can carry nothing of them. */
+  untrusted?: string[];
+  plainOutput?: boolean;
   /** In a sub-agent: what people denied it. */
   denials?: Denial[];
 }
@@ -74,6 +83,8 @@ export interface ConversationState {
   /** @internal By approval. `Conversation.state()` leaves these out, because applications show it to the user. */
   staffPreviews?: Record<string, string>;
   unknownWrites: UnknownWrite[];
+  /** The untrusted tools whose results the model has read, if any. */
+  untrusted?: string[];
   usage: Usage;
   /** Why no turn can be answered at present, such as an agent that the worker does not have. */
   problem?: Problem;

@@ -1,5 +1,6 @@
 import type { Approval, ApprovalOutcome, Decision, DecisionResult } from './approvals.ts';
 import type { Blank, HeldContent } from './content.ts';
+import type { PolicyRule } from './policy.ts';
 import type { MessageRefusal, TurnResult } from './turns.ts';
 import type { Effect, Settlement, SettlementResult, UnknownWrite } from './writes.ts';
 
@@ -93,6 +94,8 @@ export type Entry<C = HeldContent> =
   | { type: 'message_accepted'; turnId: string; content: C }
   | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
   | { type: 'turn_started'; turnId: string }
+  /** A guard replaced the message with `content`, or blocked it. The model never reads what was sent. */
+  | { type: 'message_guarded'; turnId: string; rule: PolicyRule; content?: C }
   | { type: 'turn_finished'; turnId: string; result: TurnResult }
   /** Something that the runtime tells the model. */
   | { type: 'remark'; text: string }
@@ -103,6 +106,8 @@ export type Entry<C = HeldContent> =
       blanks?: Blank[];
       /** The answer failed the agent's `output`. The model reads it, and viewers do not. */
       rejected?: boolean;
+      /** The guard that changed its text. */
+      rule?: PolicyRule;
       model: string;
       contextTokens: number;
       container?: Container;
@@ -133,11 +138,21 @@ export type Entry<C = HeldContent> =
       reportTurnId?: string;
       /** Nothing vouches for the tool's name but the model. */
       undeclared?: boolean;
+      /** What refused the call, or changed or withheld its result. */
+      rule?: PolicyRule;
+      /** An outsider can have written the content. */
+      untrusted?: boolean;
     })
   | { type: 'approval_requested'; turnId: string; approval: Approval }
   /** Its own entry, so that nothing which shows an approval to the user can carry it along. */
   | { type: 'staff_preview'; turnId: string; approvalId: string; staffPreview: string }
-  | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome; waitedMs: number })
+  | (OfCall & {
+      type: 'approval_settled';
+      approvalId: string;
+      outcome: ApprovalOutcome;
+      waitedMs: number;
+      rule?: PolicyRule;
+    })
   | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult }
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | { type: 'settlement'; settlement: Partial<Settlement>; result: SettlementResult }
@@ -164,6 +179,7 @@ const MODEL_READS: ReadonlySet<Entry['type']> = new Set([
   'setup',
   'message_accepted',
   'turn_started',
+  'message_guarded',
   'remark',
   'reply',
   'amended',

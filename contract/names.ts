@@ -1,6 +1,11 @@
 export const DEFAULT_TASK_QUEUE = 'steadyhand';
 
-export const WORKFLOWS = { conversation: 'steadyhandConversation', segment: 'steadyhandSegment' } as const;
+export const WORKFLOWS = {
+  conversation: 'steadyhandConversation',
+  segment: 'steadyhandSegment',
+  budget: 'steadyhandBudget',
+  budgetReport: 'steadyhandBudgetReport',
+} as const;
 
 export const SIGNALS = {
   message: 'message',

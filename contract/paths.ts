@@ -18,6 +18,15 @@ export function valuesAt(input: unknown, path: string): unknown[] {
   return values;
 }
 
+/** The value less whatever is at these paths. */
+export function without(value: unknown, paths: string[][]): unknown {
+  if (paths.some((steps) => steps.length === 0)) return undefined;
+  if (Array.isArray(value)) return value.map((item) => without(item, paths));
+  if (!isRecord(value)) return value;
+  const below = (key: string) => paths.filter(([step]) => step === key).map((steps) => steps.slice(1));
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, without(field, below(key))]));
+}
+
 export const MASK = '[secret]';
 
 export function mask(input: unknown, secretPaths: readonly string[] = []): unknown {

@@ -1,5 +1,8 @@
 import type { Need } from './approvals.ts';
+import type { Allowance, BudgetOverrun, LedgerRef } from './budgets.ts';
+import type { Editable, Origin, PolicyRule } from './policy.ts';
 import type { Caps } from './usage.ts';
+import type { Approver } from './user.ts';
 import type { Effect } from './writes.ts';
 
 /** Temporal's retry policy, with durations in milliseconds. */
@@ -22,10 +25,20 @@ export interface Policy {
   notifies: boolean;
   modelRetry: Retry;
   modelTaskQueue?: string;
+  writesInOrder?: boolean;
+  /** What the agent's guards check. */
+  guards?: ('message' | 'call' | 'result' | 'answer')[];
+  /** The model dollars of the user and the tenant. */
+  dollarLimits?: Allowance[];
+  /** The agent's typed output holds only enums, numbers and booleans. */
+  plainOutput?: boolean;
 }
 
 export interface Gate {
   needs: Need[];
+  /** What the approvers for each need may edit. Absent if all may edit everything. */
+  editable?: Editable[];
+  origins?: Origin[];
   expiresInMs: number;
   remindEveryMs?: number;
   background?: boolean;
@@ -38,6 +51,12 @@ export interface Gate {
 export interface Poll {
   everyMs: number;
   times: number;
+}
+
+/** The facts outside the arguments that an approval rests on. */
+export interface Terms {
+  value: unknown;
+  digest: string;
 }
 
 /** How to run one call. It may be days old when it is used, so the tool's activity checks it again. */
@@ -66,6 +85,18 @@ export interface RunPlan {
   poll?: Poll;
   /** The agent that answers this call, as a child workflow. */
   subAgent?: string;
+  /** The tool has terms. Until they are looked up the plan has neither `terms` nor a `gate`. */
+  hasTerms?: boolean;
+  terms?: Terms;
+  /** The budgets that it takes from, and the name of its reservations there. */
+  spends?: LedgerRef[];
+  reservationKey?: string;
+  /** Set while `gate` asks for leave to pass these budgets. `approvedBy` have approved the call itself. */
+  overBudget?: { budgets: BudgetOverrun[]; approvedBy: Approver[] };
+  /** An outsider can write the tool's results. */
+  untrusted?: boolean;
+  /** The untrusted tools that the model had read when it asked. */
+  afterUntrusted?: string[];
 }
 
 export interface RejectedPlan {
@@ -77,6 +108,11 @@ export interface RejectedPlan {
   problem?: string;
   /** The agent has a tool of this name. */
   declared?: boolean;
+  /** The tool is known to be a read, so no write waits for it. */
+  isRead?: boolean;
+  /** Default: `rejected`. */
+  outcome?: 'rejected' | 'not_run' | 'error' | 'sign_in_required';
+  rule?: PolicyRule;
   secret?: string[];
 }
 

@@ -22,6 +22,7 @@ export const SIZES = {
   idBytes: 200,
   userBytes: 8 * KB,
   tokenBytes: 16 * KB,
+  termsBytes: 16 * KB,
   decisionBytes: 64 * KB,
   setupBytes: 768 * KB,
   /** Content above this goes into segments, and the workflow holds a reference. */

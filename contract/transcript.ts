@@ -47,6 +47,7 @@ export class Transcript {
   readonly openServerCalls = new Set<unknown>();
   /** Messages whose turn has not begun. */
   readonly queued = new Map<string, Pick<Line, 'content' | 'since' | 'fromRuntime'>>();
+  readonly #turnStarts = new Map<string, number>();
   #slots = new Map<unknown, Block | undefined>();
   readonly #view: 'model' | 'record';
 
@@ -72,8 +73,12 @@ export class Transcript {
         const message = this.queued.get(entry.turnId);
         this.queued.delete(entry.turnId);
         if (message) this.#addUserText({ role: 'user', seq: entry.seq, ...message });
+        this.#turnStarts.set(entry.turnId, entry.seq);
         break;
       }
+      case 'message_guarded':
+        this.#replaceMessage(entry);
+        break;
       case 'remark':
         this.#addNotice(entry.text, entry.seq);
         break;
@@ -115,6 +120,13 @@ export class Transcript {
       this.#dropThinking();
     }
     this.lines.push(line);
+  }
+
+  #replaceMessage({ turnId, content }: EntryOf<'message_guarded', Content>): void {
+    const seq = this.#turnStarts.get(turnId);
+    this.lines = this.lines.flatMap((line) =>
+      line.seq !== seq ? [line] : content === undefined ? [] : [{ ...line, content }],
+    );
   }
 
   #addReply({ content, seq, contextTokens, container }: EntryOf<'reply', Content>): void {

@@ -1,3 +1,4 @@
+import type { PolicyRule } from './policy.ts';
 import type { Usage } from './usage.ts';
 import type { UnknownWrite } from './writes.ts';
 
@@ -10,6 +11,8 @@ export interface TurnResult<Output = unknown> {
   reason?: string;
   /** The reason as a sentence for developers and operators. */
   detail?: string;
+  /** The guard or the dollar limit that ended the turn. */
+  rule?: PolicyRule;
   text: string;
   /** The validated answer of an agent that has an output schema. */
   output?: Output;
@@ -20,6 +23,6 @@ export interface TurnResult<Output = unknown> {
   signInRequired?: boolean;
 }
 
-export type Ending = Pick<TurnResult, 'status' | 'reason' | 'detail' | 'output'>;
+export type Ending = Pick<TurnResult, 'status' | 'reason' | 'detail' | 'rule' | 'output'>;
 
 export type MessageRefusal = 'busy' | 'queue_full' | 'closed' | 'invalid_argument';

@@ -1,3 +1,4 @@
+import type { Hold } from './budgets.ts';
 export type Effect = 'read' | 'idempotent-write' | 'write';
 
 /** A write that may or may not have happened. It waits for an operator to settle it. */
@@ -13,6 +14,8 @@ export interface UnknownWrite {
   idempotencyKey: string;
   /** The tool's business key, if it has one. */
   key?: string;
+  /** What it holds in budgets until it is settled. */
+  holds?: Hold[];
   cause: DoubtCause;
   since: string;
 }

@@ -4,7 +4,10 @@ import { Checks } from './checks.ts';
 import { defineTool, type Tool, type ToolOptions } from './tool.ts';
 
 export interface AgentToolOptions
-  extends Pick<ToolOptions<{ task: string }>, 'description' | 'approval' | 'availableTo' | 'alone' | 'waive'> {
+  extends Pick<
+    ToolOptions<{ task: string }>,
+    'description' | 'approval' | 'availableTo' | 'alone' | 'waive' | 'afterUntrusted'
+  > {
   agent: Agent;
   /** Default: the agent's name. */
   name?: string;
@@ -21,7 +24,7 @@ const inputSchema = z.object({
 /** An agent as another agent's tool. Each call is a child workflow for the same user, charged to the parent. */
 export function agentTool(options: AgentToolOptions): Tool {
   const checks = new Checks(`Tool ${JSON.stringify(options?.name ?? options?.agent?.name ?? '')}`);
-  checks.keys(options, ['agent', 'name', 'description', 'approval', 'availableTo', 'alone', 'waive']);
+  checks.keys(options, ['agent', 'name', 'description', 'approval', 'availableTo', 'alone', 'waive', 'afterUntrusted']);
   const { agent, ...rest } = options;
   if (agent?.kind !== 'agent') checks.fail('has no agent. Give one made by defineAgent.');
   if ([rest.approval].flat().some((rule) => rule?.background)) {
@@ -32,6 +35,8 @@ export function agentTool(options: AgentToolOptions): Tool {
     ...rest,
     name: rest.name ?? agent.name,
     inputSchema,
+    // The mark passes into the sub-agent, where each of its tools has a rule of its own.
+    afterUntrusted: rest.afterUntrusted ?? 'allow',
     effect: onlyReads ? 'read' : 'write',
     // The tool's activity makes the usual checks, and hands this task to the workflow.
     run: ({ task }) => task,

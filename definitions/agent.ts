@@ -4,12 +4,15 @@ import type { z } from 'zod';
 import type { Retry } from '../contract/plans.ts';
 import type { User } from '../contract/user.ts';
 import { checkCallers, checkServerTools } from './api-options.ts';
+import type { Budget } from './budget.ts';
 import { Checks, type RetryOptions, type Warning } from './checks.ts';
-import { type CheckedLimits, type Limits, toLimits } from './limits.ts';
+import { checkGuards, type Guard } from './guard.ts';
+import { type CheckedLimits, type Limits, toDollarBudgets, toLimits } from './limits.ts';
 import { capacityOf, type Price, priceOf } from './models.ts';
 import { objectSchema, type Schema } from './schema/compile.ts';
 import type { JsonSchema } from './schema/json-schema.ts';
 import { checkStrictLimits, strictSchema } from './schema/strict.ts';
+import { toolOf } from './sources.ts';
 import type { Tool, Toolset } from './tool.ts';
 
 /** Request parameters that the loop sets itself, or that would move the record out of Temporal. */
@@ -33,6 +36,10 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
   system?: string | ((user: User) => string | Promise<string>);
   tools?: readonly (Tool | Toolset)[];
   limits?: Limits;
+  /** Checks of your own, run in this order. Those on calls and results also hold in this agent's sub-agents. */
+  guards?: readonly Guard[];
+  /** With `in-order` a reply's writes run one after another, and stop at the first that does not succeed. Default: `parallel`. */
+  writes?: 'parallel' | 'in-order';
   /** The shape of every answer. The turn's result then has a validated `output`. */
   output?: z.ZodType<Output>;
   /** A conversation with nothing to do closes after this long. Default: 7 days. */
@@ -41,8 +48,8 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
   maxTokens?: number;
   thinking?: Anthropic.Beta.BetaThinkingConfigParam;
   effort?: Anthropic.Beta.BetaOutputConfig['effort'];
-  /** Tools that the API runs itself, such as web search. No approval or retry rule applies to them. */
-  serverTools?: readonly Exclude<Anthropic.Beta.BetaToolUnion, Anthropic.Beta.BetaTool>[];
+  /** Tools that the API runs itself, such as web search. No approval or retry rule applies to them. Add `untrusted: true` to one whose results an outsider can write. */
+  serverTools?: readonly (Exclude<Anthropic.Beta.BetaToolUnion, Anthropic.Beta.BetaTool> & { untrusted?: boolean })[];
   /** Any other Messages API parameter, such as `betas` or `metadata`. */
   request?: Partial<Omit<Anthropic.Beta.MessageCreateParams, (typeof RESERVED)[number]>>;
   /** The prompt cache's lifetime. Default: `5m`. */
@@ -73,6 +80,7 @@ export interface Agent<Name extends string = string, Output = unknown> extends O
   warnings: Warning[];
   tools: readonly (Tool | Toolset)[];
   limits: CheckedLimits;
+  dollarBudgets: Budget[];
   output?: { schema: Schema; format: JsonSchema; type?: Output };
   idleTimeoutMs: number;
   stallTimeoutMs: number;
@@ -89,7 +97,7 @@ export const subAgentOf = (tool: Tool | Toolset): Agent | undefined =>
 const OPTIONS = [
   ...['name', 'model', 'system', 'tools', 'limits', 'output', 'idleTimeout', 'maxTokens', 'thinking', 'effort'],
   ...['serverTools', 'request', 'cache', 'fallbackModel', 'retry', 'stallTimeout', 'compactAt', 'prices', 'waive'],
-  ...['reveal', 'fallbackSettings'],
+  ...['reveal', 'fallbackSettings', 'guards', 'writes'],
 ];
 
 /** Checks that an agent's tools fit in one request and, once all of them are known, that every source exists. */
@@ -113,19 +121,25 @@ export function checkTools(agent: Pick<Agent, 'name' | 'tools' | 'serverTools' |
   for (const tool of tools) {
     const missing = Object.values(tool.sources)
       .flat()
+      .flatMap((source) => toolOf(source) ?? [])
       .find((source) => !names.has(source));
     if (missing) checks.fail(`has no tool "${missing}", which "${tool.name}" names in sources. Add it to tools.`);
   }
 }
 
-function checkPrices({ model, fallbackModel, prices = {} }: AgentOptions, limits: CheckedLimits, checks: Checks): void {
+function checkPrices(
+  { model, fallbackModel, prices = {}, limits: given }: AgentOptions,
+  limits: CheckedLimits,
+  checks: Checks,
+): void {
   for (const [name, price] of Object.entries(prices)) {
     checks.keys(price, ['input', 'output', 'cacheRead'], `prices.${name}`);
     if (![price.input, price.output, price.cacheRead ?? 0].every((rate) => Number.isFinite(rate) && rate >= 0)) {
       checks.fail(`has an invalid price for "${name}". Give input and output in dollars for a million tokens.`);
     }
   }
-  if (limits.turn.dollars === undefined && limits.conversation.dollars === undefined) return;
+  if ([limits.turn, limits.conversation, given?.user, given?.tenant].every((caps) => caps?.dollars === undefined))
+    return;
   const unpriced = [model, fallbackModel].find((name) => name !== undefined && !priceOf(name, prices));
   if (!unpriced) return;
   checks.fail(
@@ -182,6 +196,9 @@ export function defineAgent<const Name extends string, Output = undefined>(
   if (reserved) checks.fail(`sets request.${reserved}, which Steadyhand manages. Use the agent's own option, if any.`);
   const sampling = ['temperature', 'top_p', 'top_k'].find((parameter) => parameter in request);
   if (sampling) checks.fail(`sets request.${sampling}, which the API no longer accepts. Remove it.`);
+  if (![undefined, 'parallel', 'in-order'].includes(rest.writes))
+    checks.fail('has invalid writes. Use "parallel" or "in-order".');
+  checkGuards(rest.guards ?? [], checks);
   checkReveal(options, checks);
   checkFallback(options, checks);
 
@@ -196,6 +213,7 @@ export function defineAgent<const Name extends string, Output = undefined>(
     kind: 'agent',
     tools,
     limits: checkedLimits,
+    dollarBudgets: toDollarBudgets(options.name, limits, checks),
     warnings: checks.warnings,
     output: checkedOutput,
     idleTimeoutMs: checks.duration('idleTimeout', idleTimeout),

@@ -50,6 +50,9 @@ export function checkServerTools(serverTools: unknown, checks: Checks): void {
   if (!Array.isArray(serverTools) || !serverTools.every(isRecord)) {
     checks.fail('has invalid serverTools. Give a list such as [{ type: "web_search_20250305", name: "web_search" }].');
   }
+  if (serverTools.some(({ untrusted = false }) => typeof untrusted !== 'boolean')) {
+    checks.fail('has an invalid untrusted in serverTools. Use true or false.');
+  }
   const found = serverTools.find(({ type }) => RUN_BY_CLIENT.test(String(type ?? 'custom')));
   if (!found) return;
   checks.fail(

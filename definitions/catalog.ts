@@ -1,5 +1,5 @@
 import { type Agent, checkTools } from './agent.ts';
-import { allAgents } from './config.ts';
+import { allAgents, budgetsOf } from './config.ts';
 import type { Tool } from './tool.ts';
 
 export interface LoadedAgent extends Agent {
@@ -32,6 +32,7 @@ export async function loadCatalog(configured: readonly Agent[], directory: strin
     checkTools(loaded);
     agents.set(agent.name, loaded);
   }
+  budgetsOf([...agents.values()]);
   const toolsets = new Set(all.flatMap((agent) => agent.tools).filter((tool) => tool.kind === 'toolset'));
   return {
     agents,

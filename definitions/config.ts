@@ -1,6 +1,7 @@
 import type { Notice } from '../contract/notices.ts';
 import type { User } from '../contract/user.ts';
 import { type Agent, subAgentOf } from './agent.ts';
+import type { Budget } from './budget.ts';
 import { Checks } from './checks.ts';
 import type { Credentials, ToolContext } from './tool-context.ts';
 
@@ -29,7 +30,7 @@ export function defineConfig<const Agents extends readonly Agent[]>(config: Conf
   if (!Array.isArray(agents) || agents.length === 0 || agents.some((agent) => agent?.kind !== 'agent')) {
     checks.fail('needs agents. Give a list of at least one, each made by defineAgent.');
   }
-  allAgents(agents);
+  budgetsOf(allAgents(agents));
   checks.functions({ credentials, notify });
   if (modelCallsPerSecond !== undefined) checks.amount('modelCallsPerSecond', modelCallsPerSecond);
   if (eventsPerRun !== undefined) checks.count('eventsPerRun', eventsPerRun);
@@ -46,4 +47,16 @@ export function allAgents(agents: readonly Agent[]): Agent[] {
     for (const subAgent of agent.tools.map(subAgentOf)) if (subAgent) found.add(subAgent);
   }
   return [...found];
+}
+
+/** Every budget that these agents use. The name identifies what has been spent, so two cannot share one. */
+export function budgetsOf(agents: readonly Agent[]): Budget[] {
+  const ofTools = agents.flatMap(({ tools }) => tools).flatMap((tool) => (tool.kind === 'tool' ? tool.spends : []));
+  const budgets = [
+    ...new Set([...ofTools.map(({ budget }) => budget), ...agents.flatMap((agent) => agent.dollarBudgets)]),
+  ];
+  const twice = budgets.find(({ name }, index) => budgets.findIndex((other) => other.name === name) < index);
+  if (twice)
+    new Checks('The config').fail(`has two budgets named "${twice.name}". Share one between the tools, or rename one.`);
+  return budgets;
 }

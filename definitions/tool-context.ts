@@ -21,3 +21,6 @@ export interface ToolContext {
   /** The sign-in token sent with a message. If it is missing or expired, the call ends with "sign in again". */
   token(): Promise<string>;
 }
+
+/** What the tool's `terms` returned, as JSON. */
+export type WithTerms<Terms> = unknown extends Terms ? { terms?: unknown } : { terms: Terms };

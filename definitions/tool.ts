@@ -6,30 +6,45 @@ import type { User } from '../contract/user.ts';
 import type { Effect } from '../contract/writes.ts';
 import { API_TOOL_OPTIONS, type ApiToolOptions, checkApiOptions } from './api-options.ts';
 import { type ApprovalRule, type Rule, toRules } from './approval-rule.ts';
+import { checkSpends, type Spending } from './budget.ts';
 import { Checks, type RetryOptions, type Warning } from './checks.ts';
-import type { Schema } from './schema/compile.ts';
 import { hasPath, type JsonSchema } from './schema/json-schema.ts';
 import { type ToolSchema, toolSchema } from './schema/tool-schema.ts';
-import type { ToolContext } from './tool-context.ts';
+import { checkSources, type Sources } from './sources.ts';
+import type { ToolContext, WithTerms } from './tool-context.ts';
 
 export type Reconciliation = { status: 'applied'; result?: unknown } | { status: 'not_applied' | 'unknown' };
 
-export interface ToolOptions<Input = Record<string, unknown>> extends ApiToolOptions {
+export interface ToolOptions<Input = Record<string, unknown>, Terms = unknown> extends ApiToolOptions {
   name: string;
   /** A prompt: say when to use the tool, when not to, and what it returns. */
   description: string;
   /** Decides what a failure means, and whether an attempt is ever repeated. */
   effect: Effect;
+  /**
+   * Looks up the facts outside the arguments that an approval rests on, such as a price. It must change nothing. If they
+   * differ just before the call runs, people are asked again. Write it above the options that use its result.
+   */
+  terms?(input: Input, context: ToolContext): Terms | Promise<Terms>;
   /** Returns a string, any JSON value, or a list of blocks such as text, images and search results. */
-  run(input: Input, context: ToolContext): unknown;
+  run(input: Input, context: ToolContext & WithTerms<Terms>): unknown;
   /** For one attempt. Default: 30 seconds. */
   timeout?: Duration;
   /** Default: 3 attempts, 1 second apart and doubling. */
   retry?: RetryOptions;
   /** With several rules, every one whose `when` holds must be met. */
-  approval?: ApprovalRule<Input> | ApprovalRule<Input>[];
+  approval?: ApprovalRule<Input, NoInfer<Terms>> | ApprovalRule<Input, NoInfer<Terms>>[];
+  /** The budgets that a call takes from before it runs. */
+  spends?: readonly Spending<Input, NoInfer<Terms>>[];
+  /** An outsider can write its results: mail, web pages, a memo field. Reading one brings `afterUntrusted` into force. */
+  untrusted?: boolean;
+  /** What holds once the model has read untrusted content. Default: `allow` for a read, and `{ by: 'user' }` for a write. */
+  afterUntrusted?:
+    | 'allow'
+    | 'refuse'
+    | Pick<ApprovalRule, 'by' | 'expiresIn' | 'remindEvery' | 'background' | 'editable'>;
   /** Asks the backend whether a doubtful attempt took effect. */
-  reconcile?(input: Input, context: ToolContext): Reconciliation | Promise<Reconciliation>;
+  reconcile?(input: Input, context: ToolContext & WithTerms<Terms>): Reconciliation | Promise<Reconciliation>;
   /** How long after an attempt ends the backend might still apply it. `not_applied` is believed only then. Default: 5 seconds. */
   settleTime?: Duration;
   /** A business key, such as an order id. It decides the idempotency key, and what an unknown outcome blocks. */
@@ -41,8 +56,8 @@ export interface ToolOptions<Input = Record<string, unknown>> extends ApiToolOpt
    * `every` apart, up to `times` (default 10) in a turn, and do not count towards `limits.repeats`.
    */
   poll?: { every: Duration; times?: number };
-  /** Arguments that must have come from a result of the named tools: `{ 'payments[].id': ['list_cards'] }`. */
-  sources?: Record<string, readonly string[]>;
+  /** Arguments that must have come from one of these sources: `{ iban: [{ tool: 'list_payees', path: '[].iban' }] }`. */
+  sources?: Sources;
   /** Arguments to mask in logs, events, notices and the audit record: `['card.number']`. */
   secret?: readonly string[];
   /** Which users are offered the tool. Checked again at every call. */
@@ -56,7 +71,17 @@ export interface ToolOptions<Input = Record<string, unknown>> extends ApiToolOpt
   waive?: Record<string, string>;
 }
 
-type Resolved = 'timeout' | 'poll' | 'retry' | 'approval' | 'settleTime' | 'sources' | 'secret' | 'resultLimit';
+type Resolved =
+  | 'timeout'
+  | 'poll'
+  | 'retry'
+  | 'approval'
+  | 'settleTime'
+  | 'sources'
+  | 'secret'
+  | 'resultLimit'
+  | 'spends'
+  | 'afterUntrusted';
 
 /** A checked tool. Its fields are for the runtime; only `name`, `description` and `effect` are stable. */
 export interface Tool extends Omit<ToolOptions<unknown>, Resolved>, ToolSchema {
@@ -67,7 +92,9 @@ export interface Tool extends Omit<ToolOptions<unknown>, Resolved>, ToolSchema {
   retry: Retry;
   rules: Rule[];
   poll?: Poll;
-  sources: Record<string, readonly string[]>;
+  sources: Sources;
+  spends: readonly Spending<unknown>[];
+  afterUntrusted: 'allow' | 'refuse' | Rule;
   secret: string[];
   resultLimit: number;
   /** The agent that answers its calls. `subAgentOf` gives the whole definition. */
@@ -92,18 +119,34 @@ const WRITE_OPTIONS = ['reconcile', 'settleTime', 'key', 'repeatable'] as const;
 const OPTIONS = [
   ...['name', 'description', 'inputSchema', 'effect', 'run', 'timeout', 'retry', 'approval', ...WRITE_OPTIONS],
   ...['poll', 'sources', 'secret', 'availableTo', 'alone', 'resultLimit', 'taskQueue', ...API_TOOL_OPTIONS, 'waive'],
+  ...['terms', 'spends', 'untrusted', 'afterUntrusted'],
 ];
 
-function checkPaths({ sources = {}, secret = [] }: ToolOptions<never>, schema: Schema, checks: Checks): void {
+function checkPaths(
+  { sources = {}, secret = [] }: ToolOptions<never>,
+  { rules, afterUntrusted, schema }: Tool,
+  checks: Checks,
+): void {
   if (!Array.isArray(secret)) checks.fail('has an invalid secret. Give a list of argument names.');
-  for (const path of [...Object.keys(sources), ...secret]) {
+  const editable = [...rules, afterUntrusted].flatMap((rule) =>
+    typeof rule === 'object' && Array.isArray(rule.editable) ? rule.editable : [],
+  );
+  for (const path of [...Object.keys(sources), ...secret, ...editable]) {
     if (!hasPath(schema.json, path)) {
-      checks.fail(`has no argument "${path}". In sources and secret, write paths like "cardId" or "payments[].id".`);
+      checks.fail(
+        `has no argument "${path}". In sources, secret and editable, write paths like "cardId" or "payments[].id".`,
+      );
     }
   }
-  for (const [path, tools] of Object.entries(sources)) {
-    if (!Array.isArray(tools) || tools.length === 0) checks.fail(`names no source for "${path}". List tool names.`);
-  }
+  checkSources(sources, checks);
+}
+
+function toAfterUntrusted({ afterUntrusted, effect }: ToolOptions<never>, checks: Checks): Tool['afterUntrusted'] {
+  const given = afterUntrusted ?? (effect === 'read' ? 'allow' : { by: 'user' as const });
+  if (given === 'allow' || given === 'refuse') return given;
+  if (typeof given !== 'object') checks.fail('has an invalid afterUntrusted. Use "allow", "refuse" or { by }.');
+  checks.keys(given, ['by', 'expiresIn', 'remindEvery', 'background', 'editable'], 'afterUntrusted');
+  return toRules(given, checks)[0] as Rule;
 }
 
 function toPoll({ poll, effect }: ToolOptions<never>, checks: Checks): Poll | undefined {
@@ -113,9 +156,11 @@ function toPoll({ poll, effect }: ToolOptions<never>, checks: Checks): Poll | un
   return { everyMs: checks.duration('poll.every', poll.every), times: checks.count('poll.times', poll.times ?? 10) };
 }
 
-export function defineTool<S extends z.ZodType>(options: ToolOptions<z.output<S>> & { inputSchema: S }): Tool;
-export function defineTool<Input = Record<string, unknown>>(
-  options: ToolOptions<Input> & { inputSchema: JsonSchema & { _zod?: never } },
+export function defineTool<S extends z.ZodType, Terms = unknown>(
+  options: ToolOptions<z.output<S>, Terms> & { inputSchema: S },
+): Tool;
+export function defineTool<Input = Record<string, unknown>, Terms = unknown>(
+  options: ToolOptions<Input, Terms> & { inputSchema: JsonSchema & { _zod?: never } },
 ): Tool;
 export function defineTool(options: ToolOptions<never> & { inputSchema: unknown }): Tool {
   return createTool(options, (checks) => toolSchema(options.inputSchema, { strict: options.strict }, checks));
@@ -130,7 +175,7 @@ export function createTool(
   checks.keys(options, OPTIONS);
   checks.name(options.name);
   const { inputSchema: _source, timeout = '30s', settleTime = '5s', retry = {}, approval, ...rest } = options;
-  const { description, effect, run, reconcile, key, availableTo } = rest;
+  const { description, effect, run, reconcile, key, availableTo, terms, untrusted = false, spends = [] } = rest;
   if (typeof description !== 'string' || description.trim() === '') {
     checks.fail('has no description. Say when to use the tool and what it returns.');
   }
@@ -139,14 +184,15 @@ export function createTool(
     checks.fail(`has ${found}. Set effect to "read", "idempotent-write" or "write".`);
   }
   if (run === undefined) checks.fail('has no run function. Add run(input, context).');
-  checks.functions({ run, reconcile, key, availableTo });
+  checks.functions({ run, reconcile, key, availableTo, terms });
+  if (typeof untrusted !== 'boolean') checks.fail('has an invalid untrusted. Use true or false.');
+  checkSpends(spends, checks);
   const misplaced = effect === 'read' && WRITE_OPTIONS.find((option) => options[option] !== undefined);
   if (misplaced) checks.fail(`is a read, but has ${misplaced}, which is for writes. Remove it, or change the effect.`);
 
   const { schema, offeredSchema } = compileSchema(checks);
   checkApiOptions(options, schema.json, checks);
-  checkPaths(options, schema, checks);
-  return {
+  const tool: Tool = {
     ...(rest as Omit<ToolOptions<unknown>, Resolved>),
     kind: 'tool',
     schema,
@@ -156,9 +202,13 @@ export function createTool(
     settleTimeMs: checks.duration('settleTime', settleTime),
     retry: checks.retry(retry, { maximumAttempts: 3 }),
     rules: toRules(approval, checks),
+    afterUntrusted: toAfterUntrusted(options, checks),
+    spends: spends as Tool['spends'],
     poll: toPoll(options, checks),
     sources: options.sources ?? {},
-    secret: [...(options.secret ?? [])],
+    secret: [options.secret ?? []].flat(),
     resultLimit: checks.count('resultLimit', options.resultLimit ?? SIZES.resultCharacters),
   };
+  checkPaths(options, tool, checks);
+  return tool;
 }

@@ -25,6 +25,8 @@ interface SharedOptions {
   name: string;
   /** The only tools that the model gets, by the server's names for them. */
   tools: Record<string, McpToolOptions>;
+  /** An outsider can write what any of its tools returns. A tool's own `untrusted` overrides this. */
+  untrusted?: boolean;
   /** The headers or environment for `steadyhand mcp pin` and `steadyhand check`, which act for no user. */
   pinWith?: Values;
   /** An unused connection closes after this long. Default: 5 minutes. */
@@ -57,7 +59,7 @@ export type McpServerOptions = StdioOptions | HttpOptions;
 /** Stands in for a schema that is not known yet, or cannot be used. */
 export const ANY_ARGUMENTS = { type: 'object', additionalProperties: {} };
 
-const SHARED = ['name', 'tools', 'pinWith', 'idleTimeout', 'maxIdleConnections'];
+const SHARED = ['name', 'tools', 'untrusted', 'pinWith', 'idleTimeout', 'maxIdleConnections'];
 
 export const isValues = (values: unknown): values is Values =>
   isRecord(values) &&
@@ -114,6 +116,7 @@ export function checkOptions(options: McpServerOptions): { idleMs: number; maxId
   checks.keys(given, [...SHARED, ...(overHttp ? ['url', 'headers'] : ['command', 'args', 'env'])]);
   checks.name(options.name);
   checkAddress(options, checks);
+  if (typeof (options.untrusted ?? false) !== 'boolean') checks.fail('has an invalid untrusted. Use true or false.');
   for (const option of ['headers', 'env', 'pinWith'] as const) {
     const values = options[option] ?? {};
     if (typeof values === 'function') checks.functions({ [option]: values });

@@ -66,6 +66,7 @@ export function pinnedTool(target: Omit<Target, 'timeoutMs'>): Tool {
   const { bind: _bind, notApplied: _notApplied, ...rest } = options;
   const definition: ToolOptions = {
     ...rest,
+    untrusted: rest.untrusted ?? server.untrusted,
     name: modelName(remote, options),
     description: options.description ?? (pin.description.trim() || `The ${remote} tool of ${server.name}.`),
     run: (input, context) => callTool({ ...target, timeoutMs: tool.timeoutMs }, input, context),

@@ -53,5 +53,7 @@ function wellFormed<T>(value: T): T {
 
 /** The entry with its content in place, fit to be sent to the API. */
 export async function resolveEntry(temporal: TemporalAccess, entry: LogEntry): Promise<LogEntry<Content>> {
-  return wellFormed('content' in entry ? { ...entry, content: await fetchContent(temporal, entry.content) } : entry);
+  const held = 'content' in entry ? entry.content : undefined;
+  const resolved = held === undefined ? entry : { ...entry, content: await fetchContent(temporal, held) };
+  return wellFormed(resolved as LogEntry<Content>);
 }

@@ -1,3 +1,4 @@
+export { steadyhandBudget, steadyhandBudgetReport } from './budget/budget.ts';
 export { steadyhandConversation } from './conversation/conversation.ts';
 export { type RunAgentOptions, runAgent } from './run-agent.ts';
 export { steadyhandSegment } from './segment.ts';

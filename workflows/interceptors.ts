@@ -17,7 +17,7 @@ export const interceptors: WorkflowInterceptorsFactory = () => ({
     {
       activate(input, next) {
         const { workflowType, namespace, workflowId } = workflowInfo();
-        const ours = workflowType === WORKFLOWS.conversation || workflowType === WORKFLOWS.segment;
+        const ours = Object.values<string>(WORKFLOWS).includes(workflowType);
         for (const { signalWorkflow: signal } of (ours && input.activation.jobs) || []) {
           try {
             const { payloadConverter } = getActivator();

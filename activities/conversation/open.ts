@@ -5,8 +5,11 @@ import { jsonBytes, SIZES } from '../../contract/sizes.ts';
 import type { User } from '../../contract/user.ts';
 import { apiFieldsOf } from '../../definitions/api-options.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
+import { GUARD_POINTS } from '../../definitions/guard.ts';
+import { isPlain } from '../../definitions/schema/plain-output.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import { type Host, modelTaskQueue, unknownAgent } from '../host.ts';
+import { allowanceOf } from '../policy/allowances.ts';
 import { Scrubber } from '../scrubbing.ts';
 import { isAvailable } from '../tools/plan-call.ts';
 
@@ -28,7 +31,7 @@ async function makeSetup({ system = '', tools, serverTools = [] }: LoadedAgent, 
         input_schema: tool.offeredSchema,
         ...apiFieldsOf(tool),
       })),
-      ...serverTools,
+      ...serverTools.map(({ untrusted: _ours, ...tool }) => tool),
       ...(needsSearch ? [TOOL_SEARCH] : []),
     ],
   };
@@ -41,6 +44,9 @@ export const openActivity =
     const agent = host.catalog.agents.get(name);
     if (!agent) return unknownAgent(host, name);
     const { notify, modelCallsPerSecond, eventsPerRun = 2500 } = host.config;
+    const spender = { taskQueue: host.settings.taskQueue, user, rootId: '' };
+    const dollarLimits = await Promise.all(agent.dollarBudgets.map((budget) => allowanceOf(budget, spender)));
+    const guards = GUARD_POINTS.filter((point) => agent.guards?.some((guard) => guard[point]));
     const policy = {
       ...agent.limits,
       idleTimeoutMs: agent.idleTimeoutMs,
@@ -48,6 +54,10 @@ export const openActivity =
       notifies: notify !== undefined,
       modelRetry: agent.retry,
       modelTaskQueue: modelCallsPerSecond === undefined ? undefined : modelTaskQueue(host.settings.taskQueue),
+      writesInOrder: agent.writes === 'in-order' || undefined,
+      guards: guards.length > 0 ? guards : undefined,
+      dollarLimits: dollarLimits.length > 0 ? dollarLimits : undefined,
+      plainOutput: (agent.output && isPlain(agent.output.schema.json)) || undefined,
     };
     if (!needsSetup) return { policy };
     try {

@@ -47,8 +47,9 @@ const identityOf = ({ eventId, eventTime }: HistoryEvent): string =>
   `${eventId} ${eventTime?.seconds}.${eventTime?.nanos}`;
 
 function writeOf(call: AttemptInput): ForgottenWrite {
-  const { turnId, callId, tool, plan } = call;
-  return { turnId, callId, tool, input: shownArguments(call), key: plan.key, idempotencyKey: plan.idempotencyKey };
+  const { turnId, callId, tool, holds } = call;
+  const { key, idempotencyKey, afterUntrusted } = call.plan;
+  return { turnId, callId, tool, input: shownArguments(call), key, idempotencyKey, holds, afterUntrusted };
 }
 
 /** The writes of one history that may have taken effect, and whose ends the present run has not seen. */
@@ -68,7 +69,7 @@ async function* writesIn(temporal: TemporalAccess, events: HistoryEvent[], seen:
     // A sub-agent that release 1 started does not name its call.
     const attempt = attempts.findLast(({ call }) => `${call.seed}/${call.plan.fingerprint}` === parent?.seed);
     const write = parent?.call
-      ? { ...parent.call, input: { task: question?.content } }
+      ? { ...parent.call, input: { task: question?.content }, afterUntrusted: parent.untrusted }
       : attempt && writeOf(attempt.call);
     // Only a call that can write has a key.
     if (write?.idempotencyKey) yield write;

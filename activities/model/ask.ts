@@ -12,8 +12,13 @@ import { holdContent } from '../../temporal/attachments.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
 import { toJson } from '../json.ts';
+import { guardReply } from '../policy/guard-reply.ts';
+import { guardsOf } from '../policy/guards.ts';
+import { withinDollarLimits } from '../policy/model-dollars.ts';
+import { untrustedRead } from '../policy/untrusted.ts';
+import { Past } from '../tools/past.ts';
 import { planCalls } from '../tools/plan-call.ts';
-import { resultsIn } from '../tools/provenance.ts';
+import { spenderOf } from '../tools/recheck.ts';
 import type { ModelContext } from './context-cache.ts';
 import { contextTokensAfter, isFull } from './context-size.ts';
 import type { Rejection } from './errors.ts';
@@ -59,7 +64,10 @@ async function sendAndRepair(round: Round): Promise<{ answer: Response | Rejecti
   let noCalls = sumUp && !canSumUpFromCache(round);
   const request = (model: string) =>
     buildRequest(agent, transcript, { model, messages: transcript.messages, noCalls, cutOffs });
+  const isGuarded = agent.guards?.some((guard) => guard.answer);
   const onDraft = (draft: Draft) => {
+    // Nothing of a reply is shown before the guards have passed it.
+    if (isGuarded) return;
     // An answer that must fit a schema is shown only once it has been checked.
     const text = agent.output ? '' : draft.text;
     meter.draft = { ...draft, text, seq: cursor.to, attempt: activityInfo().attempt };
@@ -109,16 +117,21 @@ async function withStorageRetries<T>(step: () => Promise<T>): Promise<T> {
   return step();
 }
 
-async function toReply(round: Round, response: Response, { stop, content: given }: KeptReply): Promise<Reply> {
+async function toReply(round: Round, response: Response, { stop, content: given }: KeptReply): Promise<ModelOutcome> {
   const { host, agent, input, context } = round;
   const { message, writtenArguments } = response;
   const { container } = message;
   const temporal = temporalOf(host);
-  const content = withoutDeepNesting(given);
+  const guards = guardsOf(host.catalog, input);
+  const words = await guardReply(guards, input.user, { content: withoutDeepNesting(given), blanks: blanksIn(message) });
+  if ('blocked' in words) return { kind: 'blocked', rule: words.rule, text: words.blocked };
+  const { content, blanks, rule } = words;
   const held = await withStorageRetries(() => holdContent(temporal, currentRun().id, content));
-  const results = resultsIn(temporal, currentRun(), { known: context.entries, before: input.cursor.from });
-  const planning = { agent, user: input.user, seed: input.seed, results };
-  const blanks = blanksIn(message);
+  const where = { rootId: input.rootId, known: context.entries, before: input.cursor.from };
+  const untrusted = untrustedRead(agent, input.untrusted, context.entries, given);
+  const planning = { agent, user: input.user, seed: input.seed, spender: spenderOf(host, input), guards, untrusted };
+  const plan = () =>
+    planCalls(given.filter(isCall), { ...planning, past: new Past(temporal, currentRun(), where) }, writtenArguments);
   const text = withBlanks(textOf(content), blanks);
   const output = stop === 'answer' ? await checkOutput(agent, text) : undefined;
   const readable = !isAttachment(held) && text === textOf(content);
@@ -132,7 +145,9 @@ async function toReply(round: Round, response: Response, { stop, content: given 
     contextTokens: contextTokensAfter(context.transcript, response, content),
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,
     // Calls are planned as they were given: one whose arguments were left out of `content` must not run without them.
-    calls: await withStorageRetries(() => planCalls(given.filter(isCall), planning, writtenArguments)),
+    calls: await withStorageRetries(plan),
+    rule,
+    untrusted,
     output,
     rejected: (output && 'problem' in output) || undefined,
   };
@@ -157,7 +172,16 @@ async function ask(round: Omit<Round, 'agent'>): Promise<ModelOutcome & { amendm
   if (!agent) return { kind: 'failed', ...unknownAgent(host, input.agent) };
   if (!input.skipCompaction && isFull(context, agent)) return { kind: 'context_full', certain: false };
   try {
-    const { answer, amendments } = await sendAndRepair({ ...round, agent });
+    const purchase = {
+      input,
+      agent,
+      meter,
+      tokens: context.transcript.lastReply?.contextTokens ?? 0,
+      grant: 'any_left',
+    } as const;
+    const bought = await withinDollarLimits(host, purchase, () => sendAndRepair({ ...round, agent }));
+    if ('usedUp' in bought) return { kind: 'no_dollars_left', name: bought.usedUp.name };
+    const { answer, amendments } = bought;
     return { ...(await toOutcome({ ...round, agent }, answer)), amendments };
   } catch (error) {
     // Temporal's retries know nothing of caps, so the workflow has to take over.

@@ -8,6 +8,7 @@ import { cut } from '../../contract/sizes.ts';
 import type { Transcript } from '../../contract/transcript.ts';
 import { readLog } from '../../temporal/log-reader.ts';
 import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
+import { withinDollarLimits } from '../policy/model-dollars.ts';
 import { estimateTokens } from './context-size.ts';
 import { type SpendMeter, withSpendMeter } from './spend.ts';
 import { summarize } from './summary.ts';
@@ -91,4 +92,13 @@ async function compact(host: Host, input: CompactionInput, meter: SpendMeter): P
 export const compactActivity =
   (host: Host): Activities['steadyhand.compact'] =>
   (input) =>
-    withSpendMeter((meter) => compact(host, input, meter));
+    withSpendMeter(async (meter) => {
+      const purchase = {
+        input,
+        agent: host.catalog.agents.get(input.agent),
+        meter,
+        tokens: 0,
+        grant: 'always',
+      } as const;
+      return (await withinDollarLimits(host, purchase, () => compact(host, input, meter))) as CompactionResult;
+    });

@@ -32,7 +32,7 @@ async function extend(
   for await (const entry of entries) {
     const { hash = '', bytes = 0 } = chain.at(-1) ?? {};
     const json = JSON.stringify(entry);
-    const attached = 'content' in entry && isAttachment(entry.content) ? entry.content.bytes : 0;
+    const attached = 'content' in entry && entry.content && isAttachment(entry.content) ? entry.content.bytes : 0;
     chain.push({
       entry: await resolveEntry(temporal, entry),
       hash: createHash('sha256').update(hash).update(json).digest('base64url').slice(0, 22),

@@ -7,14 +7,11 @@ import {
   type RetryHeartbeat,
 } from '../../contract/activities.ts';
 import { say } from '../../contract/sentences.ts';
-import { cut } from '../../contract/sizes.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
 import { withHeartbeat } from '../heartbeat.ts';
 import { currentRun, type Host } from '../host.ts';
 import { type Prepared, planAgain, prepare, stillHolds } from './recheck.ts';
 import { SignInRequired, ToolSession } from './session.ts';
-
-const ERROR_CHARACTERS = 4_000;
 
 /** Benign, so that the SDK does not log it again, and without a stack, which would point into Steadyhand anyway. */
 function attemptFailure(type: string, message: string): ApplicationFailure {
@@ -22,7 +19,7 @@ function attemptFailure(type: string, message: string): ApplicationFailure {
 }
 
 /** Returns a failure that is final. Throws one that might be tried again, marked by whether it may have taken effect. */
-function classifyToolError(error: unknown, session: ToolSession, tool: string): AttemptResult {
+async function classifyToolError(error: unknown, session: ToolSession, tool: string): Promise<AttemptResult> {
   if (error instanceof CancelledFailure) throw error;
   if (!(error instanceof ToolError)) {
     session.logError('A tool threw', error);
@@ -30,10 +27,10 @@ function classifyToolError(error: unknown, session: ToolSession, tool: string): 
     throw attemptFailure(timedOut ? ATTEMPT_FAILURES.timeout : ATTEMPT_FAILURES.doubtful, say.unexpectedError(tool));
   }
   if (error.cause !== undefined) session.logError('A tool threw', error);
-  const text = cut(session.scrubber.text(error.message).trim(), ERROR_CHARACTERS) || say.unexplainedNo(tool);
+  const { text, rule } = await session.errorText(error);
   if (error.outcome === 'unknown') throw attemptFailure(ATTEMPT_FAILURES.doubtful, text);
   if (error.retry) throw attemptFailure(ATTEMPT_FAILURES.notApplied, text);
-  return { kind: error instanceof SignInRequired ? 'sign_in_required' : 'error', text, attempt: session.attempt };
+  return { kind: error instanceof SignInRequired ? 'sign_in_required' : 'error', text, rule, attempt: session.attempt };
 }
 
 async function runTool(host: Host, call: AttemptInput, { tool, value }: Prepared): Promise<AttemptResult> {
@@ -47,7 +44,7 @@ async function runTool(host: Host, call: AttemptInput, { tool, value }: Prepared
     return classifyToolError(error, session, tool.name);
   }
   if (tool.subAgent) return { kind: 'delegate', task: String(returned) };
-  return { kind: 'ok', content: await session.keep(returned), attempt: session.attempt };
+  return { kind: 'ok', ...(await session.keep(returned)), attempt: session.attempt };
 }
 
 /** Tells viewers which call this is. A first attempt says nothing, so that it costs no request. */
@@ -64,7 +61,7 @@ export const attemptActivity =
     withHeartbeat(async () => {
       if (call.knownRun !== undefined && call.knownRun !== currentRun().runId) return { kind: 'reset' };
       const prepared = await prepare(host, call);
-      if (prepared && (await stillHolds(prepared, call))) return runTool(host, call, prepared);
+      if (prepared && (await stillHolds(host, prepared, call))) return runTool(host, call, prepared);
       const plan = await planAgain(host, call).catch(() => {
         throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.uncheckable(call.tool));
       });

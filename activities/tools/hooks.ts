@@ -5,7 +5,7 @@ import type { Rule } from '../../definitions/approval-rule.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
 import { withHeartbeat } from '../heartbeat.ts';
 import type { Host } from '../host.ts';
-import { isByUser, rulesFor } from './plan-call.ts';
+import { isByUser, rulesFor } from './gate.ts';
 import { prepare } from './recheck.ts';
 import { ToolSession } from './session.ts';
 
@@ -27,7 +27,7 @@ export const reconcileActivity =
       const finding = await session
         .use((context) => reconcile(prepared.value, context))
         .catch((error: unknown) => logAndFail('reconcile', session, error));
-      if (finding?.status === 'applied') return { status: 'applied', content: await session.keep(finding.result) };
+      if (finding?.status === 'applied') return { status: 'applied', ...(await session.keep(finding.result)) };
       return { status: finding?.status === 'not_applied' ? 'not_applied' : 'unknown' };
     });
 
@@ -38,9 +38,10 @@ export const previewActivity =
       const prepared = await prepare(host, call);
       if (!prepared?.asPlanned) return undefined;
       const { tool, value } = prepared;
-      const applying = await rulesFor(tool, value, call.user);
+      const applying = await rulesFor(tool, value, call.user, call.plan.terms?.value);
       // A user who confirms reads the preview, and a role's may hold what is only for staff.
-      const suits = (rule: Rule) => (call.forStaff ? !isByUser(rule) : isByUser(rule) || !applying.some(isByUser));
+      const suits = (rule: Rule) =>
+        call.forStaff ? !isByUser(rule) : isByUser(rule) || !call.plan.gate?.needs.includes('user');
       const describe = [...applying, ...tool.rules].find((rule) => rule.describe && suits(rule))?.describe;
       if (!describe) return undefined;
       const session = new ToolSession(host, tool, call);

@@ -2,24 +2,36 @@ import { log } from '@temporalio/activity';
 import type { Block } from '../../contract/content.ts';
 import { findInexactNumber, findRoundedText, findUnsafeNumber, type InexactNumber } from '../../contract/numbers.ts';
 import { MASK, mask } from '../../contract/paths.ts';
-import type { CallPlan, Gate, PlannedCall, RejectedPlan } from '../../contract/plans.ts';
+import type { CallPlan, PlannedCall, RejectedPlan, Terms } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { cut, isTooDeep, jsonBytes, SIZES } from '../../contract/sizes.ts';
 import { tag } from '../../contract/tags.ts';
 import type { User } from '../../contract/user.ts';
-import type { Rule } from '../../definitions/approval-rule.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
+import type { Guard } from '../../definitions/guard.ts';
+import type { Source } from '../../definitions/sources.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
-import { digest, toJson } from '../json.ts';
+import { asUuid, digest, toJson } from '../json.ts';
+import { ledgerOf, type Spender } from '../policy/allowances.ts';
+import { readsUntrusted } from '../policy/untrusted.ts';
 import { Scrubber } from '../scrubbing.ts';
-import { findInvented, type Results } from './provenance.ts';
+import { addedRules, gateOf, rulesFor } from './gate.ts';
+import { originsOf } from './origins.ts';
+import type { Past } from './past.ts';
+import { findInvented } from './provenance.ts';
 
 export interface Planning {
   agent: LoadedAgent | undefined;
   user: User;
   seed: string;
-  results: Results;
+  past: Past;
+  spender: Spender;
+  guards?: Guard[];
+  /** The untrusted tools that the model had read when it asked. */
+  untrusted?: string[];
+  /** Given where the tool's own code may run. Elsewhere the terms are left for later. */
+  lookUpTerms?(tool: Tool, input: unknown): Promise<Terms | RejectedPlan>;
 }
 
 const TOO_DEEP: RejectedPlan = {
@@ -49,39 +61,22 @@ export const findTool = (agent: LoadedAgent | undefined, name: string, user: Use
 export const sourcesTag = ({ sources }: Tool): string | undefined =>
   Object.keys(sources).length > 0 ? tag(JSON.stringify(sources)) : undefined;
 
-/** The rules that apply. One that throws, hangs or gives no clear "no" applies. */
-export async function rulesFor(tool: Tool, input: unknown, user: User): Promise<Rule[]> {
-  const verdicts = await Promise.all(
-    tool.rules.map(({ when }) =>
-      withHookTimeout(() => when?.(input, { user })).catch((error: unknown) => {
-        log.warn('approval.when threw, so the call is gated', {
-          tool: tool.name,
-          error: Scrubber.for(tool, input).error(error),
-        });
-      }),
-    ),
-  );
-  return tool.rules.filter((_, index) => verdicts[index] !== false);
+function sourcesRefusal(tool: string, path: string, value: string, sources: readonly Source[]): string {
+  if (sources.every((source) => typeof source === 'string')) return say.inventedId(tool, path, value, sources);
+  const named = (source: Source) =>
+    typeof source === 'string'
+      ? source
+      : 'tool' in source
+        ? `the field ${source.path} of ${source.tool}`
+        : "the user's own words";
+  return say.notFromSources(tool, path, value, sources.map(named));
 }
 
-export const isByUser = ({ need }: Rule): boolean => need === 'user';
-
-function gateOf(tool: Tool, rules: Rule[]): Gate | undefined {
-  if (rules.length === 0) return undefined;
-  const isShared = rules.some(isByUser) && !rules.every(isByUser);
-  const reminders = rules.flatMap((rule) => rule.remindEveryMs ?? []);
-  return {
-    needs: rules.map((rule) => rule.need),
-    expiresInMs: Math.min(...rules.map((rule) => rule.expiresInMs)),
-    remindEveryMs: reminders.length > 0 ? Math.min(...reminders) : undefined,
-    background: rules.some((rule) => rule.background) || undefined,
-    hasPreview: tool.rules.some((rule) => rule.describe) || undefined,
-    hasStaffPreview: (isShared && tool.rules.some((rule) => rule.describe && !isByUser(rule))) || undefined,
-  };
-}
-
-/** Shaped as a version 4 UUID, which is what many backends insist on. */
-export const asUuid = (hex: string): string => hex.replace(/(.{8})(.{4}).(.{3}).(.{3})(.{12})/, '$1-$2-4$3-8$4-$5');
+/** Approvers are told where values came from if outsiders could have supplied them. */
+const showsOrigins = (agent: LoadedAgent, tool: Tool, untrusted: string[] | undefined): boolean =>
+  untrusted !== undefined ||
+  readsUntrusted(agent) ||
+  Object.values(tool.sources).some((sources) => sources.some((source) => typeof source !== 'string'));
 
 async function parse(tool: Tool, input: unknown, user: User) {
   const parsed = await tool.schema.parse(input);
@@ -94,19 +89,21 @@ async function parse(tool: Tool, input: unknown, user: User) {
 
 /** Decides from the current definitions whether and how a call may run. */
 export async function planCall(call: AskedCall, planning: Planning): Promise<CallPlan> {
-  const { agent, user, seed, results } = planning;
+  const { agent, user, seed, past, untrusted } = planning;
   const tool = findTool(agent, call.tool, user);
   const declared = agent?.tools.find(({ name }) => name === call.tool)?.secret;
   const secret = declared?.length ? declared : undefined;
-  if (isTooDeep(call.input)) return { ...TOO_DEEP, secret, declared: declared !== undefined };
+  const isRead = tool?.effect === 'read' || undefined;
+  if (isTooDeep(call.input)) return { ...TOO_DEEP, secret, declared: declared !== undefined, isRead };
   const reject = (text: string): RejectedPlan => ({
     kind: 'rejected',
     fingerprint: digest(call.tool, call.input),
     text,
     secret,
     declared: declared !== undefined,
+    isRead,
   });
-  if (!tool) return reject(say.unknownTool(call.tool));
+  if (!tool || !agent) return reject(say.unknownTool(call.tool));
   if (call.inexact) {
     const { path, written } = call.inexact;
     return reject(say.inexactNumber(tool.name, cut(path, 200), secret ? undefined : written && cut(written, 100)));
@@ -125,11 +122,18 @@ export async function planCall(call: AskedCall, planning: Planning): Promise<Cal
   }
   const asJson: unknown = JSON.parse(toJson(value) ?? 'null');
   if (isTooDeep(asJson)) return { ...reject(TOO_DEEP.text), problem: TOO_DEEP.problem };
-  const invented = await findInvented({ given: call.input, parsed: asJson }, tool.sources, results);
+  const invented = await findInvented({ given: call.input, parsed: asJson }, tool.sources, past);
   if (invented) {
     const shown = secret ? MASK : cut(JSON.stringify(invented.value), 100);
-    return reject(say.inventedId(tool.name, invented.path, shown, invented.tools));
+    return { ...reject(sourcesRefusal(tool.name, invented.path, shown, invented.sources)), rule: { kind: 'sources' } };
   }
+  const added = await addedRules(tool, value, planning);
+  if (!Array.isArray(added)) return { ...reject(added.text), rule: added.rule };
+  const terms = tool.terms && (await planning.lookUpTerms?.(tool, value));
+  if (terms && 'kind' in terms) return { ...reject(terms.text), outcome: terms.outcome, rule: terms.rule };
+  const gate = tool.terms && !terms ? undefined : gateOf(tool, await rulesFor(tool, value, user, terms?.value), added);
+  if (gate && showsOrigins(agent, tool, untrusted))
+    gate.origins = await originsOf(secret ? call.input : asJson, tool.secret, agent, past);
 
   const fingerprint = digest(tool.name, value);
   const asked = digest(tool.name, call.input);
@@ -144,7 +148,7 @@ export async function planCall(call: AskedCall, planning: Planning): Promise<Cal
     effect: tool.effect,
     timeoutMs: tool.timeoutMs,
     retry: tool.retry,
-    gate: gateOf(tool, await rulesFor(tool, value, user)),
+    gate,
     idempotencyKey: tool.effect === 'read' ? undefined : asUuid(digest(identity)),
     key,
     settleTimeMs: tool.reconcile && tool.settleTimeMs,
@@ -155,6 +159,15 @@ export async function planCall(call: AskedCall, planning: Planning): Promise<Cal
     repeatable: tool.repeatable,
     poll: tool.poll,
     subAgent: tool.subAgent?.name,
+    hasTerms: tool.terms && true,
+    terms,
+    ...(tool.spends.length > 0 && {
+      spends: tool.spends.map(({ budget }) => ledgerOf(budget, planning.spender)),
+      // Two calls with one business key share an idempotency key, and each must count.
+      reservationKey: digest(identity, planning.spender.rootId, seed, call.id),
+    }),
+    untrusted: tool.untrusted || undefined,
+    afterUntrusted: untrusted,
   };
 }
 

@@ -1,11 +1,13 @@
 import type { EditInput } from '../../contract/activities.ts';
 import { describeInexact, findUnsafeNumber } from '../../contract/numbers.ts';
+import { pathSteps, without } from '../../contract/paths.ts';
 import type { CallPlan } from '../../contract/plans.ts';
 import { cut } from '../../contract/sizes.ts';
 import { findUnknownKey } from '../../definitions/schema/unknown-keys.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import type { Host } from '../host.ts';
+import { digest } from '../json.ts';
 import { findTool } from './plan-call.ts';
 import { planAgain } from './recheck.ts';
 
@@ -21,10 +23,26 @@ export async function problemWithEdit(tool: Tool, given: unknown, before: unknow
   return `${tool.name} would ignore ${JSON.stringify(cut(unknown.path, 200))}, which is not one of its arguments. Remove it${choices}.`;
 }
 
+const refusal = (problem: string): CallPlan => ({ kind: 'rejected', fingerprint: '', text: problem, problem });
+
+function problemWithLimits({ editLimits = [], before }: EditInput, after: unknown): string | undefined {
+  const broken = editLimits.find((paths) => {
+    const steps = (paths || []).map(pathSteps);
+    return digest(without(before, steps)) !== digest(without(after, steps));
+  });
+  if (broken === undefined) return undefined;
+  return broken && broken.length > 0
+    ? `Only ${broken.join(', ')} can be edited. Leave the other arguments as they are.`
+    : 'The arguments of this call cannot be edited. Approve or deny it as it is.';
+}
+
 /** Plans a call for a person's edit. Every edit comes through here, by whichever route it was sent. */
 export async function planEdit(host: Host, call: EditInput): Promise<CallPlan> {
   const tool = findTool(host.catalog.agents.get(call.agent), call.tool, call.user);
   const rounded = call.inexactAt !== undefined && describeInexact({ path: call.inexactAt });
   const problem = rounded || (tool && (await problemWithEdit(tool, call.input, call.before ?? call.plan.parsed)));
-  return problem ? { kind: 'rejected', fingerprint: '', text: problem, problem } : planAgain(host, call);
+  if (problem) return refusal(problem);
+  const plan = await planAgain(host, call);
+  const locked = plan.kind === 'run' && problemWithLimits(call, plan.parsed ?? call.input);
+  return locked ? refusal(locked) : plan;
 }

@@ -1,28 +1,8 @@
 import { blocksOf, type Content, isRecord, passagesOf } from '../../contract/content.ts';
-import type { LogEntry } from '../../contract/log.ts';
 import { quoteInexactNumbers } from '../../contract/numbers.ts';
-import { valuesAt } from '../../contract/paths.ts';
-import { fetchContent } from '../../temporal/attachments.ts';
-import { readLog } from '../../temporal/log-reader.ts';
-import type { Target, TemporalAccess } from '../../temporal/queries.ts';
-
-/** Gives the successful results of the named tools. */
-export type Results = (tools: readonly string[]) => AsyncIterable<Content>;
-
-/** Reads the entries at hand, newest first, and goes to the log only if the search continues past them. */
-export const resultsIn = (
-  temporal: TemporalAccess,
-  run: Target,
-  at: { known?: LogEntry<Content>[]; before?: number } = {},
-): Results =>
-  async function* (tools) {
-    const isResult = <C>(entry: LogEntry<C>): entry is Extract<LogEntry<C>, { type: 'call_finished' }> =>
-      entry.type === 'call_finished' && entry.outcome === 'ok' && tools.includes(entry.tool);
-    for (const entry of at.known?.toReversed() ?? []) if (isResult(entry)) yield entry.content;
-    for await (const entry of readLog(temporal, run, { from: 0, to: at.before, onlyWhatModelReads: true })) {
-      if (isResult(entry)) yield await fetchContent(temporal, entry.content);
-    }
-  };
+import { pathSteps, valuesAt } from '../../contract/paths.ts';
+import { type Source, type Sources, toolOf } from '../../definitions/sources.ts';
+import type { Past } from './past.ts';
 
 function jsonContains(json: unknown, value: string): boolean {
   if (Array.isArray(json)) return json.some((item) => jsonContains(item, value));
@@ -42,8 +22,48 @@ function textContains(text: string, value: string): boolean {
       ).test(text);
     }
   }
+  return standsAlone(text, escapeRegExp(value), 'u');
+}
+
+function standsAlone(text: string, pattern: string, flags: string): boolean {
   const part = '[\\p{L}\\p{N}_]';
-  return new RegExp(`(?<!${part}[-.@/+]?)${escapeRegExp(value)}(?![-.@/+]?${part})`, 'u').test(text);
+  return new RegExp(`(?<!${part}[-.@/+]?)${pattern}(?![-.@/+]?${part})`, flags).test(text);
+}
+
+/** As people type: in any letter case, and a long code such as an IBAN in groups. */
+export function wordsContain(text: string, value: string): boolean {
+  const words = value.trim();
+  if (words === '') return false;
+  // No pattern is made of a long text, whose ends need no check either.
+  if (words.length > 1_000) return text.toLowerCase().includes(words.toLowerCase());
+  const code = words.replaceAll(' ', '');
+  const parts = /^[a-z\d]{8,}$/i.test(code) && /\d/.test(code) ? [...code].join('[^\\S\\n]?') : undefined;
+  return standsAlone(text, parts ?? escapeRegExp(words).replace(/\s+/g, '\\s+'), 'iu');
+}
+
+/** Only what the user typed counts. A document that they attached may be anyone's. */
+export const userWrote = (message: Content, value: string): boolean =>
+  blocksOf(message).some((block) => block.type === 'text' && wordsContain(String(block.text), value));
+
+/** Lists are entered wherever they occur, and `*` stands for every key of an object. */
+function fieldsAt(json: unknown, steps: string[]): unknown[] {
+  if (Array.isArray(json)) return json.flatMap((item) => fieldsAt(item, steps));
+  const [step, ...rest] = steps;
+  if (step === undefined) return [json];
+  const fields = isRecord(json) ? Object.entries(json).filter(([key]) => step === '*' || key === step) : [];
+  return fields.flatMap(([, field]) => fieldsAt(field, rest));
+}
+
+function fieldContains(result: Content, path: string, value: string): boolean {
+  return blocksOf(result).some((block) => {
+    try {
+      const fields = fieldsAt(JSON.parse(quoteInexactNumbers(String(block.text))), pathSteps(path));
+      return fields.some((field) => field !== null && typeof field !== 'object' && String(field) === value);
+    } catch {
+      // Text, or JSON that was cut, has no fields.
+      return false;
+    }
+  });
 }
 
 const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
@@ -54,24 +74,38 @@ export const resultContains = (result: Content, value: string): boolean =>
     .flatMap((block) => [block, ...passagesOf(block)])
     .some((block) => (block.type === 'text' ? textContains(String(block.text), value) : block.source === value));
 
-/** The first argument that should have come from a tool's result and did not. */
-export async function findInvented(
-  { given, parsed }: { given: unknown; parsed: unknown },
-  sources: Record<string, readonly string[]>,
-  results: Results,
-) {
-  for (const [path, tools] of Object.entries(sources)) {
+async function notFoundIn(past: Past, sources: readonly Source[], values: unknown[]): Promise<unknown[]> {
+  let missing = values;
+  const strike = (holds: (value: string) => boolean) => {
+    missing = missing.filter((value) => isRecord(value) || !holds(String(value)));
+  };
+  const tools = sources.flatMap((source) => toolOf(source) ?? []);
+  for await (const { tool, content } of tools.length > 0 ? past.results(tools) : []) {
+    for (const source of sources.filter((one) => toolOf(one) === tool)) {
+      strike((value) =>
+        typeof source === 'object' && 'path' in source
+          ? fieldContains(content, source.path, value)
+          : resultContains(content, value),
+      );
+    }
+    if (missing.length === 0) return missing;
+  }
+  if (tools.length === sources.length) return missing;
+  for (const { kind, content } of await past.readings())
+    if (kind === 'message') strike((value) => userWrote(content, value));
+  return missing;
+}
+
+/** The first argument that should have come from one of its sources and did not. */
+export async function findInvented({ given, parsed }: { given: unknown; parsed: unknown }, all: Sources, past: Past) {
+  for (const [path, sources] of Object.entries(all)) {
     // Paths are those of the schema's input, and a transform may have moved the field.
     const [asParsed = [], asGiven = []] = [parsed, given].map((input) =>
       valuesAt(input, path).filter((value) => value != null),
     );
-    let missing = asParsed.length > 0 ? asParsed : asGiven;
-    if (missing.length === 0) continue;
-    for await (const result of results(tools)) {
-      missing = missing.filter((value) => isRecord(value) || !resultContains(result, String(value)));
-      if (missing.length === 0) break;
-    }
-    if (missing.length > 0) return { path, value: missing[0], tools };
+    const values = asParsed.length > 0 ? asParsed : asGiven;
+    const missing = values.length > 0 ? await notFoundIn(past, sources, values) : [];
+    if (missing.length > 0) return { path, value: missing[0], sources };
   }
   return undefined;
 }

@@ -1,12 +1,17 @@
-import type { AttemptInput, CallInput } from '../../contract/activities.ts';
+import type { AttemptInput, CallInput, Subject } from '../../contract/activities.ts';
 import { unmetNeeds } from '../../contract/approvals.ts';
 import type { CallPlan } from '../../contract/plans.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import { currentRun, type Host, temporalOf } from '../host.ts';
 import { digest } from '../json.ts';
-import { findTool, planCall, rulesFor, sourcesTag } from './plan-call.ts';
-import { resultsIn } from './provenance.ts';
+import { ledgerOf, type Spender } from '../policy/allowances.ts';
+import { amountOf } from '../policy/amounts.ts';
+import { guardsOf } from '../policy/guards.ts';
+import { lookUpTerms } from '../policy/terms.ts';
+import { addedRules, rulesFor } from './gate.ts';
+import { Past } from './past.ts';
+import { findTool, planCall, sourcesTag } from './plan-call.ts';
 
 export interface Prepared {
   tool: Tool;
@@ -34,17 +39,64 @@ export async function prepare(
   return first;
 }
 
-/** Whether the plan, and the approvals that came with it, still satisfy the running definition. */
-export async function stillHolds({ tool, value, asPlanned }: Prepared, { plan, user, approvers = [] }: AttemptInput) {
-  if (tool.effect !== plan.effect || tool.subAgent?.name !== plan.subAgent || sourcesTag(tool) !== plan.sources)
-    return false;
-  if (!asPlanned && (plan.gate || plan.sources)) return false;
-  const needs = (await rulesFor(tool, value, user)).map((rule) => rule.need);
-  return unmetNeeds(needs, approvers, user).length === 0;
+export const spenderOf = ({ settings }: Host, { user, rootId }: Subject): Spender => ({
+  taskQueue: settings.taskQueue,
+  user,
+  rootId: rootId ?? currentRun().id,
+});
+
+export const spendsAsPlanned = (host: Host, tool: Tool, call: CallInput): boolean =>
+  tool.spends.map(({ budget }) => ledgerOf(budget, spenderOf(host, call)).id).join() ===
+  (call.plan.spends ?? []).map(({ id }) => id).join();
+
+async function isCoveredByHolds({ tool, value }: Prepared, call: AttemptInput): Promise<boolean> {
+  for (const [index, spending] of tool.spends.entries()) {
+    const held = call.holds?.find(({ id }) => id === call.plan.spends?.[index]?.id)?.amount;
+    if (held === undefined || held !== (await amountOf(spending, value, call).catch(() => undefined))) return false;
+  }
+  return true;
 }
 
-export function planAgain(host: Host, { agent, user, seed, callId, tool, input }: CallInput): Promise<CallPlan> {
-  const results = resultsIn(temporalOf(host), currentRun());
-  const planning = { agent: host.catalog.agents.get(agent), user, seed: `${seed}/${callId}`, results };
-  return planCall({ id: callId, tool, input }, planning);
+/** Whether the plan, with the approvals and reservations that came with it, still satisfies the running definition. */
+export async function stillHolds(host: Host, prepared: Prepared, call: AttemptInput): Promise<boolean> {
+  const { tool, value, asPlanned } = prepared;
+  const { plan, user, approvers = [] } = call;
+  const isSameKind =
+    tool.effect === plan.effect &&
+    tool.subAgent?.name === plan.subAgent &&
+    sourcesTag(tool) === plan.sources &&
+    !tool.untrusted === !plan.untrusted &&
+    !tool.terms === !plan.terms;
+  if (!isSameKind || (!asPlanned && (plan.gate || plan.sources || plan.terms))) return false;
+  if (!spendsAsPlanned(host, tool, call) || !(await isCoveredByHolds(prepared, call))) return false;
+  const added = await addedRules(tool, value, {
+    user,
+    guards: guardsOf(host.catalog, call),
+    untrusted: plan.afterUntrusted,
+  });
+  if (!Array.isArray(added)) return false;
+  const needs = [...(await rulesFor(tool, value, user, plan.terms?.value)), ...added].map((rule) => rule.need);
+  if (unmetNeeds(needs, [...approvers, ...(plan.overBudget?.approvedBy ?? [])], user).length > 0) return false;
+  // Last, so that as little time as possible passes between this look and the call.
+  if (!plan.terms || call.inDoubt) return true;
+  const terms = await lookUpTerms(host, tool, call, value);
+  return 'digest' in terms && terms.digest === plan.terms.digest;
+}
+
+/** `withTerms` is false on a worker that may not be the tool's own. */
+export function planAgain(host: Host, call: CallInput, { withTerms } = { withTerms: true }): Promise<CallPlan> {
+  const { agent, user, seed, callId, tool, input, rootId, plan } = call;
+  return planCall(
+    { id: callId, tool, input },
+    {
+      agent: host.catalog.agents.get(agent),
+      user,
+      seed: `${seed}/${callId}`,
+      past: new Past(temporalOf(host), currentRun(), { rootId }),
+      spender: spenderOf(host, call),
+      guards: guardsOf(host.catalog, call),
+      untrusted: plan.afterUntrusted,
+      lookUpTerms: withTerms ? (found, value) => lookUpTerms(host, found, call, value) : undefined,
+    },
+  );
 }

@@ -1,8 +1,10 @@
 import { AsyncResource } from 'node:async_hooks';
 import { activityInfo, Context, cancellationDetails, cancellationSignal, log } from '@temporalio/activity';
-import type { AttemptInput } from '../../contract/activities.ts';
-import type { HeldContent } from '../../contract/content.ts';
+import type { AttemptInput, GuardedResult } from '../../contract/activities.ts';
+import { type Content, textOf } from '../../contract/content.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
+import { cut } from '../../contract/sizes.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import type { ToolContext } from '../../definitions/tool-context.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
@@ -10,12 +12,14 @@ import { holdContent } from '../../temporal/attachments.ts';
 import { openToken } from '../../temporal/sealed-token.ts';
 import { within } from '../hook-timeout.ts';
 import { currentRun, type Host, temporalOf } from '../host.ts';
-import { digest } from '../json.ts';
+import { asUuid, digest } from '../json.ts';
+import { guardResult, guardsOf } from '../policy/guards.ts';
 import { Scrubber, stringsIn } from '../scrubbing.ts';
 import { warnIfLoopBlocks } from './blocked-loop.ts';
-import { asUuid } from './plan-call.ts';
 import { toContent } from './result.ts';
 import { reportStrayErrorsTo } from './stray-errors.ts';
+
+const ERROR_CHARACTERS = 4_000;
 
 export class SignInRequired extends ToolError {
   constructor() {
@@ -46,7 +50,7 @@ function memoize<T>(fetch: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** One use of a tool's own code (`run`, `reconcile` or `describe`), with the scrubbing of what it returns or throws. */
+/** One use of a tool's own code (`run`, `terms`, `reconcile` or `describe`), with the scrubbing and guarding of what it returns or throws. */
 export class ToolSession {
   readonly scrubber: Scrubber;
   readonly #host: Host;
@@ -74,6 +78,7 @@ export class ToolSession {
       attempt: this.attempt,
       idempotencyKey: plan.idempotencyKey ?? asUuid(digest(seed, callId)),
       signal,
+      ...(plan.terms && { terms: plan.terms.value }),
       token: memoize(async () => this.#token()),
       credentials: memoize(() => this.#credentials(context)),
     };
@@ -84,13 +89,25 @@ export class ToolSession {
   }
 
   /** Never throws: a call that ran must not look failed because of its result. */
-  async keep(result: unknown): Promise<HeldContent> {
+  async keep(result: unknown): Promise<GuardedResult> {
     try {
-      return await holdContent(temporalOf(this.#host), currentRun().id, toContent(result, this.#tool, this.scrubber));
+      const { content, rule } = await this.#guard(toContent(result, this.#tool, this.scrubber));
+      return { content: await holdContent(temporalOf(this.#host), currentRun().id, content), rule };
     } catch (error) {
       this.logError('A result could not be kept', error);
-      return say.unshowableResult(this.#tool.name);
+      return { content: say.unshowableResult(this.#tool.name) };
     }
+  }
+
+  /** What the model may read of a `ToolError`. */
+  async errorText({ message }: ToolError): Promise<{ text: string; rule?: PolicyRule }> {
+    const said = cut(this.scrubber.text(message).trim(), ERROR_CHARACTERS) || say.unexplainedNo(this.#tool.name);
+    const { content, rule } = await this.#guard(said);
+    return { text: cut(textOf(content), ERROR_CHARACTERS * 2), rule };
+  }
+
+  #guard(content: Content) {
+    return guardResult(guardsOf(this.#host.catalog, this.#call), this.#call, content, this.scrubber);
   }
 
   logError(message: string, error: unknown): void {

@@ -1,6 +1,7 @@
 import { isRecord } from '../../contract/content.ts';
 import { pathSteps } from '../../contract/paths.ts';
 import { type JsonSchema, resolveReference } from '../../definitions/schema/json-schema.ts';
+import type { Source } from '../../definitions/sources.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { wordsOf } from './words.ts';
 
@@ -87,7 +88,7 @@ export function isFreeForm(argument: Argument): boolean {
   return !argument.hasFields && !hasType(argument, 'boolean') && !hasKeyword(argument, 'enum', 'const');
 }
 
-export function sourcesOf({ sources }: Tool, { path }: Argument): readonly string[] {
+export function sourcesOf({ sources }: Tool, { path }: Argument): readonly Source[] {
   const plain = (spelling: string) => pathSteps(spelling).join('.');
   return Object.entries(sources).find(([declared]) => plain(declared) === plain(path))?.[1] ?? [];
 }

@@ -1,6 +1,7 @@
 import type { Approval, ApprovalOutcome, Decision } from '../../contract/approvals.ts';
 import { blocksOf, type Content, isMedia, textOf, withBlanks } from '../../contract/content.ts';
 import type { CallOutcome, CloseReason, LogEntry } from '../../contract/log.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import type { MessageRefusal, TurnResult } from '../../contract/turns.ts';
 import type { Settlement, UnknownWrite } from '../../contract/writes.ts';
 
@@ -16,6 +17,8 @@ type EventBody =
   | { type: 'message'; turnId: string; text: string; files: number }
   | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
   | { type: 'turn_started'; turnId: string }
+  /** A guard replaced the turn's message with `text`, or without `text` blocked it. */
+  | { type: 'message_guarded'; turnId: string; rule: PolicyRule; text?: string }
   /** What was stored of one reply. The deltas before it add up to exactly this, and the next ones begin a new reply. */
   | { type: 'reply'; turnId: string; text: string; thinking: string }
   | (OfCall & { type: 'call_requested'; input: unknown })
@@ -23,10 +26,10 @@ type EventBody =
   | (OfCall & { type: 'call_retried'; attempt: number })
   /** The call waits for approval in the background, and the turn goes on without it. */
   | (OfCall & { type: 'call_deferred' })
-  | (OfCall & { type: 'call_finished'; outcome: CallOutcome; attempts: number; result: string })
+  | (OfCall & { type: 'call_finished'; outcome: CallOutcome; attempts: number; result: string; rule?: PolicyRule })
   | { type: 'approval_requested'; turnId: string; approval: Approval }
   | ({ type: 'approval_voted'; turnId: string } & Pick<Decision, 'approvalId' | 'verdict' | 'approver' | 'reason'>)
-  | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome })
+  | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome; rule?: PolicyRule })
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | ({ type: 'write_settled'; turnId?: undefined } & Pick<Settlement, 'writeId' | 'outcome'>)
   | { type: 'turn_finished'; turnId: string; result: TurnResult }
@@ -77,6 +80,10 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
       const { turnId, content } = entry;
       return { type: 'message', turnId, text: linesOf(content), files: blocksOf(content).filter(isMedia).length };
     }
+    case 'message_guarded': {
+      const { turnId, rule, content } = entry;
+      return { type: 'message_guarded', turnId, rule, ...(content !== undefined && { text: linesOf(content) }) };
+    }
     case 'reply': {
       if (entry.rejected) return undefined;
       const { turnId, content, blanks } = entry;
@@ -87,8 +94,15 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
         ? { type: 'call_retried', ...ofCall(entry), attempt: entry.attempt }
         : { type: 'call_started', ...ofCall(entry), input: entry.input };
     case 'call_finished': {
-      const { outcome, attempts, content } = entry;
-      return { type: 'call_finished', ...ofCall(entry), outcome, attempts, result: linesOf(content) };
+      const { outcome, attempts, content, rule } = entry;
+      return {
+        type: 'call_finished',
+        ...ofCall(entry),
+        outcome,
+        attempts,
+        result: linesOf(content),
+        ...(rule && { rule }),
+      };
     }
     case 'decision': {
       if (entry.result.status !== 'recorded') return undefined;

@@ -3,7 +3,7 @@ import { defineConfig } from 'steadyhand';
 import { mcpServer } from 'steadyhand/mcp';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
-import { rulesFor } from '../../dist/activities/tools/plan-call.js';
+import { rulesFor } from '../../dist/activities/tools/gate.js';
 import { inspect } from '../../dist/cli/check/inspect.js';
 import { review } from '../../dist/cli/check/review.js';
 import { loadCatalog } from '../../dist/definitions/catalog.js';

@@ -10,6 +10,7 @@ import { readSegment, writeSegment } from '../../temporal/segments.ts';
 import { cursor, find, page, record, tailStart } from '../../workflows/rules/log.ts';
 import { post } from '../../workflows/rules/outbox.ts';
 import { countRepeat } from '../../workflows/rules/repeats.ts';
+import { takePolicy } from '../../workflows/rules/runs.ts';
 import { initialState } from '../../workflows/rules/state.ts';
 import { finishTurn, receiveMessage } from '../../workflows/rules/turns.ts';
 import { collect } from '../support/agents.ts';
@@ -20,6 +21,7 @@ const at = (state) => ({ state, now: Date.now(), random: Math.random, patched: (
 
 function answer(state, messageId, content = messageId) {
   receiveMessage(at(state), { messageId, content });
+  takePolicy(at(state), state.turn, { policy: {} });
   finishTurn(at(state), state.turn, { status: 'answered' });
 }
 

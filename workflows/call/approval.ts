@@ -1,5 +1,5 @@
-import { ActivityFailure, isCancellation } from '@temporalio/workflow';
-import { activity, type Conversation, HEARTBEATING, momentOf } from '../conversation/steps.ts';
+import { editLimits } from '../../contract/approvals.ts';
+import { activity, type Conversation, HEARTBEATING, momentOf, orNothing } from '../conversation/steps.ts';
 import {
   argumentsOf,
   expireApproval,
@@ -12,11 +12,6 @@ import { type Call, inPhase } from '../rules/call.ts';
 import { finishEdit, judgeDecisions } from '../rules/decisions.ts';
 import { until } from '../sdk/until.ts';
 import { callInput, toolOptions } from './attempt.ts';
-
-function orNothing(error: unknown): undefined {
-  if (error instanceof ActivityFailure || isCancellation(error)) return undefined;
-  throw error;
-}
 
 /** A preview that fails is left out: approvers still see the exact arguments. */
 async function request({ state, steps }: Conversation, call: Call): Promise<void> {
@@ -35,15 +30,22 @@ async function request({ state, steps }: Conversation, call: Call): Promise<void
     requestApproval(momentOf(state), call, gate, preview ?? undefined, staffPreview ?? undefined);
 }
 
-async function checkEdit({ state, steps }: Conversation, call: Call, { editing }: Waiting): Promise<void> {
+async function checkEdit({ state, steps }: Conversation, call: Call, { editing, approval }: Waiting): Promise<void> {
   const decision = state.decisions.find(({ decisionId }) => decisionId === editing);
   if (!decision) return;
-  const options = { ...HEARTBEATING, retry: { maximumAttempts: 3 }, summary: `Check the edit of ${call.tool}` };
+  const summary = `Check the edit of ${call.tool}`;
+  // Terms are the tool's own code, which may have a task queue of its own.
+  const options = {
+    ...(call.plan.hasTerms ? toolOptions(call, summary) : HEARTBEATING),
+    retry: { maximumAttempts: 3 },
+    summary,
+  };
   const input = {
     ...callInput(state, call),
     input: decision.input,
     before: argumentsOf(call),
     inexactAt: decision.inexactAt,
+    editLimits: approval.editable && editLimits(decision.approver, approval),
   };
   const plan = await steps.run(() => activity('steadyhand.plan', input, options)).catch(orNothing);
   finishEdit(momentOf(state), call, decision, plan);

@@ -14,18 +14,24 @@ import { type Conversation, momentOf } from '../conversation/steps.ts';
 import { reasonNotToRun } from '../rules/admission.ts';
 import { beginAttempt, type Failure, takeReadFailure, takeWriteFailure } from '../rules/attempts.ts';
 import { type Call, ofCall } from '../rules/call.ts';
-import type { State } from '../rules/state.ts';
+import { type State, subjectOf } from '../rules/state.ts';
 import { until } from '../sdk/until.ts';
 
 /** How long a call waits for a worker on its tool's own task queue. */
 const OWN_QUEUE_WAIT_MS = 5 * 60_000;
 
 export function callInput(state: State, call: Call): AttemptInput {
-  const { agent, user, sealedToken, parent } = state;
-  const { input, plan, seed, approvers, traceparent } = call;
-  const signIn = { rootId: parent?.rootId, sealedToken };
-  const approved = approvers.length > 0 ? approvers : undefined;
-  return { agent, user, ...ofCall(call), input, plan, seed, traceparent, ...signIn, approvers: approved };
+  const { input, plan, seed, approvers, holds, doubt } = call;
+  const standing = { approvers: approvers.length > 0 ? approvers : undefined, holds, inDoubt: doubt && true };
+  return {
+    ...subjectOf(state, call.traceparent),
+    ...ofCall(call),
+    input,
+    plan,
+    seed,
+    sealedToken: state.sealedToken,
+    ...standing,
+  };
 }
 
 /** The options for running any of a tool's own code. */

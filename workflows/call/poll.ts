@@ -1,6 +1,6 @@
 import type { Conversation } from '../conversation/steps.ts';
-import type { Call } from '../rules/call.ts';
-import { endPollWait, pollDueAt } from '../rules/polling.ts';
+import { type Call, checkAgain } from '../rules/call.ts';
+import { pollDueAt } from '../rules/polling.ts';
 import { until } from '../sdk/until.ts';
 
 /** Waits on a timer, which holds no slot and no worker, until a repeated poll is due or the turn is stopped. */
@@ -8,5 +8,5 @@ export async function awaitPoll({ state }: Conversation, call: Call): Promise<vo
   const dueAt = () => pollDueAt(state.turn, state.calls, call);
   await until(() => !!call.stopped || dueAt() !== undefined);
   await until(() => !!call.stopped, { at: dueAt() ?? 0, summary: `Wait to poll ${call.tool}` });
-  endPollWait(call);
+  checkAgain(call);
 }

@@ -3,7 +3,8 @@ import { type ConversationInput, type ConversationOutput, startOptions } from '.
 import { SIGNALS, WORKFLOWS } from '../../contract/names.ts';
 import { recallWrites, wasReset } from '../conversation/reset.ts';
 import { type Conversation, momentOf, type Steps } from '../conversation/steps.ts';
-import { answerWith, type Call, inPhase } from '../rules/call.ts';
+import { type Call, inPhase } from '../rules/call.ts';
+import { takeSubAgentAnswer } from '../rules/guards.ts';
 import { post } from '../rules/outbox.ts';
 import type { State } from '../rules/state.ts';
 import * as rules from '../rules/sub-agents.ts';
@@ -21,7 +22,7 @@ export async function handOverWrites(state: State): Promise<never> {
     for (const write of unsent()) {
       sent.add(write.id);
       await getExternalWorkflowHandle(state.parent?.id ?? '')
-        .signal(SIGNALS.handover, write)
+        .signal(SIGNALS.handover, { ...write, untrusted: state.untrusted })
         // The parent was terminated, so the write stays here.
         .catch(() => post(momentOf(state), { type: 'write_unknown', write }));
     }
@@ -102,7 +103,8 @@ export async function delegate(conversation: Conversation, call: Call, phase: ru
       ? followChild(state, call, { signal: getExternalWorkflowHandle(childId).signal, result }, told)
       : steps.run(() => runChild(conversation, call, phase)));
     if (!output) rules.takeChildFailure(call);
-    else if (output !== 'look_again') answerWith(call, rules.takeOutput(momentOf(state), call, phase, output));
+    else if (output !== 'look_again')
+      takeSubAgentAnswer(state, call, rules.takeOutput(momentOf(state), call, phase, output));
   } catch (error) {
     if (!(error instanceof TemporalFailure)) throw error;
     rules.takeChildFailure(call);

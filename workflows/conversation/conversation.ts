@@ -1,6 +1,7 @@
 import { CancellationScope, CancelledFailure, continueAsNew, Trigger, workflowInfo } from '@temporalio/workflow';
 import type { ConversationInput, ConversationOutput } from '../../contract/conversations.ts';
 import { SIGNALS } from '../../contract/names.ts';
+import { deliverLedgerNews } from '../call/budgets.ts';
 import { startCalls } from '../call/call.ts';
 import { tell, watchParent } from '../call/detached.ts';
 import { handOverWrites } from '../call/sub-agent.ts';
@@ -60,11 +61,11 @@ async function end(state: State, root: CancellationScope): Promise<ConversationO
     const options = { ...HEARTBEATING, retry: { maximumAttempts: 2 }, summary: 'End the segments' };
     await activity('steadyhand.release', undefined, options).catch(() => undefined);
   }
-  const { id, parent, closing: reason = 'closed', result, spend, denials } = state;
+  const { id, parent, closing: reason = 'closed', result, spend, denials, untrusted } = state;
   if (parent?.detachedAt) await tell(parent.id, SIGNALS.ended, id);
   // Only the run that was asked to can end as cancelled.
   if (reason === 'cancelled' && root.consideredCancelled) throw new CancelledFailure('The conversation was cancelled.');
-  return { reason, result, spend, denials: parent && denials };
+  return { reason, result, spend, ...(parent && { denials, untrusted, plainOutput: state.policy?.plainOutput }) };
 }
 
 /** One conversation, for any agent. It sees JSON only: the application's code runs in activities. */
@@ -86,6 +87,7 @@ export async function steadyhandConversation(input: Input): Promise<Conversation
       readyForNextRun(conversation).then(() => 'continue' as const),
       fault,
       deliverNotices(conversation),
+      deliverLedgerNews(conversation),
       ...(state.parent ? [handOverWrites(state), watchParent(conversation, state.parent.id)] : []),
       syncSearchAttributes(state),
       syncCurrentDetails(state),

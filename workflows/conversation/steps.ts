@@ -1,4 +1,12 @@
-import { type ActivityOptions, CancellationScope, patched, scheduleActivity, workflowInfo } from '@temporalio/workflow';
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  CancellationScope,
+  isCancellation,
+  patched,
+  scheduleActivity,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { Activities } from '../../contract/activities.ts';
 import { HEARTBEAT_TIMEOUT_MS } from '../../contract/plans.ts';
 import type { Call } from '../rules/call.ts';
@@ -26,6 +34,12 @@ export function activity<N extends Name>(name: N, input: Parameters<Activities[N
     ...options,
     priority: workflowInfo().priority,
   });
+}
+
+/** For a step whose failure is an outcome like any other. */
+export function orNothing(error: unknown): undefined {
+  if (error instanceof ActivityFailure || isCancellation(error)) return undefined;
+  throw error;
 }
 
 /** For the runtime's own long activities, which heartbeat. */

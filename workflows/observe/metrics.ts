@@ -6,6 +6,18 @@ const count = (name: string, description: string, tags: Record<string, string>):
 
 /** Counts what a log entry says. Temporal drops metrics on replay, so each entry counts once. */
 export function measure(agent: string, entry: LogEntry): void {
+  const rule = entry.type === 'turn_finished' ? entry.result.rule : 'rule' in entry ? entry.rule : undefined;
+  // A blocked message is counted with its turn. A pause's name is an id, which must not become a label.
+  if (rule && !(entry.type === 'message_guarded' && entry.content === undefined)) {
+    const name = rule.kind === 'pause' ? '' : (rule.name ?? '');
+    const tool = 'tool' in entry && !('undeclared' in entry && entry.undeclared) ? entry.tool : '';
+    count('policy_actions', 'Refusals and changes, by the rule that caused them', {
+      agent,
+      tool,
+      rule: rule.kind,
+      name,
+    });
+  }
   if (entry.type === 'call_finished') {
     // A name that the model made up must not become a label.
     const tool = entry.undeclared ? '(undeclared)' : entry.tool;
@@ -15,7 +27,7 @@ export function measure(agent: string, entry: LogEntry): void {
   } else if (entry.type === 'write_unknown') {
     const { tool, cause } = entry.write;
     count('unknown_writes', 'Writes whose outcome became unknown', { agent, tool, cause });
-  } else if (entry.type === 'approval_settled') {
+  } else if (entry.type === 'approval_settled' && !rule) {
     metricMeter
       .createHistogram('steadyhand_approval_wait_seconds', 'float', undefined, 'From request to settlement')
       .record(entry.waitedMs / 1000, { agent, tool: entry.tool, outcome: entry.outcome });

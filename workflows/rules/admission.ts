@@ -7,6 +7,7 @@ import { type Answer, type Call, ofCall } from './call.ts';
 import { capReached, charge, describeCap } from './caps.ts';
 import { repeatDenial } from './denials.ts';
 import { record } from './log.ts';
+import { notRunAfter, putInOrder } from './order.ts';
 import { schedulePoll } from './polling.ts';
 import { beginCounting, countRepeat } from './repeats.ts';
 import type { Moment, State, Turn } from './state.ts';
@@ -30,7 +31,7 @@ function admit(moment: Moment, turn: Turn, { id, tool, input, plan }: PlannedCal
   if (!turn.interrupted) charge(state, turn, undefined, { calls: 1 });
   if (plan.kind === 'rejected') {
     const note = plan.fingerprint && countRepeat(turn, state.policy?.repeats ?? 0, plan.fingerprint, plan.text);
-    return { outcome: 'rejected', content: plan.text, note: note || undefined };
+    return { outcome: plan.outcome ?? 'rejected', content: plan.text, note: note || undefined, rule: plan.rule };
   }
   const isSame = (open: Call) =>
     [...open.askedAs, open.plan.fingerprint].some((one) => fingerprints(plan).includes(one));
@@ -62,6 +63,7 @@ function admit(moment: Moment, turn: Turn, { id, tool, input, plan }: PlannedCal
   }
   schedulePoll(turn, call);
   repeatDenial(moment, call);
+  putInOrder(state, call);
   state.calls.push(call);
   return undefined;
 }
@@ -72,10 +74,14 @@ export function admitCalls(moment: Moment, turn: Turn, calls: PlannedCall[], see
   turn.cap ??= capReached(state, turn);
   if (!turn.cap) charge(state, turn, undefined, { rounds: 1 });
   beginCounting(moment, turn, calls);
+  let failedWrite: string | undefined;
   for (const call of calls) {
     const ids = ofCall({ ...call, turnId: turn.id });
     record(moment, { type: 'call_requested', ...ids, input: mask(call.input, call.plan.secret) });
-    const answer = admit(moment, turn, call, seed);
+    const isWrite = call.plan.kind === 'run' ? call.plan.effect !== 'read' : !call.plan.isRead;
+    const isStopped = failedWrite !== undefined && isWrite && !turn.cap && !turn.interrupted;
+    const answer = isStopped ? notRunAfter(call.tool, failedWrite ?? '') : admit(moment, turn, call, seed);
+    if (answer && isWrite && state.policy?.writesInOrder) failedWrite ??= call.tool;
     const undeclared = (call.plan.kind === 'rejected' && !call.plan.declared) || undefined;
     if (answer) record(moment, { type: 'call_finished', ...ids, ...answer, attempts: 0, undeclared });
   }
@@ -111,5 +117,5 @@ export function enqueueCall(call: Call): void {
 
 export function takeSlot(state: State, call: Call): void {
   call.runningSince = state.log.length;
-  call.phase = { name: 'running' };
+  call.phase = { name: call.plan.spends ? 'reserving' : 'running' };
 }

@@ -3,10 +3,11 @@ import { identityOf } from '../../contract/conversations.ts';
 import { scopedId } from '../../contract/names.ts';
 import type { SettledBy } from '../../contract/notices.ts';
 import { mask } from '../../contract/paths.ts';
-import type { Gate } from '../../contract/plans.ts';
+import type { Gate, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { type Call, inPhase, ofCall, type PhaseOf, refuse } from './call.ts';
 import { record } from './log.ts';
+import { stopLaterWrites } from './order.ts';
 import { post } from './outbox.ts';
 import { type Moment, remember, type State } from './state.ts';
 
@@ -53,6 +54,15 @@ export function staffPreviews({ calls }: State): Record<string, string> | undefi
 export const approvalId = ({ state, random }: Moment): string =>
   scopedId(state.id, `${state.log.length}.${Math.floor(random() * 2 ** 32).toString(36)}`);
 
+/** What approvers should know besides the arguments. */
+export const groundsOf = ({ terms, gate, overBudget, afterUntrusted }: RunPlan): Partial<Approval> => ({
+  terms: terms?.value,
+  editable: gate?.editable,
+  budgets: overBudget?.budgets,
+  untrusted: afterUntrusted,
+  origins: gate?.origins,
+});
+
 export function requestApproval(moment: Moment, call: Call, gate: Gate, preview?: string, staffPreview?: string): void {
   const { state, now } = moment;
   const background = call.background || (gate.background === true && !state.oneQuestion);
@@ -70,7 +80,8 @@ export function requestApproval(moment: Moment, call: Call, gate: Gate, preview?
     background,
     requestedAt: new Date(now).toISOString(),
     expiresAt: new Date(now + gate.expiresInMs).toISOString(),
-    replaces: call.edit?.replaces,
+    replaces: call.approval?.replaced ? call.approval.id : call.edit?.replaces,
+    ...groundsOf(call.plan),
   };
   call.phase = {
     name: 'awaiting_approval',
@@ -88,6 +99,7 @@ export function requestApproval(moment: Moment, call: Call, gate: Gate, preview?
 }
 
 function defer(moment: Moment, call: Call): void {
+  stopLaterWrites(moment.state, call, true);
   call.background = true;
   record(moment, { type: 'call_deferred', ...ofCall(call) });
   const content = say.alreadyWaiting(call.tool);
@@ -100,6 +112,7 @@ export function settleApproval(moment: Moment, call: Call, outcome: ApprovalOutc
   if (call.phase.name !== 'awaiting_approval') return;
   const approval = withInput(call.phase, maskedArguments(call));
   call.phase = { name: 'checking' };
+  if (call.plan.hasTerms) call.approval = outcome === 'approved' ? { id: approval.id } : undefined;
   remember(moment.state.settled, { id: approval.id, outcome });
   const waitedMs = moment.now - Date.parse(approval.requestedAt);
   record(moment, { type: 'approval_settled', ...ofCall(call), approvalId: approval.id, outcome, waitedMs });

@@ -19,24 +19,44 @@ export function beginAttempt(moment: Moment, call: Call): void {
   record(moment, { type: 'attempt_started', ...ofCall(call), ...facts });
 }
 
-function adoptPlan(call: Call, plan: CallPlan): void {
-  if (plan.kind === 'rejected') refuse(call, 'rejected', plan.text);
-  else if (++call.replans > MAX_REPLANS) refuse(call, 'rejected', say.keptChanging(call.tool));
+/** The approval was for other terms, so it no longer counts. */
+function replaceApproval(moment: Moment, call: Call): void {
+  call.approvers = [];
+  if (!call.approval || call.approval.replaced) return;
+  const { id: approvalId } = call.approval;
+  call.approval.replaced = true;
+  for (const settled of moment.state.settled) if (settled.id === approvalId) settled.outcome = 'replaced';
+  const replaced = { approvalId, outcome: 'replaced', waitedMs: 0, rule: { kind: 'terms' } } as const;
+  record(moment, { type: 'approval_settled', ...ofCall(call), ...replaced });
+}
+
+export function adoptPlan(moment: Moment, call: Call, plan: CallPlan): void {
+  const before = call.plan;
+  // Looking up the terms and asking to pass a budget are steps of any such call, and no sign of a changing definition.
+  const isNextStep =
+    plan.kind === 'run' && ((before.hasTerms && !before.terms) || (plan.overBudget && !before.overBudget));
+  if (plan.kind === 'rejected') refuse(call, plan.outcome ?? 'rejected', plan.text, plan.rule);
+  else if (!isNextStep && ++call.replans > MAX_REPLANS) refuse(call, 'rejected', say.keptChanging(call.tool));
   else {
-    if (plan.fingerprint !== call.plan.fingerprint) call.approvers = [];
+    if (plan.fingerprint !== before.fingerprint || plan.overBudget) call.approvers = [];
+    if (plan.terms?.digest !== before.terms?.digest) replaceApproval(moment, call);
     // The backend may already know the call by its first key.
-    call.plan = { ...plan, idempotencyKey: call.plan.idempotencyKey ?? plan.idempotencyKey };
+    call.plan = { ...plan, idempotencyKey: before.idempotencyKey ?? plan.idempotencyKey };
     call.runningSince = undefined;
     call.phase = { name: 'checking' };
   }
 }
 
-export function takeResult(call: Call, result: Exclude<AttemptResult, { kind: 'reset' }>): void {
+export function takeMissingTerms(call: Call): void {
+  refuse(call, 'unavailable', say.unavailable(call.tool, say.termsMissing), { kind: 'terms' });
+}
+
+export function takeResult(moment: Moment, call: Call, result: Exclude<AttemptResult, { kind: 'reset' }>): void {
   if ('attempt' in result) call.attempts = result.attempt;
-  if (result.kind === 'ok') answerWith(call, { outcome: 'ok', content: result.content });
-  else if (result.kind === 'replan') adoptPlan(call, result.plan);
+  if (result.kind === 'ok') answerWith(call, { outcome: 'ok', content: result.content, rule: result.rule });
+  else if (result.kind === 'replan') adoptPlan(moment, call, result.plan);
   else if (result.kind === 'delegate') call.phase = { name: 'delegated', task: result.task, takenOver: [] };
-  else refuse(call, result.kind, result.text);
+  else refuse(call, result.kind, result.text, result.rule);
 }
 
 /** Temporal has already retried a read that fails. */
@@ -84,7 +104,7 @@ export function enterDoubt(call: Call): void {
 
 /** "Applied" is believed at once. "Not applied" is believed only if it was asked after the attempt must have ended. */
 export function takeFinding(call: Call, { doubt, next }: PhaseOf<'in_doubt'>, finding: Finding, askedAt: number): void {
-  if (finding.status === 'applied') answerWith(call, { outcome: 'ok', content: finding.content });
+  if (finding.status === 'applied') answerWith(call, { outcome: 'ok', content: finding.content, rule: finding.rule });
   else if (!doubt.askedEarly && askedAt < doubt.settledAt) doubt.askedEarly = true;
   else if (finding.status === 'unknown') giveUp(call);
   else {

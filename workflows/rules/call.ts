@@ -1,12 +1,21 @@
 import type { Approval } from '../../contract/approvals.ts';
+import type { Hold } from '../../contract/budgets.ts';
 import type { HeldContent } from '../../contract/content.ts';
 import type { CallOutcome } from '../../contract/log.ts';
 import type { RunPlan } from '../../contract/plans.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import type { Approver } from '../../contract/user.ts';
 import type { DoubtCause, UnknownWrite } from '../../contract/writes.ts';
 
 /** How a call ends, and what the model is told. */
-export type Answer = { outcome: CallOutcome; content: HeldContent; note?: string };
+export type Answer = {
+  outcome: CallOutcome;
+  content: HeldContent;
+  note?: string;
+  rule?: PolicyRule;
+  /** The untrusted tools that a sub-agent read to make this answer. */
+  read?: string[];
+};
 
 /** Until `settledAt` an attempt may still be at work, so "not applied" proves nothing if it was `askedEarly`. */
 export type Doubt = { cause: DoubtCause; settledAt: number; askedEarly?: boolean };
@@ -29,7 +38,9 @@ export type Phase =
   | { name: 'awaiting_approval'; approval: Approval; remindAt?: number; editing?: string; staffPreview?: string }
   /** The model has repeated a call of a polled tool, and it is not due yet. */
   | { name: 'awaiting_poll' }
+  | { name: 'awaiting_earlier_writes' }
   | { name: 'queued' }
+  | { name: 'reserving' }
   | { name: 'running'; attemptStarted?: boolean }
   | { name: 'backing_off'; until: number }
   /** The backend is being asked. If the attempt was not applied, the call goes on with `next`. */
@@ -37,6 +48,7 @@ export type Phase =
   | ({ name: 'delegated' } & Delegation)
   /** A definite no, from the tool or from people. It becomes the answer unless an earlier attempt is in doubt. */
   | { name: 'refused'; answer: Answer; resetRuledOut?: boolean }
+  | { name: 'guarding_result'; answer: Answer }
   | { name: 'answered'; answer: Answer };
 
 export type PhaseOf<Name extends Phase['name']> = Extract<Phase, { name: Name }>;
@@ -59,6 +71,10 @@ export interface Call {
   approvers: Approver[];
   /** A person changed the arguments. `replaces` is the approval that ended for it. */
   edit?: { replaces?: string };
+  /** The approval that let the call through, for a tool with terms. If those then changed, it was replaced. */
+  approval?: { id: string; replaced?: boolean };
+  /** What it has reserved in budgets, or may have. */
+  holds?: Hold[];
   /** The model was told "waiting for approval", so the outcome gets a turn of its own. */
   background?: boolean;
   /** Its reply has a call that runs alone, so the reply's calls do not pass one that waits for people. */
@@ -79,10 +95,14 @@ export const inPhase = <Name extends Phase['name']>({ phase }: Call, name: Name)
 
 export const ofCall = ({ turnId, id, tool }: Pick<Call, 'turnId' | 'id' | 'tool'>) => ({ turnId, callId: id, tool });
 
-export function refuse(call: Call, outcome: CallOutcome, content: string): void {
-  call.phase = { name: 'refused', answer: { outcome, content } };
+export function refuse(call: Call, outcome: CallOutcome, content: string, rule?: PolicyRule): void {
+  call.phase = { name: 'refused', answer: { outcome, content, rule } };
 }
 
 export function answerWith(call: Call, answer: Answer): void {
   call.phase = { name: 'answered', answer };
+}
+
+export function checkAgain(call: Call): void {
+  call.phase = { name: 'checking' };
 }

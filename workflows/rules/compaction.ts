@@ -3,8 +3,8 @@ import type { Ending } from '../../contract/turns.ts';
 import type { Usage } from '../../contract/usage.ts';
 import { charge } from './caps.ts';
 import { cursor, record } from './log.ts';
-import { budgetOf } from './replies.ts';
-import type { Moment, State, Turn } from './state.ts';
+import { budgetOf, dollarLimitsOf } from './replies.ts';
+import { type Moment, type State, subjectOf, type Turn } from './state.ts';
 
 const MAX_COMPACTIONS = 6;
 
@@ -20,9 +20,8 @@ export const mayCompact = ({ setbacks }: Turn): boolean =>
   !setbacks.nothingToCompact && setbacks.compactions < MAX_COMPACTIONS;
 
 export const compactionInput = (state: State, turn: Turn): CompactionInput => ({
-  agent: state.agent,
-  user: state.user,
-  traceparent: turn.traceparent,
+  ...subjectOf(state, turn.traceparent),
+  dollarLimits: dollarLimitsOf(state),
   cursor: cursor(state),
   required: turn.contextFull?.certain || undefined,
   budget: budgetOf(state, turn),

@@ -1,10 +1,13 @@
 import { succeeded } from '../../contract/log.ts';
+import { joinUntrusted } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import { jsonBytes } from '../../contract/sizes.ts';
 import { argumentsOf, maskedArguments } from './approvals.ts';
 import { type Answer, type Call, ofCall } from './call.ts';
 import { keepDenials } from './denials.ts';
+import { settleHolds } from './holds.ts';
 import { record } from './log.ts';
+import { stopLaterWrites } from './order.ts';
 import { finishPoll } from './polling.ts';
 import { countRepeat, countWrite } from './repeats.ts';
 import type { Moment, State, Turn } from './state.ts';
@@ -16,6 +19,8 @@ const KEPT_RESULT_BYTES = 2048;
 
 const joined = (...notes: (string | false | undefined)[]): string | undefined =>
   notes.filter(Boolean).join('\n') || undefined;
+
+const hasToolsText = ({ outcome }: Answer): boolean => ['ok', 'error', 'unavailable'].includes(outcome);
 
 const asGiven = ({ plan }: Call): string => plan.asked ?? plan.fingerprint;
 
@@ -42,12 +47,17 @@ export const reportTurnId = (call: Call): string | undefined => (call.background
 export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   const { state } = moment;
   const { tool, plan, attempts, doubt } = call;
+  const { read: readBySubAgent, ...given } = proposed;
   const answer: Answer =
-    doubt && proposed.outcome !== 'ok' ? { outcome: 'unknown', content: say.unknownOutcome(tool) } : proposed;
+    doubt && proposed.outcome !== 'ok' ? { outcome: 'unknown', content: say.unknownOutcome(tool) } : given;
   const { outcome, content } = answer;
   const { turn } = state;
   const report = reportTurnId(call);
   const signInRequired = proposed.outcome === 'sign_in_required' || undefined;
+  const untrusted = readBySubAgent ?? (plan.untrusted && hasToolsText(proposed) ? [tool] : undefined);
+  state.untrusted = joinUntrusted(state.untrusted, untrusted);
+  if (!succeeded(outcome)) stopLaterWrites(state, call);
+  if (outcome !== 'unknown') settleHolds(state, call.holds, outcome === 'ok');
   state.calls = state.calls.filter((other) => other !== call);
   state.activeAt = moment.now;
 
@@ -56,7 +66,7 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
     const turnId = report ?? call.turnId;
     const input = maskedArguments(call);
     const tried = call.triedAs ?? { input, idempotencyKey, key };
-    addUnknownWrite(moment, { ...ofCall(call), turnId, ...tried, cause: doubt.cause });
+    addUnknownWrite(moment, { ...ofCall(call), turnId, ...tried, holds: call.holds, cause: doubt.cause });
   }
   if (turn && plan.effect !== 'read' && (outcome === 'ok' || outcome === 'unknown'))
     noteWrite(state, turn, call, answer);
@@ -68,8 +78,21 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   }
   const polled = turn && finishPoll(turn, call, answer, moment.now);
   const repeated = turn && !report && !polled && countRepeat(turn, state.policy?.repeats ?? 0, asGiven(call), content);
-  const note = joined(answer.note, call.edit && say.edited(argumentsOf(call)), repeated);
-  record(moment, { type: 'call_finished', ...ofCall(call), ...answer, note, attempts, reportTurnId: report });
+  const note = joined(
+    answer.note,
+    call.edit && say.edited(argumentsOf(call)),
+    call.approval?.replaced && say.termsChanged,
+    repeated,
+  );
+  record(moment, {
+    type: 'call_finished',
+    ...ofCall(call),
+    ...answer,
+    note,
+    attempts,
+    reportTurnId: report,
+    untrusted: untrusted && true,
+  });
 
   for (const id of call.duplicateCallIds) {
     const shared = { ...ofCall({ ...call, id }), content, note: joined(note, say.repeatedWrite(call.id)) };

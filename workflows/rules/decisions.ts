@@ -4,7 +4,15 @@ import type { CallPlan, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { readDecision } from '../../contract/signal-input.ts';
 import { sameUser } from '../../contract/user.ts';
-import { approvalId, expireApproval, needsApproval, settleApproval, stillNeeded, type Waiting } from './approvals.ts';
+import {
+  approvalId,
+  expireApproval,
+  groundsOf,
+  needsApproval,
+  settleApproval,
+  stillNeeded,
+  type Waiting,
+} from './approvals.ts';
 import { type Call, inPhase, refuse } from './call.ts';
 import { record } from './log.ts';
 import { type Moment, remember, type State } from './state.ts';
@@ -133,7 +141,9 @@ function applyEdit(moment: Moment, call: Call, waiting: Waiting, decision: Ident
 /** Earlier votes were for other arguments. Only the editor's own counts, and only if it is enough by itself. */
 function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision: Identified, plan: RunPlan): void {
   const edited = { input: decision.input, plan, edit: call.edit ?? {}, approvers: [decision.approver] };
-  if (needsApproval(moment.state, { ...call, ...edited })) {
+  // The editor has not seen the terms of the new arguments.
+  const hasNewTerms = plan.gate !== undefined && plan.terms?.digest !== call.plan.terms?.digest;
+  if (hasNewTerms || needsApproval(moment.state, { ...call, ...edited })) {
     const replacedBy = approvalId(moment);
     conclude(moment, decision, { status: 'recorded', outcome: 'replaced', replacedBy }, call);
     settleApproval(moment, call, 'replaced', settledBy(decision));
@@ -142,7 +152,7 @@ function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision:
     return;
   }
   Object.assign(call, edited);
-  waiting.approval = { ...waiting.approval, votes: [], preview: undefined };
+  waiting.approval = { ...waiting.approval, votes: [], preview: undefined, ...groundsOf(plan) };
   addVote(waiting, decision, moment.now);
   conclude(moment, decision, { status: 'recorded', outcome: 'approved' }, call);
   settleApproval(moment, call, 'approved', settledBy(decision));

@@ -16,7 +16,7 @@ import type { Moment, State } from './state.ts';
 export function record(moment: Moment, entry: Entry): void {
   const { state } = moment;
   state.log.tail.push({ ...entry, seq: state.log.length++, at: moment.now });
-  if ('content' in entry && isAttachment(entry.content)) state.hasSegments = true;
+  if ('content' in entry && entry.content && isAttachment(entry.content)) state.hasSegments = true;
 }
 
 export const tailStart = ({ log }: State): number => log.length - log.tail.length;

@@ -15,7 +15,7 @@ interface CallV1 extends Omit<Call, 'phase' | 'duplicateCallIds' | 'edit' | 'sto
   refusal?: Answer;
 }
 
-interface StateV1 extends Omit<State, 'version' | 'calls' | 'turn' | 'denials'> {
+interface StateV1 extends Omit<State, 'version' | 'calls' | 'turn' | 'denials' | 'unguarded' | 'ledgerNews'> {
   version: 1;
   calls: CallV1[];
   turn?: Omit<Turn, 'phase'> & { opened?: boolean };
@@ -51,7 +51,15 @@ export function migrate(carried: CarriedState): State {
   }
   if (carried.version === STATE_VERSION) return carried;
   const calls = carried.calls.map(migrateCall);
-  const state: State = { ...carried, version: STATE_VERSION, calls, turn: undefined, denials: [] };
+  const state: State = {
+    ...carried,
+    version: STATE_VERSION,
+    calls,
+    turn: undefined,
+    denials: [],
+    unguarded: [],
+    ledgerNews: [],
+  };
   if (!carried.turn) return state;
   const { opened, ...turn } = carried.turn;
   return { ...state, turn: { ...turn, phase: { name: opened ? 'calling' : 'opening' } } };

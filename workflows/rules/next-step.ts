@@ -3,23 +3,30 @@ import { mayStart, reasonNotToRun } from './admission.ts';
 import { needsApproval } from './approvals.ts';
 import type { Answer, Call, PhaseOf } from './call.ts';
 import { limitReached } from './caps.ts';
+import { messageToGuard } from './guards.ts';
+import { hasEarlierWrite } from './order.ts';
 import type { State, Turn } from './state.ts';
 
 export type CallStep =
   | { kind: 'await_poll' | 'get_approval' | 'queue' | 'await_slot' | 'take_slot' | 'resolve_doubt' | 'rule_out_reset' }
+  | { kind: 'await_earlier_writes' | 'check' | 'look_up_terms' | 'reserve' }
   | { kind: 'attempt'; at: number }
   | { kind: 'delegate'; phase: PhaseOf<'delegated'> }
-  | { kind: 'finish'; answer: Answer };
+  | { kind: 'guard_result' | 'finish'; answer: Answer };
 
 /** What an open call does next. */
 export function nextCallStep(state: State, call: Call): CallStep {
   const { phase, plan } = call;
   if (phase.name === 'answered') return { kind: 'finish', answer: phase.answer };
+  if (phase.name === 'guarding_result') return { kind: 'guard_result', answer: phase.answer };
   if (phase.name === 'awaiting_approval') return { kind: 'get_approval' };
   if (phase.name === 'in_doubt') return { kind: 'resolve_doubt' };
   // A sub-agent that has started is passed an interrupt, and ends by itself.
   if (phase.name === 'delegated' && phase.childId) return { kind: 'delegate', phase };
   if (phase.name === 'refused') return stepToStop(call, phase.answer);
+  if (phase.name === 'awaiting_earlier_writes') {
+    return { kind: call.stopped || !hasEarlierWrite(state, call) ? 'check' : 'await_earlier_writes' };
+  }
   const reason = reasonNotToRun(state, call);
   if (reason) return stepToStop(call, reason);
   // Only an idempotent write may be tried again, with the same key, while an earlier attempt is in doubt.
@@ -28,9 +35,12 @@ export function nextCallStep(state: State, call: Call): CallStep {
     case 'awaiting_poll':
       return { kind: 'await_poll' };
     case 'checking':
+      if (plan.hasTerms && !plan.terms) return { kind: 'look_up_terms' };
       return { kind: needsApproval(state, call) ? 'get_approval' : 'queue' };
     case 'queued':
       return { kind: mayStart(state, call) ? 'take_slot' : 'await_slot' };
+    case 'reserving':
+      return { kind: 'reserve' };
     case 'running':
       return { kind: 'attempt', at: 0 };
     case 'backing_off':
@@ -48,12 +58,14 @@ function stepToStop({ doubt, stopped, plan }: Call, answer: Answer): CallStep {
 }
 
 export type TurnStep =
-  { kind: 'open' | 'await_calls' | 'compact' | 'ask_model' } | { kind: 'stop' | 'finish'; ending: Ending };
+  | { kind: 'open' | 'guard_message' | 'await_calls' | 'compact' | 'ask_model' }
+  | { kind: 'stop' | 'finish'; ending: Ending };
 
 /** What the turn under way does next. */
-export function nextTurnStep({ phase, interrupted, cap, spend, contextFull }: Turn): TurnStep {
+export function nextTurnStep(state: State, { phase, interrupted, cap, spend, contextFull }: Turn): TurnStep {
   if (phase.name === 'ended') return { kind: 'finish', ending: phase.ending };
   if (phase.name === 'opening' && !interrupted) return { kind: 'open' };
+  if (messageToGuard(state)) return { kind: 'guard_message' };
   if (phase.name !== 'asking') return { kind: 'await_calls' };
   if (interrupted) return { kind: 'stop', ending: { status: 'interrupted', reason: interrupted } };
   // A turn that has done some work gets a last request, to sum it up. One that has done none costs nothing more.

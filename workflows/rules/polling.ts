@@ -29,10 +29,6 @@ export function pollDueAt(turn: Turn | undefined, calls: Call[], call: Call): nu
   return isBehind ? undefined : poll.lastAt + (call.plan.poll?.everyMs ?? 0);
 }
 
-export function endPollWait(call: Call): void {
-  call.phase = { name: 'checking' };
-}
-
 /** Notes when a poll ended. True if it worked, because then the same result again is no sign of a loop. */
 export function finishPoll(turn: Turn, call: Call, { outcome }: Answer, now: number): boolean {
   const poll = pollOf(turn, call);

@@ -1,13 +1,16 @@
 import type { ModelInput, ModelOutcome, ModelResult, Reply, WasReset } from '../../contract/activities.ts';
+import type { Allowance } from '../../contract/budgets.ts';
 import { isAttachment, textOf } from '../../contract/content.ts';
+import { joinUntrusted } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import { cut, SIZES } from '../../contract/sizes.ts';
 import type { Ending } from '../../contract/turns.ts';
 import type { Caps } from '../../contract/usage.ts';
 import { admitCalls } from './admission.ts';
 import { capReached, charge, headroom, limitReached } from './caps.ts';
+import { blockTurn } from './guards.ts';
 import { cursor, record } from './log.ts';
-import type { Moment, State, Turn } from './state.ts';
+import { type Moment, type State, subjectOf, type Turn } from './state.ts';
 import { noSetbacks } from './turns.ts';
 
 const MAX_DROPPED = 2;
@@ -24,15 +27,19 @@ export function budgetOf(state: State, turn: Turn): Caps | undefined {
   return capped.length > 0 ? Object.fromEntries(capped) : undefined;
 }
 
+/** A sub-agent's requests also count towards the limits of the agents above it. */
+export function dollarLimitsOf({ policy, parent }: State): Allowance[] | undefined {
+  const limits = [...(parent?.dollarLimits ?? []), ...(policy?.dollarLimits ?? [])];
+  return limits.length > 0 ? limits : undefined;
+}
+
 /** Logs what the model has yet to be told, and gives the input of the next request. */
 export function beginRequest(moment: Moment, turn: Turn): ModelInput {
   const { state } = moment;
   for (const text of state.remarks.splice(0)) record(moment, { type: 'remark', text });
   const { cutOffs, nothingToCompact, lastResort } = turn.setbacks;
   return {
-    agent: state.agent,
-    user: state.user,
-    traceparent: turn.traceparent,
+    ...subjectOf(state, turn.traceparent),
     cursor: cursor(state),
     seed: roundSeed(state, turn),
     knownRun: state.run.id,
@@ -42,6 +49,8 @@ export function beginRequest(moment: Moment, turn: Turn): ModelInput {
     skipCompaction: nothingToCompact || turn.compactionFailed,
     lastResort,
     budget: budgetOf(state, turn),
+    dollarLimits: dollarLimitsOf(state),
+    untrusted: state.untrusted,
   };
 }
 
@@ -71,11 +80,12 @@ function takeAnswer(state: State, turn: Turn, { output }: Reply): Ending | undef
 
 function takeReply(moment: Moment, turn: Turn, reply: Reply): Ending | undefined {
   const { state } = moment;
-  const { stop, content, blanks, model, contextTokens, container } = reply;
+  const { stop, content, blanks, model, contextTokens, container, rule } = reply;
+  state.untrusted = joinUntrusted(state.untrusted, reply.untrusted);
   if (isAttachment(content) || content.length > 0) {
     // The answer to a wrap-up request is not asked for again, so it stands.
     const mark = reply.rejected && !turn.cap && { rejected: true };
-    record(moment, { type: 'reply', turnId: turn.id, content, blanks, model, contextTokens, container, ...mark });
+    record(moment, { type: 'reply', turnId: turn.id, content, blanks, model, contextTokens, container, rule, ...mark });
   }
   state.context.suspectBefore = undefined;
   turn.setbacks = noSetbacks();
@@ -102,6 +112,15 @@ function takeSetback(state: State, turn: Turn, setback: Exclude<ModelOutcome, Re
   if (setback.kind === 'context_full') {
     turn.contextFull = { certain: setback.certain };
     return undefined;
+  }
+  if (setback.kind === 'blocked') return blockTurn(turn, setback.rule, setback.text);
+  if (setback.kind === 'no_dollars_left') {
+    const { name } = setback;
+    const [reason, detail] = [
+      name.replace(/.*\./, '').replace('-', '_'),
+      `The budget ${JSON.stringify(name)} is used up.`,
+    ];
+    return { status: 'limit_reached', reason, detail, rule: { kind: 'budget', name } };
   }
   if (setback.kind !== 'dropped') {
     // If the next request fails too, what this one carried is left out, or it would fail every turn from here on.

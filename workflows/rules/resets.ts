@@ -1,4 +1,5 @@
 import type { Recalled } from '../../contract/activities.ts';
+import { joinUntrusted } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import type { Answer, Call } from './call.ts';
 import { record } from './log.ts';
@@ -15,6 +16,8 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
   record(moment, { type: 'reset', runId });
 
   for (const call of state.calls) {
+    // The abandoned run may have released what this one still takes to be reserved.
+    if (call.plan.spends && ['running', 'backing_off'].includes(call.phase.name)) call.phase = { name: 'reserving' };
     const tried = forgotten?.find(({ callId }) => callId === call.id);
     const { input, key, idempotencyKey } = tried ?? {};
     if (idempotencyKey && idempotencyKey !== call.plan.idempotencyKey && moment.patched('reset-keeps-tried-key'))
@@ -22,11 +25,22 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
     else if (call.plan.effect === 'read' || (forgotten && !tried)) continue;
     call.doubt = { cause: 'reset', settledAt: now + (call.plan.settleTimeMs ?? 0) + call.plan.timeoutMs };
   }
-  for (const { callId, tool, input, key, idempotencyKey = '', turnId: forgottenTurnId } of forgotten ?? []) {
+  for (const {
+    callId,
+    tool,
+    input,
+    key,
+    idempotencyKey = '',
+    holds,
+    afterUntrusted,
+    turnId: forgottenTurnId,
+  } of forgotten ?? []) {
     const known = [...state.calls.map(({ id }) => id), ...state.unknownWrites.map((write) => write.callId)];
     if (known.includes(callId)) continue;
     const turnId = state.turn?.id ?? forgottenTurnId;
-    addUnknownWrite(moment, { turnId, callId, tool, input, key, idempotencyKey, cause: 'reset' });
+    addUnknownWrite(moment, { turnId, callId, tool, input, key, idempotencyKey, holds, cause: 'reset' });
+    // The model is shown the arguments, which an outsider may have dictated.
+    state.untrusted = joinUntrusted(state.untrusted, afterUntrusted);
     state.remarks.push(say.forgottenWrite(tool, callId, input));
   }
 }

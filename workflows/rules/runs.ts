@@ -21,6 +21,7 @@ export function takePolicy(moment: Moment, turn: Turn | undefined, opened: Opene
   state.problem = 'reason' in opened ? opened : undefined;
   if ('reason' in opened) return;
   state.policy = opened.policy;
+  if (turn && !opened.policy.guards?.includes('message')) state.unguarded = [];
   if (turn) turn.traceparent ??= opened.traceparent;
   if (!opened.setup) return;
   state.needsSetup = false;

@@ -1,5 +1,6 @@
-import type { Cursor } from '../../contract/activities.ts';
+import type { Cursor, Subject } from '../../contract/activities.ts';
 import type { ApprovalOutcome, Decision, Denial } from '../../contract/approvals.ts';
+import type { LedgerNews } from '../../contract/budgets.ts';
 import type { HeldContent } from '../../contract/content.ts';
 import type { ConversationInput, Parent, Problem } from '../../contract/conversations.ts';
 import type { CloseReason, LogEntry, SegmentRef } from '../../contract/log.ts';
@@ -19,6 +20,8 @@ export type Moment = { state: State; now: number; random(): number; patched(id: 
 
 export interface QueuedTurn {
   id: string;
+  /** Where the user's message is in the log. */
+  messageAt?: number;
   /** Why it was interrupted. */
   interrupted?: 'interrupted' | 'closed';
   signInRequired?: boolean;
@@ -87,6 +90,12 @@ export interface State {
   unknownWrites: UnknownWrite[];
   /** What people have denied since the user's last message. */
   denials: Denial[];
+  /** The untrusted tools whose results have been read. Nothing ever clears this. */
+  untrusted?: string[];
+  /** Messages whose turns have begun, and which no guard has seen. */
+  unguarded: { turnId: string; from: number }[];
+  /** What budgets have yet to be told, by their ledgers' ids. */
+  ledgerNews: (LedgerNews & { id: string })[];
   /** Decisions that wait for an edit to be checked. `inexactAt` is the path of a number that decoding changed. */
   decisions: (Decision & { decisionId: string; inexactAt?: string })[];
   /** Recent ids of decisions and settlements, and recent outcomes of approvals and unknown writes. */
@@ -126,6 +135,9 @@ export function initialState(input: ConversationInput, id: string, seed: string,
     calls: [],
     unknownWrites: [],
     denials: [],
+    untrusted: parent?.untrusted,
+    unguarded: [],
+    ledgerNews: [],
     decisions: [],
     handled: [],
     settled: [],
@@ -135,6 +147,15 @@ export function initialState(input: ConversationInput, id: string, seed: string,
     activeAt: now,
   };
 }
+
+/** Who an activity works for. */
+export const subjectOf = ({ agent, user, parent }: State, traceparent?: string): Subject => ({
+  agent,
+  user,
+  traceparent,
+  rootId: parent?.rootId,
+  guardedBy: parent?.guardedBy,
+});
 
 /** Appends to a list that keeps only its latest items. */
 export function remember<T>(list: T[], item: T, max = 200): void {

@@ -5,7 +5,7 @@ import type { State } from './state.ts';
 
 const isWorking = (state: State): boolean => state.turn !== undefined || state.calls.length > 0;
 
-const isBusy = (state: State): boolean => isWorking(state) || state.outbox.length > 0;
+const isBusy = (state: State): boolean => isWorking(state) || state.outbox.length + state.ledgerNews.length > 0;
 
 export const isIdle = (state: State): boolean => !state.closing && !isBusy(state) && state.unknownWrites.length === 0;
 
@@ -47,6 +47,7 @@ export function describeState(state: State): ConversationState {
     approvals: openApprovals(state),
     staffPreviews: staffPreviews(state),
     unknownWrites,
+    untrusted: state.untrusted,
     usage,
     problem,
     cursor: state.log.length,

@@ -1,6 +1,8 @@
 // What passes between a conversation and its sub-agents. An unknown write has one owner, the conversation at the top.
+
 import { isRecord } from '../../contract/content.ts';
 import type { ConversationInput, ConversationOutput, Inheritance } from '../../contract/conversations.ts';
+import { joinUntrusted } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import { readSealedToken } from '../../contract/signal-input.ts';
 import { cut } from '../../contract/sizes.ts';
@@ -10,10 +12,14 @@ import { type Answer, answerWith, type Call, inPhase, ofCall, type PhaseOf } fro
 import { charge, shareOfBudget } from './caps.ts';
 import { reportTurnId } from './completion.ts';
 import { denialsOf, keepDenials } from './denials.ts';
+import { dollarLimitsOf } from './replies.ts';
 import type { Moment, State } from './state.ts';
 import { addUnknownWrite, blockers } from './unknown-writes.ts';
 
 export type Delegated = PhaseOf<'delegated'>;
+
+/** The `handover` signal. */
+type Handover = UnknownWrite & { untrusted?: string[] };
 
 const ANSWER_CHARACTERS = 20_000;
 
@@ -37,9 +43,11 @@ export function inherit({ state }: Moment, payload: unknown): void {
 }
 
 /** The same write can come by signal, again from the sub-agent's next run, and in its result. */
-function takeOver(moment: Moment, call: Call, write: UnknownWrite): void {
+function takeOver(moment: Moment, call: Call, { untrusted, ...write }: Handover): void {
   const takenOver = inPhase(call, 'delegated')?.takenOver;
   if (!takenOver || takenOver.some(({ id }) => id === write.id)) return;
+  // The write's arguments are the sub-agent's words.
+  moment.state.untrusted = joinUntrusted(moment.state.untrusted, untrusted);
   takenOver.push({ id: write.id, tool: write.tool });
   addUnknownWrite(moment, { ...write, turnId: reportTurnId(call) ?? call.turnId });
 }
@@ -69,7 +77,7 @@ export function beginCheck(phase: Delegated): void {
 export function receiveHandover(moment: Moment, payload: unknown): void {
   if (!isRecord(payload) || typeof payload.id !== 'string' || typeof payload.tool !== 'string') return;
   const call = callOfChild(moment.state, payload.conversationId);
-  if (call) takeOver(moment, call, payload as unknown as UnknownWrite);
+  if (call) takeOver(moment, call, payload as unknown as Handover);
 }
 
 /** Among the turn's writes, a task that was left partly done. Its own fingerprint would count a repeat as a success. */
@@ -91,11 +99,22 @@ export function beginDelegation(state: State, call: Call, phase: Delegated, uuid
   const budget = shareOfBudget(state, calls.filter((other) => other.plan.subAgent).length);
   const [rootId, seed] = [parent?.rootId ?? id, `${call.seed}/${call.plan.fingerprint}`];
   const origin = { call: { ...ofCall(call), idempotencyKey: call.plan.idempotencyKey }, denials: denialsOf(state) };
+  const guardedBy = state.policy?.guards ? [...(parent?.guardedBy ?? []), state.agent] : parent?.guardedBy;
+  const policy = { untrusted: call.plan.afterUntrusted, guardedBy, dollarLimits: dollarLimitsOf(state) };
   const input: ConversationInput = {
     agent: call.plan.subAgent ?? call.tool,
     user,
     question: { messageId: 'task', content: phase.task, traceparent: call.traceparent },
-    parent: { ...inheritance(state, call), id, rootId, depth: depthLeft(state) - 1, budget, seed, ...origin },
+    parent: {
+      ...inheritance(state, call),
+      id,
+      rootId,
+      depth: depthLeft(state) - 1,
+      budget,
+      seed,
+      ...origin,
+      ...policy,
+    },
   };
   phase.childId = `${id}/${call.tool}-${uuid.slice(0, 8)}`;
   return { workflowId: phase.childId, input };
@@ -110,13 +129,9 @@ export function takeChildFailure(call: Call): void {
   answerWith(call, { outcome: 'unavailable', content: say.unavailable(call.tool) });
 }
 
-export function takeOutput(
-  moment: Moment,
-  call: Call,
-  phase: Delegated,
-  { result, spend, denials = [] }: ConversationOutput,
-): Answer {
+export function takeOutput(moment: Moment, call: Call, phase: Delegated, output: ConversationOutput): Answer {
   const { state } = moment;
+  const { result, spend, denials = [] } = output;
   const turn = call.background ? undefined : state.turn;
   charge(state, turn, result?.usage, { ...spend, rounds: 0 });
   keepDenials(state, denials);
@@ -124,16 +139,20 @@ export function takeOutput(
   for (const write of result?.unknownWrites ?? []) takeOver(moment, call, write);
   const unknown = phase.takenOver.map(({ tool }) => tool);
   const note = unknown.length > 0 ? say.subAgentUnknownWrites(unknown) : undefined;
-  const whole = result?.text ?? '';
+  // Plain output is passed on as parsed, without whatever else the model wrote around it. An unknown write's arguments
+  // reach the parent's model in summaries.
+  const isClean = output.untrusted && output.plainOutput && result?.status === 'answered' && unknown.length === 0;
+  const read = isClean ? undefined : output.untrusted;
+  const whole = isClean ? JSON.stringify(result.output ?? null) : (result?.text ?? '');
   const text =
     whole.length > ANSWER_CHARACTERS
       ? `${cut(whole, ANSWER_CHARACTERS)}\n\n${say.resultCut(ANSWER_CHARACTERS, whole.length)}`
       : whole;
-  if (result?.status === 'answered') return { outcome: 'ok', content: text, note };
+  if (result?.status === 'answered') return { outcome: 'ok', content: text, note, read };
   const content = say.subAgentStopped(call.tool, result?.reason ?? 'closed', text);
-  if (call.plan.effect === 'read' || spend.calls === 0) return { outcome: 'error', content, note };
+  if (call.plan.effect === 'read' || spend.calls === 0) return { outcome: 'error', content, note, read };
   turn?.written.push({ fingerprint: partlyDone(call), callId: call.id, at: state.log.length });
-  return { outcome: 'error', content: `${content}\n\n${say.subAgentMayHaveWritten(call.tool)}`, note };
+  return { outcome: 'error', content: `${content}\n\n${say.subAgentMayHaveWritten(call.tool)}`, note, read };
 }
 
 /** When a sub-agent ends, its parent answers for its unknown writes. */

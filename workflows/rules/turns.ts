@@ -22,7 +22,12 @@ function beginNextTurn(moment: Moment): void {
   const { state } = moment;
   const next = state.turn ? undefined : state.queue.shift();
   if (!next) return;
-  if (!next.id.startsWith(REPORT_PREFIX)) state.denials = [];
+  // Release 1's queue does not say where its messages are.
+  const from = next.messageAt ?? (next.id.startsWith(REPORT_PREFIX) ? undefined : 0);
+  if (from !== undefined) {
+    state.denials = [];
+    remember(state.unguarded, { turnId: next.id, from }, SIZES.rememberedMessageIds);
+  }
   state.turn = {
     ...next,
     number: ++state.turnCount,
@@ -66,7 +71,7 @@ function acceptMessage(moment: Moment, message: IncomingMessage): void {
   state.sealedToken = sealedToken ?? state.sealedToken;
   remember(state.messageIds, turnId, SIZES.rememberedMessageIds);
   record(moment, { type: 'message_accepted', turnId, content });
-  enqueueTurn(moment, { id: turnId, traceparent });
+  enqueueTurn(moment, { id: turnId, traceparent, messageAt: state.log.length - 1 });
 }
 
 export function receiveMessage(moment: Moment, payload: unknown): void {

@@ -3,6 +3,7 @@ import { say } from '../../contract/sentences.ts';
 import { readSettlement } from '../../contract/signal-input.ts';
 import type { Blocker, SettlementResult, UnknownWrite } from '../../contract/writes.ts';
 import type { Call } from './call.ts';
+import { settleHolds } from './holds.ts';
 import { record } from './log.ts';
 import { post } from './outbox.ts';
 import { type Moment, remember, type State } from './state.ts';
@@ -39,6 +40,7 @@ function settle(moment: Moment, payload: ReturnType<typeof readSettlement>): Omi
       : { status: 'not_found', detail: 'This conversation has no such unknown write.' };
   }
   state.unknownWrites = state.unknownWrites.filter((other) => other !== write);
+  settleHolds(state, write.holds, outcome === 'applied');
   if (state.turn && outcome === 'not_applied') {
     state.turn.written = state.turn.written.filter(({ callId }) => callId !== write.callId);
   }

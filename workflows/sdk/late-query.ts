@@ -3,6 +3,8 @@ import { LATE_QUERY, WORKFLOWS } from '../../contract/names.ts';
 
 type Job = NonNullable<ActivateInput['activation']['jobs']>[number];
 
+const QUERIED: string[] = [WORKFLOWS.conversation, WORKFLOWS.budget];
+
 /** Local activities and cancellations can be resolved within a task. These jobs only ever begin one. */
 export const beginsTask = ({ resolveActivity: activity, ...job }: Job): boolean =>
   Boolean(
@@ -33,7 +35,7 @@ export function refuseLateQueries(): WorkflowInternalsInterceptor {
       // A terminated run keeps such events for ever. A second argument says that the run has ended, so nothing can follow.
       const mayGoOn = ({ queryWorkflow: query }: Job) =>
         query?.queryId === 'legacy_query' && (query.arguments?.length ?? 0) < 2;
-      if (ranAhead && jobs.some(mayGoOn) && workflowInfo().workflowType === WORKFLOWS.conversation) {
+      if (ranAhead && jobs.some(mayGoOn) && QUERIED.includes(workflowInfo().workflowType)) {
         throw new Error(LATE_QUERY);
       }
       next(input);

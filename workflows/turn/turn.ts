@@ -1,5 +1,6 @@
 import type { Ending } from '../../contract/turns.ts';
 import { startCalls } from '../call/call.ts';
+import { guardMessage } from '../conversation/guards.ts';
 import { open } from '../conversation/opening.ts';
 import { checkForReset } from '../conversation/reset.ts';
 import { type Conversation, momentOf } from '../conversation/steps.ts';
@@ -14,15 +15,19 @@ import { askModel, compact } from './model.ts';
 export async function runTurn(conversation: Conversation, turn: Turn): Promise<Ending> {
   const { state } = conversation;
   for (;;) {
-    const step = nextTurnStep(turn);
+    const step = nextTurnStep(state, turn);
     switch (step.kind) {
       case 'open':
         await open(conversation);
         continueTurn(turn, state.problem && { status: 'failed', ...state.problem });
         break;
+      case 'guard_message':
+        continueTurn(turn, await guardMessage(conversation, turn));
+        break;
       case 'await_calls':
         startCalls(conversation);
-        await until(() => foregroundCalls(state).length === 0);
+        // The next calls must find in their budgets what these have left.
+        await until(() => foregroundCalls(state).length + state.ledgerNews.length === 0);
         endRound(state, turn);
         break;
       case 'compact':

@@ -1,0 +1,109 @@
+import { log } from '@temporalio/activity';
+import type { Activities, AttemptInput, Reservation } from '../../contract/activities.ts';
+import type { Need } from '../../contract/approvals.ts';
+import type { Allowance, BudgetOverrun } from '../../contract/budgets.ts';
+import type { CallPlan } from '../../contract/plans.ts';
+import { say } from '../../contract/sentences.ts';
+import { DEFAULT_EXPIRY_MS } from '../../definitions/approval-rule.ts';
+import type { Tool } from '../../definitions/tool.ts';
+import { reserve, settle } from '../../temporal/ledgers.ts';
+import { type Host, temporalOf } from '../host.ts';
+import { Scrubber } from '../scrubbing.ts';
+import { planAgain, prepare, spenderOf, spendsAsPlanned } from '../tools/recheck.ts';
+import { allowanceOf } from './allowances.ts';
+import { amountOf } from './amounts.ts';
+
+interface Claim {
+  allowance: Allowance;
+  amount: number;
+  over?: Need;
+}
+
+const refusal = (name: string, text: string): CallPlan => ({
+  kind: 'rejected',
+  fingerprint: '',
+  text,
+  outcome: 'not_run',
+  rule: { kind: 'budget', name },
+});
+
+async function claimsOf(host: Host, call: AttemptInput, tool: Tool, input: unknown): Promise<Claim[] | CallPlan> {
+  const claims: Claim[] = [];
+  for (const spending of tool.spends) {
+    const { budget } = spending;
+    try {
+      const amount = await amountOf(spending, input, call);
+      if (amount === undefined) return refusal(budget.name, say.badAmount(tool.name));
+      claims.push({ allowance: await allowanceOf(budget, spenderOf(host, call)), amount, over: budget.over });
+    } catch (error) {
+      const cause = Scrubber.for(tool, call.input).error(error);
+      log.error("A budget's amount or limit failed", { tool: tool.name, budget: budget.name, error: cause });
+      return refusal(budget.name, say.uncheckable(tool.name));
+    }
+  }
+  return claims;
+}
+
+/** Only the budgets' own approvers are asked. Those who have approved the call itself are kept in the plan. */
+function planPastLimit(
+  { plan, approvers = [] }: AttemptInput,
+  tool: Tool,
+  budgets: BudgetOverrun[],
+  needs: Need[],
+): CallPlan {
+  const editable = tool.rules.every((rule) => rule.editable === true);
+  const gate = {
+    expiresInMs: DEFAULT_EXPIRY_MS,
+    ...plan.gate,
+    needs,
+    editable: editable ? undefined : needs.map(() => false),
+  };
+  const approvedBy = [...(plan.overBudget?.approvedBy ?? []), ...approvers];
+  const hasPreview = tool.rules.some((rule) => rule.describe) || undefined;
+  const hasStaffPreview = (hasPreview && needs.some((need) => need !== 'user')) || undefined;
+  return { ...plan, gate: { ...gate, hasPreview, hasStaffPreview }, overBudget: { budgets, approvedBy } };
+}
+
+/** Reserves from all of a call's budgets, or from none. */
+async function reserveAll(host: Host, call: AttemptInput, tool: Tool, claims: Claim[]): Promise<Reservation> {
+  const temporal = temporalOf(host);
+  const [key = '', holder] = [call.holds?.[0]?.key, spenderOf(host, call).rootId];
+  const isLetPast = ({ allowance, amount }: Claim) =>
+    call.plan.overBudget?.budgets.some((one) => one.name === allowance.name && one.amount >= amount);
+  const replies = await Promise.all(
+    claims.map(async (claim) => {
+      const { allowance, amount } = claim;
+      const grant = isLetPast(claim) ? 'always' : 'within_limit';
+      const { granted, ...standing } = await reserve(temporal, allowance, { key, amount, holder, grant });
+      return { ...claim, granted, overrun: { name: allowance.name, amount, ...standing } };
+    }),
+  );
+  if (replies.every(({ granted }) => granted)) {
+    return {
+      kind: 'reserved',
+      amounts: Object.fromEntries(claims.map(({ allowance, amount }) => [allowance.id, amount])),
+    };
+  }
+  // An attempt that is in doubt keeps what it holds.
+  if (!call.inDoubt) await Promise.all(replies.map(({ allowance }) => settle(temporal, allowance.id, { key })));
+  const final = replies.find(({ granted, over }) => !granted && !over)?.overrun;
+  if (final)
+    return {
+      kind: 'replan',
+      plan: refusal(final.name, say.overBudget(tool.name, final.name, final.amount, final.left)),
+    };
+  const past = replies.filter((reply) => !reply.granted || isLetPast(reply));
+  const [overruns, needs] = [past.map(({ overrun }) => overrun), past.flatMap(({ over }) => over ?? [])];
+  return { kind: 'replan', plan: planPastLimit(call, tool, overruns, needs) };
+}
+
+export const reserveActivity =
+  (host: Host): Activities['steadyhand.reserve'] =>
+  async (call) => {
+    const prepared = await prepare(host, call);
+    if (!prepared || !spendsAsPlanned(host, prepared.tool, call)) {
+      return { kind: 'replan', plan: await planAgain(host, call, { withTerms: false }) };
+    }
+    const claims = await claimsOf(host, call, prepared.tool, prepared.value);
+    return Array.isArray(claims) ? reserveAll(host, call, prepared.tool, claims) : { kind: 'replan', plan: claims };
+  };

@@ -1,0 +1,29 @@
+// With `writes: 'in-order'`, a reply's writes run one after another, and the first that does not succeed stops the rest.
+import { say } from '../../contract/sentences.ts';
+import type { Answer, Call } from './call.ts';
+import type { State } from './state.ts';
+
+const isWrite = ({ plan, background }: Call): boolean => plan.effect !== 'read' && !background;
+
+export const notRunAfter = (tool: string, earlier: string, waits = false): Answer => ({
+  outcome: 'not_run',
+  content: waits ? say.earlierWriteWaits(tool, earlier) : say.earlierWriteFailed(tool, earlier),
+  rule: { kind: 'order' },
+});
+
+export function putInOrder(state: State, call: Call): void {
+  const isBehind = state.policy?.writesInOrder && isWrite(call) && state.calls.some(isWrite);
+  if (isBehind && call.phase.name === 'checking') call.phase = { name: 'awaiting_earlier_writes' };
+}
+
+export const hasEarlierWrite = ({ calls }: State, call: Call): boolean =>
+  calls.slice(0, calls.indexOf(call)).some(isWrite);
+
+/** Call this while `call` is still open. One that moves to the background stops the rest too, or they would hold the turn. */
+export function stopLaterWrites({ calls }: State, call: Call, waits?: boolean): void {
+  if (!isWrite(call)) return;
+  for (const later of calls.slice(calls.indexOf(call) + 1)) {
+    if (later.phase.name !== 'awaiting_earlier_writes') continue;
+    later.phase = { name: 'refused', answer: notRunAfter(later.tool, call.tool, waits) };
+  }
+}
