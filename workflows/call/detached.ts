@@ -24,7 +24,7 @@ export const tell = (id: string, signal: string, ...args: unknown[]): Promise<bo
       () => false,
     );
 
-/** Viewers find a run's own children in its description. The memo adds the others. */
+/** Viewers find a run's own children in its description. The memo adds the others. A new run does not inherit it. */
 export function listDetached({ calls }: State): void {
   const detached = calls.map((call) => inPhase(call, 'delegated')).filter((phase) => phase?.detachedAt);
   upsertMemo({ [DETACHED_MEMO]: detached.map((phase) => phase?.childId) });
@@ -32,7 +32,6 @@ export function listDetached({ calls }: State): void {
 
 export async function detachSubAgent(state: State, call: Call, phase: Delegated): Promise<void> {
   const inheritance = detach(momentOf(state), call, phase);
-  listDetached(state);
   takeDetachment(phase, inheritance, await tell(phase.childId ?? '', SIGNALS.inherit, inheritance));
 }
 

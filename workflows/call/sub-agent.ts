@@ -97,6 +97,7 @@ export async function delegate(conversation: Conversation, call: Call, phase: ru
   const { state, steps } = conversation;
   const { childId, told } = phase;
   if (!childId && rules.refuseDelegation(state, call)) return;
+  if (childId) listDetached(state);
   const result = () => outputOfDetached(conversation, phase);
   try {
     const output = await (childId
@@ -109,5 +110,5 @@ export async function delegate(conversation: Conversation, call: Call, phase: ru
     if (!(error instanceof TemporalFailure)) throw error;
     rules.takeChildFailure(call);
   }
-  if (phase.detachedAt) listDetached(state);
+  if (childId) listDetached(state);
 }
