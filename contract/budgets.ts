@@ -53,6 +53,7 @@ export interface Hold extends LedgerRef {
 /** A budget that a call would pass, as its approvers see it. */
 export interface BudgetOverrun extends BudgetStanding {
   name: string;
+  per: 'conversation' | 'user' | 'tenant';
   amount: number;
 }
 

@@ -124,6 +124,8 @@ export type Entry<C = HeldContent> =
       key?: string;
       /** The agent that it hands the call to. Whatever that answers, it may have changed something. */
       subAgent?: string;
+      /** What the tool's `terms` had returned. */
+      terms?: unknown;
     })
   | (OfCall & { type: 'attempt_failed'; attempt: number; cause: string })
   | (OfCall & { type: 'reconciled'; finding: 'applied' | 'not_applied' | 'unknown' })

@@ -27,6 +27,8 @@ export interface Reveal {
   results?: boolean | readonly string[];
   /** Thinking can quote the system prompt and any result. */
   thinking?: boolean;
+  /** The names of the budgets, guards and pauses that acted, and where any budget stands. */
+  rules?: boolean;
 }
 
 export interface AgentOptions<Name extends string = string, Output = unknown> {
@@ -155,12 +157,13 @@ function checkFallback({ fallbackModel, fallbackSettings: settings }: AgentOptio
 }
 
 function checkReveal({ reveal = {}, tools = [] }: AgentOptions, checks: Checks): void {
-  checks.keys(reveal, ['arguments', 'results', 'thinking'], 'reveal');
+  checks.keys(reveal, ['arguments', 'results', 'thinking', 'rules'], 'reveal');
   // A toolset's names are not known until a worker has loaded it.
   const isTool = (name: unknown) => tools.some((tool) => tool.kind === 'toolset' || tool.name === name);
   for (const [part, rule = false] of Object.entries(reveal)) {
-    if (typeof rule === 'boolean' || (part !== 'thinking' && Array.isArray(rule) && rule.every(isTool))) continue;
-    const choices = part === 'thinking' ? 'true or false' : "true, false or a list of this agent's tool names";
+    const isByTool = part === 'arguments' || part === 'results';
+    if (typeof rule === 'boolean' || (isByTool && Array.isArray(rule) && rule.every(isTool))) continue;
+    const choices = isByTool ? "true, false or a list of this agent's tool names" : 'true or false';
     checks.fail(`has an invalid reveal.${part}: ${JSON.stringify(rule)}. Use ${choices}.`);
   }
 }

@@ -15,6 +15,7 @@ import { amountOf } from './amounts.ts';
 
 interface Claim {
   allowance: Allowance;
+  per: BudgetOverrun['per'];
   amount: number;
   over?: Need;
 }
@@ -34,7 +35,12 @@ async function claimsOf(host: Host, call: AttemptInput, tool: Tool, input: unkno
     try {
       const amount = await amountOf(spending, input, call);
       if (amount === undefined) return refusal(budget.name, say.badAmount(tool.name));
-      claims.push({ allowance: await allowanceOf(budget, spenderOf(host, call)), amount, over: budget.over });
+      claims.push({
+        allowance: await allowanceOf(budget, spenderOf(host, call)),
+        per: budget.per,
+        amount,
+        over: budget.over,
+      });
     } catch (error) {
       const cause = Scrubber.for(tool, call.input).error(error);
       log.error("A budget's amount or limit failed", { tool: tool.name, budget: budget.name, error: cause });
@@ -72,10 +78,10 @@ async function reserveAll(host: Host, call: AttemptInput, tool: Tool, claims: Cl
     call.plan.overBudget?.budgets.some((one) => one.name === allowance.name && one.amount >= amount);
   const replies = await Promise.all(
     claims.map(async (claim) => {
-      const { allowance, amount } = claim;
+      const { allowance, per, amount } = claim;
       const grant = isLetPast(claim) ? 'always' : 'within_limit';
       const { granted, ...standing } = await reserve(temporal, allowance, { key, amount, holder, grant });
-      return { ...claim, granted, overrun: { name: allowance.name, amount, ...standing } };
+      return { ...claim, granted, overrun: { name: allowance.name, per, amount, ...standing } };
     }),
   );
   if (replies.every(({ granted }) => granted)) {

@@ -13,10 +13,10 @@ const MAX_REPLANS = 3;
 export type Failure = { doubt?: DoubtCause; said?: string; stillRuns?: boolean };
 
 export function beginAttempt(moment: Moment, call: Call): void {
-  const { effect, idempotencyKey, key, subAgent } = call.plan;
+  const { effect, idempotencyKey, key, subAgent, terms } = call.plan;
   const facts = { attempt: call.attempts + 1, effect, input: maskedArguments(call), idempotencyKey, key, subAgent };
   call.phase = { name: 'running', attemptStarted: true };
-  record(moment, { type: 'attempt_started', ...ofCall(call), ...facts });
+  record(moment, { type: 'attempt_started', ...ofCall(call), ...facts, ...(terms && { terms: terms.value }) });
 }
 
 /** The approval was for other terms, so it no longer counts. */
