@@ -1,15 +1,18 @@
+import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { recordedHistories } from './histories.ts';
-import { collectFailedTasks, replay, tappedBundle } from './replay.ts';
+import { replay, tappedBundle } from './replay.ts';
 
 const ACTIVITIES = ['model', 'tool', 'compact', 'plan', 'preview', 'reconcile', 'notify', 'seal', 'recall', 'release'];
 
 describe.skipIf(process.env.RECORD)('recorded histories', () => {
   let code;
   let histories;
-  let failedTasks;
   beforeAll(async () => {
-    failedTasks = collectFailedTasks();
+    Runtime.install({
+      logger: new DefaultLogger('ERROR'),
+      telemetryOptions: { logging: { filter: { core: 'ERROR' }, forward: {} } },
+    });
     [code, histories] = await Promise.all([tappedBundle(), recordedHistories()]);
   });
 
@@ -21,7 +24,6 @@ describe.skipIf(process.env.RECORD)('recorded histories', () => {
     for (const [index, { name, log }] of histories.entries()) {
       expect(results[index], name).toEqual({ name, error: undefined, log });
     }
-    expect(failedTasks).toEqual([]);
   });
 
   test('a changed sentence passes the replay check of Temporal, and changes the log', async () => {
@@ -33,13 +35,16 @@ describe.skipIf(process.env.RECORD)('recorded histories', () => {
     expect(log).not.toEqual(denied.log);
   });
 
-  test('a history that the workflow would not have made does not replay', async () => {
-    const altered = (await recordedHistories()).find((one) =>
-      one.paths.includes('activityTaskCompleted steadyhand.model'),
-    );
-    const scheduled = altered.history.events.find((event) => event.activityTaskScheduledEventAttributes);
-    scheduled.activityTaskScheduledEventAttributes.activityType.name = 'something.else';
-    expect(await replay(code, [altered])).toMatchObject([{ error: expect.stringMatching(/nondeterminism/i) }]);
-    await expect.poll(() => failedTasks).toEqual([expect.stringMatching(/nondeterminism/i)]);
-  });
+  test.for(['first', 'last'])(
+    'a history whose %s task the workflow would not have made does not replay',
+    async (which) => {
+      const isSchedule = (event) => event.activityTaskScheduledEventAttributes;
+      const altered = (await recordedHistories()).find(({ history }) => history.events.filter(isSchedule).length > 2);
+      const { events } = altered.history;
+      const index = which === 'first' ? events.findIndex(isSchedule) : events.findLastIndex(isSchedule);
+      isSchedule(events[index]).activityType.name = 'something.else';
+      if (which === 'last') events.length = index + 1;
+      expect(await replay(code, [altered])).toMatchObject([{ error: expect.stringMatching(/nondeterminism/i) }]);
+    },
+  );
 });

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { bundleWorkflowCode, DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { bundleWorkflowCode, DefaultLogger, Worker } from '@temporalio/worker';
 import { recordedHistories, saveLog } from './histories.ts';
 
 /** The workflows as they are built, with a tap on the log. */
@@ -16,23 +16,11 @@ export async function tappedBundle() {
   return code;
 }
 
-/** Events that no finished task has taken would run as new work, which the history says nothing about. */
+/** Events that no finished task has taken would run as new work, and the SDK would not report a failure there. */
 function upToLastTask({ events }) {
   const endsTask = (event) =>
     event.workflowTaskCompletedEventAttributes || Object.values(event).some((one) => one?.workflowTaskCompletedEventId);
   return { events: events.slice(0, events.findLastIndex(endsTask) + 1) };
-}
-
-/** The SDK returns no error for a failure in a history's last task, so failures are also read from its log. */
-export function collectFailedTasks() {
-  const failures = [];
-  Runtime.install({
-    logger: new DefaultLogger('WARN', ({ message, meta }) => {
-      if (message.includes('Failing workflow task')) failures.push(String(meta?.failure));
-    }),
-    telemetryOptions: { logging: { filter: { core: 'WARN' }, forward: {} } },
-  });
-  return failures;
 }
 
 /** Replays each history, and gives the error that Temporal found, if any, and the log that the workflow computed. */
