@@ -115,3 +115,27 @@ describe('a sub-agent whose parent has continued as new', () => {
     expect(runOf(child).end.kind).toBe('cancelled');
   });
 });
+
+test('a sub-agent that is about to start when a flood moves its parent on is not lost', () => {
+  const chat = memoryConversation();
+  const { temporal } = chat;
+  const end = (name, value) => {
+    temporal.end(
+      temporal.pending.find(({ command }) => command.name === `steadyhand.${name}`),
+      { value },
+    );
+    temporal.runTasks();
+  };
+  chat.send();
+  chat.reply([write('task', { subAgent: 'office' })]);
+  end('tool.pay', { kind: 'delegate', task: 'Pay' });
+  runOf(chat).info.historySize += 20 * MB;
+  temporal.signal(chat.id, 'refresh');
+  temporal.runTasks();
+  end('runId', runOf(chat).runId);
+  chat.advance(0);
+  const [child, ...others] = chat.subAgents();
+  child.reply('Paid.');
+  expect(others).toEqual([]);
+  expect(chat.log('call_finished')).toMatchObject([{ callId: 'task', outcome: 'ok', content: 'Paid.' }]);
+});

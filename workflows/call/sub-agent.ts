@@ -74,22 +74,27 @@ async function followChild(state: State, call: Call, child: Followed, told?: str
 
 /** Starts the sub-agent and follows it to its end, unless a reset is found, which the call must first take in. */
 async function runChild({ state, steps }: Conversation, call: Call, phase: rules.Delegated) {
-  // No activity would notice a reset to the task that starts the child. This check is made again with that task.
-  const mustCheck = call.plan.effect !== 'read' && momentOf(state).patched('check-reset-before-sub-agent');
-  if (mustCheck && (await wasReset(state))) return recallWrites(state).then(() => 'look_again' as const);
-  const { workflowId, input } = rules.beginDelegation(state, call, phase, uuid4());
-  const told = rules.tagOf(rules.inheritance(state, call));
-  const child = await startChild<Child>(WORKFLOWS.conversation, {
-    ...startOptions(input),
-    // Left out, it is the parent's, which the caller may have set.
-    priority: undefined,
-    workflowId,
-    args: [input],
-    // Termination would abandon a write in flight.
-    parentClosePolicy: 'REQUEST_CANCEL',
-  });
-  rules.takeChildStart(call);
-  return followChild(state, call, child, told, steps);
+  steps.starting++;
+  try {
+    // No activity would notice a reset to the task that starts the child. This check is made again with that task.
+    const mustCheck = call.plan.effect !== 'read' && momentOf(state).patched('check-reset-before-sub-agent');
+    if (mustCheck && (await wasReset(state))) return recallWrites(state).then(() => 'look_again' as const);
+    const { workflowId, input } = rules.beginDelegation(state, call, phase, uuid4());
+    const told = rules.tagOf(rules.inheritance(state, call));
+    const child = await startChild<Child>(WORKFLOWS.conversation, {
+      ...startOptions(input),
+      // Left out, it is the parent's, which the caller may have set.
+      priority: undefined,
+      workflowId,
+      args: [input],
+      // Termination would abandon a write in flight.
+      parentClosePolicy: 'REQUEST_CANCEL',
+    });
+    rules.takeChildStart(call);
+    return followChild(state, call, child, told, steps);
+  } finally {
+    steps.starting--;
+  }
 }
 
 /** Has another agent answer a call, in a child workflow for the same user. */

@@ -32,6 +32,8 @@ export async function readyForNextRun({ state, steps }: Conversation): Promise<v
     await until(() => steps.held || (hasMoved() && mayContinueAsNew(state, steps)));
     if (steps.inFlight > 0 && !steps.held && !mayContinueAsNew(state, steps)) continue;
     steps.held = true;
+    // A sub-agent can be detached only once it has started. Otherwise the end of this run would cancel it.
+    if (steps.starting > 0) await until(() => steps.starting === 0);
     for (const call of [...state.calls]) {
       if (call.phase.name === 'delegated' && call.phase.childId) await detachSubAgent(state, call, call.phase);
     }

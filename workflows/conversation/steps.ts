@@ -56,6 +56,8 @@ export class Steps {
   inFlight = 0;
   /** Of those in flight, the steps that only wait for a sub-agent. */
   following = 0;
+  /** Of those in flight, the steps that are starting a sub-agent. */
+  starting = 0;
   finished = 0;
   /** No step starts while the conversation continues as new. */
   held = false;
