@@ -130,3 +130,16 @@ test('the guards against repeats decide the same in whatever order the calls of 
     ).failed,
   ).toBe(true);
 });
+
+test('two reads that differ only in the order of their keys count as one, whichever finishes first', () => {
+  const notes = (order) => {
+    const chat = started({ policy: { repeats: 2 } });
+    const look = (id, input) => planned(id, 'look', input, { fingerprint: 'same' });
+    chat.reply([look('x', { a: 1, b: 2 }), look('y', { b: 2, a: 1 })]);
+    for (const id of order) chat.succeed(id, id);
+    chat.reply([look('z', { a: 1, b: 2 })]);
+    chat.succeed('z', 'x');
+    return chat.log('call_finished').at(-1).note;
+  };
+  expect(notes(['x', 'y'])).toBe(notes(['y', 'x']));
+});

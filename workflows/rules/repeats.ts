@@ -11,7 +11,8 @@ import { type Moment, type Repeat, remember, type Turn } from './state.ts';
  */
 export function beginCounting({ state, patched }: Moment, turn: Turn, calls: PlannedCall[]): void {
   const hasWrite = calls.some(({ plan }) => plan.kind === 'run' && plan.effect !== 'read');
-  const hasSameCall = new Set(calls.map(({ tool, input }) => JSON.stringify([tool, input]))).size < calls.length;
+  const hasSameCall =
+    new Set(calls.map(({ plan }) => (plan.kind === 'run' && plan.asked) || plan.fingerprint)).size < calls.length;
   if (calls.length < 2 || !(hasWrite || hasSameCall) || !patched('count-repeats-by-round')) return;
   turn.uncounted = { since: state.log.length, results: [], writes: [] };
 }
