@@ -1,16 +1,21 @@
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parse } from 'dotenv';
-import { decodeUtf8 } from '../contract/utf8.ts';
 import { KEY_ENTRY, OWN_VARIABLES } from '../temporal/variables.ts';
 import { CommandError, messageOf } from './failure.ts';
 
 const QUOTED_ASSIGNMENT = /^[ \t]*(?:export\s+)?[\w.-]+\s*=\s*(['"`])(?:\\\1|(?!\1)[\s\S])*\1[ \t]*(?:#.*)?$/gm;
 const SHELL_ASSIGNMENT = /^(?:\$env:|(?:set|setx|setenv)\s+(?:-\w+\s+)*"?)(\w+)/i;
+const SAVE_AS_UTF8 = 'It is not UTF-8 text. Save it as UTF-8.';
+/** What decoding leaves of bytes that are not UTF-8. */
+const UNREADABLE = '\ufffd';
 
 function readEnvFile(): string {
   try {
-    return decodeUtf8(readFileSync('.env'));
+    const text = readFileSync('.env', 'utf8');
+    // Windows PowerShell's `>` writes UTF-16, of which no line would count. Another encoding spoils only its accents.
+    if (text.includes('\0')) throw new Error(SAVE_AS_UTF8);
+    return text;
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     // A folder of that name is a Python environment.
@@ -44,6 +49,7 @@ export function envFileProblems(text = readEnvFile(), env: NodeJS.ProcessEnv = p
         ? `${subject} is skipped, so it does not set ${meant}. Write it as ${meant}=value, with nothing before the name.`
         : `${subject} is skipped. Write each variable as NAME=value on one line, and start a comment with #.`;
     }
+    if (value?.includes(UNREADABLE)) return `${subject} gives ${name} a garbled value. ${SAVE_AS_UTF8}`;
     if (!OWN_VARIABLES.includes(name) || !value) return [];
     if (values[name]?.replace(/\s/g, '') !== value.replace(/\s/g, '')) {
       return `${subject} has no effect, as a later line sets ${name} again. Keep one of them.`;

@@ -73,3 +73,7 @@ export function isSuppliable(value: unknown): value is Block {
   }
   return isText(value) || ((type === 'image' || type === 'document') && isRecord(source));
 }
+
+/** Release 1 took only text, images and documents in a message. */
+export const hasNewerBlocks = (content: unknown): boolean =>
+  Array.isArray(content) && content.some((block) => ['search_result', 'container_upload'].includes(block?.type));

@@ -12,8 +12,9 @@ export function checkId(what: string, id: unknown): string {
 }
 
 /** Why a caller's value cannot be sent as JSON, if it cannot. Ask this before anything that recurses over it. */
-export function jsonProblem(what: string, value: unknown): string | undefined {
-  if (isTooDeep(value)) return `${what} is nested over ${SIZES.jsonDepth} levels deep, or contains itself. Flatten it.`;
+export function jsonProblem(what: string, value: unknown, maxDepth: number = SIZES.jsonDepth): string | undefined {
+  if (isTooDeep(value, maxDepth))
+    return `${what} is nested over ${maxDepth} levels deep, or contains itself. Flatten it.`;
   try {
     JSON.stringify(value);
     return undefined;
@@ -22,14 +23,14 @@ export function jsonProblem(what: string, value: unknown): string | undefined {
   }
 }
 
-function checkJson(what: string, value: unknown): void {
-  const problem = jsonProblem(what, value);
+function checkJson(what: string, value: unknown, maxDepth?: number): void {
+  const problem = jsonProblem(what, value, maxDepth);
   if (problem) throw invalid(problem);
 }
 
-export function checkUser(user: User): User {
+export function checkUser(user: User, maxDepth?: number): User {
   if (!isRecord(user)) throw invalid('user is missing. Say whose conversation it is: user: { id }.');
-  checkJson('user', user);
+  checkJson('user', user, maxDepth);
   const { id, tenant, roles } = user as User;
   if (roles !== undefined && !(Array.isArray(roles) && roles.every((role) => typeof role === 'string'))) {
     throw invalid('user.roles must be a list of strings.');
@@ -43,8 +44,8 @@ export function checkUser(user: User): User {
   return { ...user, id: checkId('user.id', id), tenant: tenant == null ? undefined : checkId('user.tenant', tenant) };
 }
 
-export function checkContent(given: unknown): Content {
-  checkJson('The message', given);
+export function checkContent(given: unknown, maxDepth?: number): Content {
+  checkJson('The message', given, maxDepth);
   if (typeof given !== 'string' && !(Array.isArray(given) && given.every(isSuppliable))) {
     throw invalid(
       'A message must be a string, or a list of text, image, document, search_result and container_upload blocks.',

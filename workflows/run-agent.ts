@@ -1,13 +1,14 @@
-import { ApplicationFailure, executeChild, uuid4, workflowInfo } from '@temporalio/workflow';
-import { type Block, isRecord } from '../contract/content.ts';
+import { ApplicationFailure, executeChild, patched, uuid4, workflowInfo } from '@temporalio/workflow';
+import { type Block, hasNewerBlocks, isRecord } from '../contract/content.ts';
 import { type ConversationInput, startOptions } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { checkAgentName, checkContent, checkId, checkUser } from '../contract/input.ts';
 import { WORKFLOWS } from '../contract/names.ts';
-import { jsonBytes, SIZES } from '../contract/sizes.ts';
+import { isTooDeep, jsonBytes, SIZES } from '../contract/sizes.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import type { User } from '../contract/user.ts';
 import type { steadyhandConversation } from './conversation/conversation.ts';
+import type { Patch } from './rules/patches.ts';
 
 export interface RunAgentOptions<Name extends string = string> {
   agent: Name;
@@ -29,6 +30,8 @@ interface AgentType {
 type OutputOf<A extends AgentType> = NonNullable<A['output']> extends { type?: infer Output } ? Output : never;
 
 const OPTIONS = ['agent', 'user', 'message', 'id', 'taskQueue'];
+/** Release 1 took any value that could be written as JSON, which none this deep can. */
+const RELEASE_1_DEPTH = 100_000;
 
 function check(options: RunAgentOptions): { input: ConversationInput; workflowId: string; taskQueue?: string } {
   const stray = isRecord(options) && Object.keys(options).find((key) => !OPTIONS.includes(key));
@@ -36,11 +39,16 @@ function check(options: RunAgentOptions): { input: ConversationInput; workflowId
     const problem = stray === false ? 'It needs an object of options' : `The option "${stray}" is unknown`;
     throw new SteadyhandError('invalid_argument', `${problem}. Use: ${OPTIONS.join(', ')}.`);
   }
-  const [agent, user, content] = [
-    checkAgentName(options.agent),
-    checkUser(options.user),
-    checkContent(options.message),
-  ];
+  const isDeep = isTooDeep(options.user) || isTooDeep(options.message);
+  const maxDepth = isDeep && !patched('depth-limit' satisfies Patch) ? RELEASE_1_DEPTH : undefined;
+  const [agent, user] = [checkAgentName(options.agent), checkUser(options.user, maxDepth)];
+  if (hasNewerBlocks(options.message) && !patched('more-message-blocks' satisfies Patch)) {
+    throw new SteadyhandError(
+      'invalid_argument',
+      'A message must be a string, or a list of text, image and document blocks.',
+    );
+  }
+  const content = checkContent(options.message, maxDepth);
   if (jsonBytes(content) > SIZES.argumentBytesPerReply) {
     const limit = `${SIZES.argumentBytesPerReply / 1024} KB`;
     throw new SteadyhandError('too_large', `The message is over ${limit}. Send an id, and let a tool fetch the rest.`);

@@ -1,3 +1,4 @@
+import { Ajv } from 'ajv';
 import { Ajv2020, type ErrorObject, type Options } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
 import { z } from 'zod';
@@ -47,6 +48,8 @@ function ajvProblem({ instancePath, message = 'is invalid', params }: ErrorObjec
   };
 }
 
+const DRAFT_07 = 'http://json-schema.org/draft-07/schema';
+
 const compilers = new Map<string, Ajv2020>();
 
 function compile(json: JsonSchema, mode: Pick<Options, 'useDefaults' | 'validateFormats'>) {
@@ -54,6 +57,9 @@ function compile(json: JsonSchema, mode: Pick<Options, 'useDefaults' | 'validate
   const key = JSON.stringify(mode);
   const ajv = compilers.get(key) ?? (formats.default(new Ajv2020({ ...options, ...mode })) as Ajv2020);
   compilers.set(key, ajv);
+  // A tool that takes a schema as an argument may refer to the older draft's definition of one.
+  if (JSON.stringify(json).includes(DRAFT_07) && !ajv.schemas[DRAFT_07])
+    ajv.addMetaSchema(new Ajv().getSchema(DRAFT_07)?.schema as JsonSchema, undefined, false);
   const [mistake] = ajv.validateSchema(json) ? [] : (ajv.errors ?? []);
   if (mistake) {
     const place = pointerSteps(mistake.instancePath).filter(

@@ -1,4 +1,4 @@
-import { isMedia } from '../../contract/content.ts';
+import { hasNewerBlocks } from '../../contract/content.ts';
 import type { IncomingMessage } from '../../contract/conversations.ts';
 import type { CloseReason } from '../../contract/log.ts';
 import { readMessage } from '../../contract/signal-input.ts';
@@ -77,8 +77,8 @@ function acceptMessage(moment: Moment, message: IncomingMessage): void {
 export function receiveMessage(moment: Moment, payload: unknown): void {
   const read = readMessage(payload, `signal-${moment.state.log.length}`);
   const { messageId = '', content } = 'value' in read ? read.value : read.given;
-  const hasNewBlocks = Array.isArray(content) && content.some((block) => block.type !== 'text' && !isMedia(block));
-  if ('value' in read && (!hasNewBlocks || moment.patched('more-message-blocks'))) acceptMessage(moment, read.value);
+  if ('value' in read && (!hasNewerBlocks(content) || moment.patched('more-message-blocks')))
+    acceptMessage(moment, read.value);
   else record(moment, { type: 'message_refused', turnId: messageId, reason: 'invalid_argument' });
 }
 
