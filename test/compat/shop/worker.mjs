@@ -11,7 +11,7 @@ const logger = new DefaultLogger('ERROR', ({ message, meta }) => {
 });
 Runtime.install({ logger, telemetryOptions: { logging: { filter: { core: 'ERROR' } } } });
 
-const { temporal, modelUrl } = JSON.parse(process.argv[2]);
+const { temporal, modelUrl, eventsPerRun = 1 } = JSON.parse(process.argv[2]);
 const stopping = once(process, 'disconnect');
 async function reconcile({ order }) {
   process.send({ asked: order });
@@ -21,7 +21,7 @@ async function reconcile({ order }) {
 
 const worker = await createWorker({
   agents: [shop({ commit: (write) => process.send({ write }), reconcile })],
-  eventsPerRun: 1,
+  eventsPerRun,
   temporal,
   anthropic: new Anthropic({ baseURL: modelUrl, apiKey: 'dummy' }),
 });
