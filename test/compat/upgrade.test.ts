@@ -3,11 +3,13 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { scriptedClaude, testAgent, transcriptProblems } from 'steadyhand/testing';
+import { call, scriptedClaude, testAgent, transcriptProblems } from 'steadyhand/testing';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { collect, resultsOf, textOf } from '../support/agents.ts';
 import { runsOf } from '../support/long-conversations.ts';
+import { nestedJson, rawCall, rawReply } from '../support/model-rounds.ts';
 import { eventually } from '../support/poll.ts';
+import { reset, scheduling } from '../support/reset.ts';
 import { unpackRelease1 } from './release-1.ts';
 import { asking, finance, script, shop } from './shop/shop.mjs';
 
@@ -27,20 +29,25 @@ async function oldClient(temporal) {
   return client;
 }
 
-async function oldWorker(temporal) {
-  const claude = await scriptedClaude(script);
+async function oldWorker(temporal, { model = script, eventsPerRun } = {}) {
+  const claude = await scriptedClaude(model);
   onTestFinished(claude.close);
-  const child = fork(join(folder, 'shop/worker.mjs'), [JSON.stringify({ temporal, modelUrl: claude.url })], {
-    // Without the suite's bundle, it builds one of its own workflows.
-    env: { ...process.env, STEADYHAND_WORKFLOW_BUNDLE: undefined },
-    execArgv: [],
-  });
+  const child = fork(
+    join(folder, 'shop/worker.mjs'),
+    [JSON.stringify({ temporal, eventsPerRun, modelUrl: claude.url })],
+    {
+      // Without the suite's bundle, it builds one of its own workflows.
+      env: { ...process.env, STEADYHAND_WORKFLOW_BUNDLE: undefined },
+      execArgv: [],
+    },
+  );
   onTestFinished(() => child.kill('SIGKILL'));
   const [messages, exited] = [[], once(child, 'exit')];
   child.on('message', (message) => messages.push(message));
   return {
     claude,
     reported: (kind) => messages.flatMap((message) => message[kind] ?? []),
+    kill: () => child.kill('SIGKILL') && exited,
     async stop() {
       child.disconnect();
       expect(await exited).toEqual([0, null]);
@@ -153,4 +160,49 @@ test('the doubtful writes of a conversation that was terminated under release 1 
     expect(result.status).toBe('recorded');
   }
   expect(await listed()).toEqual([]);
+});
+
+test('a reset rescues what release 1 left hanging on deep arguments, and the write that had run is unknown', async () => {
+  const temporal = { address: process.env.STEADYHAND_TEST_ADDRESS, taskQueue: `upgrade-${randomUUID()}`, tls: false };
+  const model = () => rawReply([rawCall('deep', 'wire', `{"order":"A1","x":${nestedJson(2_300)}}`)], 'tool_use');
+  const [old, client] = await Promise.all([oldWorker(temporal, { model, eventsPerRun: 2_500 }), oldClient(temporal)]);
+  await eventually(() => expect(old.reported('ready')).toHaveLength(1));
+  // The first reset forgets the deep reply, and the second keeps it.
+  const hung = await Promise.all(
+    ['model', 'tool.wire'].map(async (before) => {
+      const chat = await client.conversations.start({ agent: 'clerk', user });
+      const handle = client.temporal.workflow.getHandle(chat.id);
+      await handle.signal('message', { messageId: 'first', content: 'Wire A1.' });
+      return { env: { client }, chat, handle, before };
+    }),
+  );
+  await eventually(async () => {
+    expect(old.reported('write')).toHaveLength(2);
+    for (const { handle } of hung) {
+      const { events } = await handle.fetchHistory();
+      const sinceWrite = events.slice(events.findLastIndex((event) => event.activityTaskCompletedEventAttributes));
+      expect(sinceWrite.some((event) => event.workflowTaskTimedOutEventAttributes)).toBe(true);
+      expect(sinceWrite.some((event) => event.workflowTaskCompletedEventAttributes)).toBe(false);
+    }
+  });
+  await old.kill();
+  for (const one of hung) await reset(one, scheduling(one.before));
+
+  const writes = [];
+  const tryAgain = ({ messages }) =>
+    resultsOf(messages).some(({ tool_use_id }) => tool_use_id !== 'deep') ? 'Done.' : call('wire', { order: 'A1' });
+  await using env = await testAgent(shop({ commit: (write) => writes.push(write) }), { temporal, script: tryAgain });
+  for (const { chat } of hung) {
+    const rescued = env.client.conversations.get(chat.id);
+    const { idempotencyKey } = old.reported('write').find(({ conversationId }) => conversationId === chat.id);
+    expect(await rescued.turn('first').result()).toMatchObject({ status: 'answered', text: 'Done.' });
+    const { unknownWrites } = await rescued.state();
+    expect(unknownWrites).toMatchObject([{ tool: 'wire', cause: 'reset', idempotencyKey }]);
+    const settlement = { outcome: 'applied', operator: { id: 'ops' } };
+    expect(await env.client.unknownWrites.settle(unknownWrites[0].id, settlement)).toMatchObject({
+      status: 'recorded',
+    });
+    expect(transcriptProblems(await rescued.transcript())).toEqual([]);
+  }
+  expect(writes).toEqual([]);
 });
