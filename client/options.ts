@@ -2,7 +2,7 @@ import { isRecord } from '../contract/content.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { checkId, checkUser } from '../contract/input.ts';
 import { cut } from '../contract/sizes.ts';
-import type { Approver } from '../contract/user.ts';
+import type { Approver, User } from '../contract/user.ts';
 import { warn } from './warn.ts';
 
 const invalid = (message: string) => new SteadyhandError('invalid_argument', message);
@@ -42,7 +42,7 @@ export function checkFilter<F extends Filter>(call: string, filter: F, known: re
   for (const key of ['user', 'approver'] as const) {
     const person = filter[key];
     if (person !== undefined && !isRecord(person)) throw invalid(`${call}: ${key} must be an object: { id, tenant }.`);
-    if (person !== undefined) clean[key] = checkUser(person);
+    if (person !== undefined) clean[key] = checkUser(filter[key] as User);
   }
   for (const key of ['tenant', 'role', 'agent'] as const) {
     if (filter[key] != null) clean[key] = checkId(key, filter[key]);
