@@ -55,6 +55,7 @@ interface Query {
 
 /** Retries a query that timed out while a worker polls: the worker that had it may have stopped, or be busy. */
 export async function query<T>(temporal: TemporalAccess, target: Target, asked: Query): Promise<T> {
+  const patientUntil = Date.now() + (temporal.workerWaitMs?.() ?? 0);
   for (let tries = 1; ; tries++) {
     const startedAt = Date.now();
     try {
@@ -62,7 +63,7 @@ export async function query<T>(temporal: TemporalAccess, target: Target, asked: 
     } catch (error) {
       if (!hasCode(error, 'no_worker') || asked.timeoutMs !== undefined) throw error;
       if ((await lastPolledAt(temporal)) < startedAt - JUST_STARTED_MS) throw error;
-      if (tries === MAX_TRIES) {
+      if (tries >= MAX_TRIES && Date.now() >= patientUntil) {
         throw overloaded(
           `The workers on the task queue "${temporal.settings.taskQueue}" did not answer in time`,
           error,

@@ -10,6 +10,8 @@ export interface TemporalAccess {
   /** Aborts when the client closes. */
   closed?: AbortSignal;
   isConnected?(): boolean;
+  /** A query goes on waiting for a busy worker for at least this long. */
+  workerWaitMs?(): number;
 }
 
 export const CALL_TIMEOUT_MS = 10_000;

@@ -4,6 +4,7 @@ import { ToolError } from 'steadyhand';
 import { call, fault, reply, testAgent, thinking, transcriptProblems } from 'steadyhand/testing';
 import { expect, test } from 'vitest';
 import { agent, collect, finance, resultsOf, tool } from '../support/agents.ts';
+import { eventually, poll } from '../support/poll.ts';
 
 const [SEED, CONVERSATIONS] = [Number(process.env.SEED ?? 20261225), Number(process.env.RUNS ?? 20)];
 
@@ -91,9 +92,11 @@ test('any mix of replies, faults, decisions and interrupts leaves a valid transc
   const outcomes = new Set();
   const play = async ({ actions }, index) => {
     const chat = await env.start({ user: { id: String(index) } });
+    // On a starved machine a query can time out, which says nothing about the promises.
+    const stateNow = () => eventually(() => chat.state());
     const turns = [await chat.send('Start')];
     const decide = async (verdict, more) => {
-      for (const { id } of (await chat.state()).approvals)
+      for (const { id } of (await stateNow()).approvals)
         await env.client.approvals.decide(id, { verdict, approver: finance(), ...more });
     };
     const act = {
@@ -106,18 +109,19 @@ test('any mix of replies, faults, decisions and interrupts leaves a valid transc
       garbage: () => env.client.temporal.workflow.getHandle(chat.id).signal('decision', [index]),
       refresh: () => chat.refresh(),
       async settle() {
-        for (const { id } of (await chat.state()).unknownWrites)
+        for (const { id } of (await stateNow()).unknownWrites)
           await env.client.unknownWrites.settle(id, { outcome: 'applied', operator: { id: 'o' } });
       },
     };
     for (const [action, wait] of actions) await sleep(wait).then(act[action]);
     turns.push(await chat.send('Last'));
-    for (let state = await chat.state(); state.turnId || state.approvals.length > 0; state = await chat.state()) {
+    for (let state = await stateNow(); state.turnId || state.approvals.length > 0; state = await stateNow()) {
       await decide('approve');
       await sleep(300);
     }
     await Promise.all(turns.map((turn) => turn.result()));
     await chat.close();
+    await poll(async () => (await stateNow()).status).toBe('closed');
 
     const [transcript, audit] = [await chat.transcript(), await collect(chat.audit())];
     const of = (type) => audit.filter((record) => record.type === type);
