@@ -6,7 +6,9 @@ import { readEntries } from './reading.ts';
 import { type SubAgentStart, subAgentStarts } from './sub-agent-starts.ts';
 import type { ClientAccess } from './transport/access.ts';
 
-type Unstamped<E> = E extends unknown ? Omit<E, 'seq' | 'at' | 'content' | 'note' | 'setup' | 'summary'> : never;
+type Unstamped<E> = E extends unknown
+  ? Omit<E, 'seq' | 'at' | 'content' | 'note' | 'setup' | 'summary' | 'writes' | 'request'>
+  : never;
 type Body =
   | Unstamped<Exclude<LogEntry, { type: 'remark' | 'turn_finished' }>>
   | ({ type: 'turn_finished'; turnId: string } & Pick<TurnResult, 'status' | 'reason' | 'detail' | 'rule' | 'usage'>);
