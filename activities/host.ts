@@ -3,6 +3,7 @@ import { activityInfo, getClient } from '@temporalio/activity';
 import type { Problem } from '../contract/conversations.ts';
 import type { Catalog } from '../definitions/catalog.ts';
 import type { Config } from '../definitions/config.ts';
+import type { PauseWatch } from '../temporal/pauses/watch.ts';
 import type { TemporalAccess } from '../temporal/queries.ts';
 import type { Settings } from '../temporal/settings.ts';
 import type { ContextCache } from './model/context-cache.ts';
@@ -19,6 +20,7 @@ export interface Host {
   anthropic: ModelClient;
   settings: Settings;
   contexts: ContextCache;
+  pauses: PauseWatch;
 }
 
 export const temporalOf = ({ settings }: Host): TemporalAccess => ({ client: getClient(), settings });

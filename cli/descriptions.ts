@@ -1,4 +1,5 @@
 import { type Approval, describeNeeds, tenantFor, unmetNeeds } from '../contract/approvals.ts';
+import type { Pause, PauseAct } from '../contract/pauses.ts';
 import { totalTokens, type Usage } from '../contract/usage.ts';
 import type { Approver } from '../contract/user.ts';
 import type { UnknownWrite } from '../contract/writes.ts';
@@ -46,4 +47,19 @@ export const describeWrite = (write: UnknownWrite): string =>
     ['Business key', write.key],
     ['Cause', write.cause],
     ['Since', write.since],
+  ]);
+
+const describeAct = ({ at, operator, unreadable }: PauseAct): string =>
+  operator ? `${at} by ${describePerson(operator)}` : `${at}. The rest cannot be read: ${unreadable}`;
+
+export const describePause = (pause: Pause): string =>
+  table([
+    ['Pause', pause.id],
+    ['Tool', pause.tool],
+    ['Agent', pause.agent],
+    ['Tenant', pause.tenant],
+    ['Added', describeAct(pause)],
+    ['Reason', pause.reason],
+    ['Lifted', pause.lifted && describeAct(pause.lifted)],
+    ['Lifted because', pause.lifted?.reason],
   ]);

@@ -1,4 +1,6 @@
 import { type Client, connect } from '../client/connect.ts';
+import { whyPauseMisses } from '../contract/pauses.ts';
+import type { LoadedAgent } from '../definitions/catalog.ts';
 import type { Tool } from '../definitions/tool.ts';
 import { request } from '../temporal/queries.ts';
 import { resolveSettings, type Settings } from '../temporal/settings.ts';
@@ -7,7 +9,7 @@ import { defaultModelClient } from '../workers/host.ts';
 import { missingSearchAttributes, registrationCommands } from '../workers/search-attributes.ts';
 import { envFileProblems } from './env-file.ts';
 import { messageOf } from './failure.ts';
-import { findConfig, loadConfig, loadTools } from './load-config.ts';
+import { findConfig, loadAgents, loadConfig } from './load-config.ts';
 import { type GlobalOptions, temporalOptions } from './options.ts';
 import { checkSdkVersions } from './sdk-versions.ts';
 
@@ -21,6 +23,7 @@ const NAMES = [
   'namespace',
   'attributes',
   'workers',
+  'pauses',
 ] as const;
 
 export interface Check {
@@ -64,10 +67,10 @@ function checkVariables(): string {
 async function loadProject(options: GlobalOptions) {
   if (!findConfig(options)) return null;
   const loaded = await loadConfig(options);
-  return { ...loaded, tools: await loadTools(loaded) };
+  return { ...loaded, agents: await loadAgents(loaded) };
 }
 
-async function checkProject(findings: Findings, options: GlobalOptions): Promise<Tool[]> {
+async function checkProject(findings: Findings, options: GlobalOptions): Promise<LoadedAgent[]> {
   const loaded = await findings.check(
     'config',
     () => loadProject(options),
@@ -81,7 +84,7 @@ async function checkProject(findings: Findings, options: GlobalOptions): Promise
   );
   if (!hasKey && loaded === null)
     findings.note('keys', 'skipped', 'There is no Claude API key. Only a worker needs one.');
-  return loaded?.tools ?? [];
+  return loaded?.agents ?? [];
 }
 
 async function checkAttributes(client: Client, settings: Settings): Promise<void> {
@@ -105,7 +108,23 @@ async function checkWorkers(client: Client, settings: Settings, tools: Tool[]): 
   return [...new Set([client.taskQueue, ...toolQueues])];
 }
 
-async function checkTemporal(findings: Findings, client: Client, settings: Settings, tools: Tool[]): Promise<void> {
+/** A pause is meant, so it fails the check only if its names match nothing in the config. */
+async function checkPauses(client: Client, agents: LoadedAgent[]): Promise<string> {
+  const active: string[] = [];
+  const misses: string[] = [];
+  for await (const pause of client.pauses.list()) {
+    const { id, tool, agent, tenant } = pause;
+    active.push(`${id} ${JSON.stringify({ tool, agent, tenant })}`);
+    const problem = agents.length > 0 && whyPauseMisses(pause, agents);
+    if (problem) misses.push(`${id} stops nothing. ${problem}`);
+  }
+  const summary = active.length > 0 ? `Active: ${active.join(', ')}.` : 'Nothing is paused.';
+  if (misses.length > 0) throw new Error([summary, ...misses].join(' '));
+  return summary;
+}
+
+async function checkTemporal(findings: Findings, client: Client, settings: Settings, agents: LoadedAgent[]) {
+  const tools = agents.flatMap((agent) => agent.tools);
   const { namespace } = settings;
   const described = await findings.check(
     'namespace',
@@ -129,6 +148,7 @@ async function checkTemporal(findings: Findings, client: Client, settings: Setti
     () => checkWorkers(client, settings, tools),
     (queues) => `Polled lately: ${queues.join(', ')}.`,
   );
+  await findings.check('pauses', () => checkPauses(client, agents), String);
 }
 
 /** Runs every check whose preconditions hold. Nothing is changed. */
@@ -137,7 +157,7 @@ export async function diagnose(options: GlobalOptions): Promise<Check[]> {
   const temporal = temporalOptions(options);
   await findings.check('versions', checkSdkVersions, String);
   await findings.check('variables', checkVariables, String);
-  const tools = await checkProject(findings, options);
+  const agents = await checkProject(findings, options);
   const settings = await findings.check(
     'settings',
     () => resolveSettings({ temporal }),
@@ -150,6 +170,6 @@ export async function diagnose(options: GlobalOptions): Promise<Check[]> {
     () => connect({ temporal }),
     () => `Temporal answers at ${settings.connection.address}.`,
   );
-  if (client) await checkTemporal(findings, client, settings, tools).finally(() => client.close());
+  if (client) await checkTemporal(findings, client, settings, agents).finally(() => client.close());
   return findings.all();
 }

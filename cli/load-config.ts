@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { ModelClient } from '../activities/host.ts';
 import { SteadyhandError } from '../contract/errors.ts';
+import type { LoadedAgent } from '../definitions/catalog.ts';
 import type { Config } from '../definitions/config.ts';
 import type { Tool } from '../definitions/tool.ts';
 import type { Authenticate } from '../server/options.ts';
@@ -62,10 +63,13 @@ export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promis
   };
 }
 
-/** Every tool that a worker would have, those of sub-agents and MCP servers included. */
-export async function loadTools({ config, directory }: LoadedConfig): Promise<Tool[]> {
+/** Every agent that a worker would have, sub-agents included, with the tools of its MCP servers. */
+export async function loadAgents({ config, directory }: LoadedConfig): Promise<LoadedAgent[]> {
   const { loadCatalog } = await import('../definitions/catalog.ts');
   const catalog = await loadCatalog(config.agents, directory);
   await catalog.close();
-  return [...catalog.agents.values()].flatMap((agent) => agent.tools);
+  return [...catalog.agents.values()];
 }
+
+export const loadTools = async (loaded: LoadedConfig): Promise<Tool[]> =>
+  (await loadAgents(loaded)).flatMap((agent) => agent.tools);

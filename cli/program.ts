@@ -11,6 +11,7 @@ import { addDoctor } from './commands/doctor.ts';
 import { addInit } from './commands/init.ts';
 import { addList } from './commands/list.ts';
 import { addMcp } from './commands/mcp.ts';
+import { addPauses } from './commands/pauses.ts';
 import { addRefresh } from './commands/refresh.ts';
 import { addServe } from './commands/serve.ts';
 import { addShow } from './commands/show.ts';
@@ -42,6 +43,7 @@ export function createProgram(): Command {
   addChat(program);
   addApprovals(program);
   addWrites(program);
+  addPauses(program);
   addList(program);
   addShow(program);
   addAudit(program);

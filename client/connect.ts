@@ -11,6 +11,7 @@ import { Approvals } from './approvals.ts';
 import { Budgets } from './budgets.ts';
 import { Conversations } from './conversations.ts';
 import { checkOptions } from './options.ts';
+import { Pauses } from './pauses.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { openConnection } from './transport/grpc-connection.ts';
 import { Watchers } from './transport/watcher.ts';
@@ -20,6 +21,7 @@ export interface Client<C extends Config = Config> {
   readonly conversations: Conversations<C>;
   readonly approvals: Approvals;
   readonly unknownWrites: UnknownWrites;
+  readonly pauses: Pauses;
   readonly budgets: Budgets;
   /** Temporal's own client, on the same connection. */
   readonly temporal: TemporalClient;
@@ -54,6 +56,7 @@ export async function connect<C extends Config = Config>(options: ConnectionOpti
 export async function openClient<C extends Config>(
   options: ConnectionOptions,
   workerWaitMs: () => number,
+  afterPauseChange?: () => Promise<void>,
 ): Promise<Client<C>> {
   const settings = resolveSettings(options);
   const { namespace, dataConverter, taskQueue } = settings;
@@ -81,6 +84,7 @@ export async function openClient<C extends Config>(
     approvals: new Approvals(temporal),
     unknownWrites: new UnknownWrites(temporal),
     budgets: new Budgets(temporal),
+    pauses: new Pauses(temporal, afterPauseChange),
     temporal: client,
     taskQueue,
     checkHealth: () => checkHealth(temporal),

@@ -5,6 +5,7 @@ import type { Priority } from '@temporalio/common';
 import { type ConversationInput, type ConversationOutput, startOptions } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { WORKFLOWS } from '../contract/names.ts';
+import { PAUSES_ID_PREFIX } from '../contract/pauses.ts';
 import { tag, userTag } from '../contract/tags.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import { type Approver, sameUser, type User } from '../contract/user.ts';
@@ -228,5 +229,11 @@ function checkStart({ agent, user, id = randomUUID(), priority }: StartOptions):
   input: ConversationInput;
 } {
   if (priority != null) checkPriority(priority);
+  if (checkId('id', id).startsWith(PAUSES_ID_PREFIX)) {
+    throw new SteadyhandError(
+      'invalid_argument',
+      `Ids that start with "${PAUSES_ID_PREFIX}" are reserved. Use another.`,
+    );
+  }
   return { id: checkId('id', id), input: { agent: checkAgentName(agent), user: checkUser(user) } };
 }

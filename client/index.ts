@@ -2,6 +2,7 @@ export type { Approval, Decision, DecisionResult } from '../contract/approvals.t
 export type { BudgetStanding } from '../contract/budgets.ts';
 export type { ConversationState } from '../contract/conversations.ts';
 export { SteadyhandError } from '../contract/errors.ts';
+export type { Pause } from '../contract/pauses.ts';
 export type { TurnResult } from '../contract/turns.ts';
 export type { SettlementResult, UnknownWrite } from '../contract/writes.ts';
 export type { ConnectionOptions, TemporalOptions } from '../temporal/settings.ts';

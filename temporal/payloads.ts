@@ -13,3 +13,11 @@ export async function decodeFirst<T>(
   for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads, context);
   return payloads[0] && payloadConverter.fromPayload<T | undefined>(payloads[0], context);
 }
+
+/** A value as one payload, for one of Temporal's raw requests. */
+export async function encodeOne(client: Client, value: unknown, context: SerializationContext): Promise<Payload> {
+  const { payloadCodecs, payloadConverter } = client.options.loadedDataConverter;
+  let payloads = [payloadConverter.toPayload(value, context)];
+  for (const codec of payloadCodecs) payloads = await codec.encode(payloads, context);
+  return payloads[0] ?? {};
+}

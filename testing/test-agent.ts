@@ -13,7 +13,7 @@ import type { Config } from '../definitions/config.ts';
 import type { TemporalOptions } from '../temporal/settings.ts';
 import { startDevServer } from '../workers/dev-server.ts';
 import { WorkerLogger } from '../workers/logger.ts';
-import { createWorker, type SteadyhandWorker, type WorkerOptions } from '../workers/worker.ts';
+import { type OpenedWorker, openWorker, type WorkerOptions } from '../workers/worker.ts';
 import type { Script } from './script.ts';
 import { type ScriptedClaude, type ScriptedClaudeOptions, scriptedClaude } from './scripted-claude.ts';
 
@@ -113,8 +113,8 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
     cleanups.push(claude.close);
 
     let config = toConfig(subject);
-    let worker: SteadyhandWorker | undefined;
-    let failed: SteadyhandWorker | undefined;
+    let worker: OpenedWorker | undefined;
+    let failed: OpenedWorker | undefined;
     const stopWorker = async () => {
       const stopping = worker;
       worker = undefined;
@@ -125,7 +125,7 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
       await stopWorker();
       config = toConfig(next);
       const workerOptions = { shutdownGraceTime: 0, ...shared.workerOptions };
-      const started = await createWorker({ ...config, ...shared, temporal, workerOptions, anthropic: claude.client });
+      const started = await openWorker({ ...config, ...shared, temporal, workerOptions, anthropic: claude.client });
       worker = started;
       // Its error shows when it is stopped.
       started.run().catch(() => {
@@ -142,7 +142,8 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
       ...connection
     } = shared;
     const workerWaitMs = () => (worker && worker !== failed ? PATIENCE_MS : WORKER_WAIT_MS);
-    const client = await openClient({ ...connection, temporal }, workerWaitMs);
+    const refreshPauses = async () => (worker === failed ? undefined : worker?.refreshPauses());
+    const client = await openClient({ ...connection, temporal }, workerWaitMs, refreshPauses);
     cleanups.push(client.close);
 
     const start: TestEnvironment['start'] = ({ agent = config.agents[0]?.name ?? '', user, id } = {}) =>

@@ -1,11 +1,15 @@
 import Anthropic from '@anthropic-ai/sdk';
+import { Runtime, type Worker } from '@temporalio/worker';
 import type { Host, ModelClient } from '../activities/host.ts';
 import { ContextCache } from '../activities/model/context-cache.ts';
 import { shareResolver } from '../activities/tools/shared-credentials.ts';
 import { containStrayErrors } from '../activities/tools/stray-errors.ts';
 import { SteadyhandError } from '../contract/errors.ts';
-import { loadCatalog } from '../definitions/catalog.ts';
+import { whyPauseMisses } from '../contract/pauses.ts';
+import { type Catalog, loadCatalog } from '../definitions/catalog.ts';
 import { CONFIG_OPTIONS, type Config, defineConfig } from '../definitions/config.ts';
+import type { Head } from '../temporal/pauses/changes.ts';
+import { PauseWatch } from '../temporal/pauses/watch.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
 
 export interface HostOptions extends Config, ConnectionOptions {
@@ -27,6 +31,13 @@ export async function defaultModelClient(): Promise<Anthropic> {
   return client;
 }
 
+function logPause({ id, tool, agent }: Head, catalog: Catalog): void {
+  const { logger } = Runtime.instance();
+  const problem = whyPauseMisses({ tool, agent }, [...catalog.agents.values()]);
+  if (problem) logger.warn('A pause stops no call of this worker', { pauseId: id, problem });
+  else logger.info('A pause is in force', { pauseId: id, tool, agent });
+}
+
 /** `taskQueues` are those that the worker serves, if not all. */
 export async function createHost(options: HostOptions & { taskQueues?: string[] }): Promise<Host> {
   const config = defineConfig(
@@ -36,11 +47,21 @@ export async function createHost(options: HostOptions & { taskQueues?: string[] 
   // Requests to the model never reach a worker that serves only tools' queues.
   const needsKey = options.taskQueues?.includes(settings.taskQueue) ?? true;
   containStrayErrors();
+  const anthropic = options.anthropic ?? (needsKey ? await defaultModelClient() : new Anthropic());
+  const catalog = await loadCatalog(config.agents, options.directory ?? process.cwd());
   return {
     config: { ...config, credentials: config.credentials && shareResolver(config.credentials) },
     settings,
-    anthropic: options.anthropic ?? (needsKey ? await defaultModelClient() : new Anthropic()),
-    catalog: await loadCatalog(config.agents, options.directory ?? process.cwd()),
+    anthropic,
+    catalog,
     contexts: new ContextCache(),
+    pauses: new PauseWatch((pause) => logPause(pause, catalog)),
   };
+}
+
+/** Keeps the host's pauses current for as long as its workers run. */
+export async function watchingPauses<T>(host: Host, worker: Worker | undefined, running: Promise<T>): Promise<T> {
+  const client = worker?.client;
+  if (client) host.pauses.start({ client, settings: host.settings });
+  return running.finally(() => host.pauses.stop());
 }

@@ -14,7 +14,7 @@ import { WORKFLOWS } from '../contract/names.ts';
 import { Checks } from '../definitions/checks.ts';
 import { encryptionKeysFrom, withEncryption } from '../temporal/settings.ts';
 import { versionStamp, WORKFLOW_INTERCEPTORS, workflowModule } from './bundle.ts';
-import { createHost, HOST_OPTIONS, type HostOptions } from './host.ts';
+import { createHost, HOST_OPTIONS, type HostOptions, watchingPauses } from './host.ts';
 import { ensureSearchAttributes } from './search-attributes.ts';
 import { sinks } from './sinks.ts';
 import { WORKER_DEFAULTS } from './worker.ts';
@@ -162,7 +162,8 @@ export function steadyhandPlugin(options: PluginOptions): WorkerPlugin & Bundler
 
     async runWorker(worker, next) {
       const { host, sides = [] } = configured.get(keyOf(worker.options)) ?? {};
-      await runTogether(worker, next(worker), sides).finally(() => host?.catalog.close());
+      const running = runTogether(worker, next(worker), sides);
+      await (host ? watchingPauses(host, worker, running).finally(() => host.catalog.close()) : running);
     },
   };
 }

@@ -4,7 +4,7 @@ import { createActivities } from '../activities/index.ts';
 import { Checks } from '../definitions/checks.ts';
 import { noServer } from '../temporal/failures.ts';
 import { loadBundle } from './bundle.ts';
-import { createHost, HOST_OPTIONS, type HostOptions } from './host.ts';
+import { createHost, HOST_OPTIONS, type HostOptions, watchingPauses } from './host.ts';
 import { ensureSearchAttributes } from './search-attributes.ts';
 import { sinks } from './sinks.ts';
 
@@ -29,6 +29,12 @@ export interface SteadyhandWorker {
   run(): Promise<void>;
   /** Stops taking work, and resolves when what is in flight has ended. Writes are never cut short. */
   shutdown(): Promise<void>;
+}
+
+/** @internal */
+export interface OpenedWorker extends SteadyhandWorker {
+  /** Resolves once the worker knows every pause that is stored. */
+  refreshPauses(): Promise<void>;
 }
 
 export const WORKER_DEFAULTS = {
@@ -96,7 +102,12 @@ async function createTemporalWorkers(
 }
 
 /** Makes a worker for a config's agents. It fails at once, with the fix, if it could not do its work. */
-export async function createWorker(options: WorkerOptions): Promise<SteadyhandWorker> {
+export function createWorker(options: WorkerOptions): Promise<SteadyhandWorker> {
+  return openWorker(options);
+}
+
+/** @internal */
+export async function openWorker(options: WorkerOptions): Promise<OpenedWorker> {
   new Checks('createWorker').keys(options, [
     ...HOST_OPTIONS,
     'workflowBundle',
@@ -123,7 +134,8 @@ export async function createWorker(options: WorkerOptions): Promise<SteadyhandWo
   let running: Promise<void> | undefined;
   const run = () => {
     running ??= (async () => {
-      const ends = await Promise.allSettled(workers.map((worker) => worker.run().finally(stop)));
+      const runs = Promise.allSettled(workers.map((worker) => worker.run().finally(stop)));
+      const ends = await watchingPauses(host, workers[0], runs);
       await release();
       for (const end of ends) if (end.status === 'rejected') throw end.reason;
     })();
@@ -132,6 +144,7 @@ export async function createWorker(options: WorkerOptions): Promise<SteadyhandWo
   return {
     taskQueues,
     run,
+    refreshPauses: () => host.pauses.refresh(),
     shutdown() {
       // Temporal's worker frees its resources only at the end of a run.
       const stopped = run();

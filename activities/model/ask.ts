@@ -17,6 +17,7 @@ import { guardsOf } from '../policy/guards.ts';
 import { withinDollarLimits } from '../policy/model-dollars.ts';
 import { untrustedRead } from '../policy/untrusted.ts';
 import { Past } from '../tools/past.ts';
+import { refusePaused } from '../tools/pauses.ts';
 import { planCalls } from '../tools/plan-call.ts';
 import { spenderOf } from '../tools/recheck.ts';
 import type { ModelContext } from './context-cache.ts';
@@ -145,7 +146,7 @@ async function toReply(round: Round, response: Response, { stop, content: given 
     contextTokens: contextTokensAfter(context.transcript, response, content),
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,
     // Calls are planned as they were given: one whose arguments were left out of `content` must not run without them.
-    calls: await withStorageRetries(plan),
+    calls: await refusePaused(host, input, await withStorageRetries(plan)),
     rule,
     untrusted,
     output,

@@ -10,6 +10,7 @@ import { say } from '../../contract/sentences.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
 import { withHeartbeat } from '../heartbeat.ts';
 import { currentRun, type Host } from '../host.ts';
+import { checkPauses } from './pauses.ts';
 import { type Prepared, planAgain, prepare, stillHolds } from './recheck.ts';
 import { SignInRequired, ToolSession } from './session.ts';
 
@@ -34,6 +35,9 @@ async function classifyToolError(error: unknown, session: ToolSession, tool: str
 }
 
 async function runTool(host: Host, call: AttemptInput, { tool, value }: Prepared): Promise<AttemptResult> {
+  const paused = await checkPauses(host, call);
+  if (paused === 'unknown') throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.pausesUnknown);
+  if (paused) return { kind: 'replan', plan: paused };
   const session = new ToolSession(host, tool, call);
   let returned: unknown;
   try {

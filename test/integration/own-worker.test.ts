@@ -102,6 +102,12 @@ describe.concurrent('on a worker of their own, with a prebuilt bundle', () => {
     expect(seen.activities).toContain('steadyhand.tool.look');
   });
 
+  test('a pause reaches the worker by itself', async () => {
+    await client.pauses.add({ tool: 'look', tenant: 'paused', operator: { id: 'ops-2' } });
+    const ask = () => run('ask', { agent: 'helper', user: { ...user, tenant: 'paused' }, message: 'look' });
+    await poll(async () => (await ask()).output.said, { interval: 500 }).toMatch(/an operator has paused it/);
+  });
+
   test("a conversation's payloads are encrypted, and both histories replay with the plugin", async () => {
     const id = randomUUID();
     const handle = await start('ask', { agent: 'helper', user, message: 'look', id });

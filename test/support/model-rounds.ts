@@ -43,7 +43,7 @@ export async function modelRounds(script, { tools = [], claude: claudeOptions, c
   });
   const defined = agent(tools, options);
   const catalog = { agents: new Map([[defined.name, defined]]) };
-  const host = { catalog, settings: {}, anthropic: client?.(claude) ?? claude.client };
+  const host = { catalog, settings: {}, pauses: { active: [] }, anthropic: client?.(claude) ?? claude.client };
   const log = [];
   const temporal = memoryTemporal(log);
   const heartbeats = [];
