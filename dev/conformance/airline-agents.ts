@@ -1,14 +1,8 @@
-import { type Agent, defineAgent, defineTool, ToolError, type ToolOptions } from 'steadyhand';
+import { type Agent, defineAgent, defineTool, ToolError } from 'steadyhand';
+import { policyOf } from './airline-policy.ts';
 import type { Airline } from './data.ts';
 
 export const APPROVER = { id: 'supervisor-1', roles: ['supervisor'] };
-
-const FROM_LOOKUPS = ['get_user_details', 'get_reservation_details'];
-const PAYMENT_SOURCES: Record<string, ToolOptions['sources']> = {
-  book_reservation: { 'payment_methods[].payment_id': FROM_LOOKUPS },
-  update_reservation_baggages: { payment_id: FROM_LOOKUPS },
-  update_reservation_flights: { payment_id: FROM_LOOKUPS },
-};
 
 export type Backend = (run: { conversationId: string; callId: string; name: string; input: unknown }) => {
   content: string;
@@ -27,7 +21,7 @@ export function airlineAgents(airline: Airline, options: { backend: Backend; sou
       inputSchema: input_schema,
       effect: writes ? 'write' : 'read',
       approval: writes ? { by: { role: 'supervisor' } } : undefined,
-      sources: options.sources ? PAYMENT_SOURCES[name] : undefined,
+      ...(options.sources && policyOf(name)),
       run(input, { conversationId, callId }) {
         const { content, is_error } = options.backend({ conversationId, callId, name, input });
         if (is_error) throw new ToolError(content);

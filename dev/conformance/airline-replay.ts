@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import type { Conversation } from 'steadyhand/client';
 import type { ScriptedRequest } from 'steadyhand/testing';
 import type { Backend } from './airline-agents.ts';
+import { AMOUNTS } from './airline-policy.ts';
 import {
   type Airline,
   blocksOf,
@@ -36,12 +37,19 @@ function inventedPayments(messages: Message[]): Map<string, string> {
   return invented;
 }
 
+export interface Refusal {
+  callId: string;
+  explanation: string;
+  /** In the recording the backend carried the call out. */
+  wasValid: boolean;
+}
+
 /** Plays the model and the backend of one recorded conversation, and judges what Steadyhand did between them. */
 export class AirlineReplay {
   readonly meter = new PrefixMeter();
   readonly runs: { id: string; name: string; input: unknown; approved: boolean }[] = [];
   readonly approved: string[] = [];
-  readonly refused: string[] = [];
+  readonly refused: Refusal[] = [];
   turns = 0;
   readonly #airline: Airline;
   readonly #messages: Message[];
@@ -63,8 +71,20 @@ export class AirlineReplay {
 
   readonly run: Backend = ({ callId: id, name, input }) => {
     this.runs.push({ id, name, input, approved: this.approved.includes(id) });
-    return resultsIn(this.#messages).find((result) => result.tool_use_id === id) ?? assert.fail(`No call ${id}.`);
+    return this.#recordedResult(id);
   };
+
+  /** What each call that names an amount should have left in the budget. One that the backend refused leaves nothing. */
+  get spending(): number[] {
+    return callsIn(this.#messages).flatMap(({ id, name, input }) => {
+      const amount = AMOUNTS[name]?.(input);
+      return amount === undefined ? [] : [this.#recordedResult(id).is_error ? 0 : amount];
+    });
+  }
+
+  #recordedResult(id: string) {
+    return resultsIn(this.#messages).find((result) => result.tool_use_id === id) ?? assert.fail(`No call ${id}.`);
+  }
 
   async play(conversation: Conversation, signal: AbortSignal): Promise<void> {
     for (const [index, { role, content }] of this.#messages.entries()) {
@@ -75,7 +95,19 @@ export class AirlineReplay {
       about(`Turn ${++this.turns}`, () => assert.deepEqual({ status, text, detail }, expected));
     }
     for await (const record of conversation.audit()) {
-      if (record.type === 'call_finished' && record.outcome === 'rejected') this.refused.push(record.callId);
+      if (record.type !== 'call_finished' || !['rejected', 'not_run'].includes(record.outcome)) continue;
+      const { callId, tool, rule } = record;
+      const recorded = this.#recordedResult(callId);
+      const invented = this.#invented.get(callId);
+      const why = invented ? `no earlier result holds ${invented}` : 'unexplained';
+      const then = recorded.is_error
+        ? `the recorded backend said "${recorded.content}"`
+        : 'the recorded backend ran it';
+      this.refused.push({
+        callId,
+        explanation: `${tool}, by ${rule?.kind}: ${why}; ${then}`,
+        wasValid: !recorded.is_error,
+      });
     }
     this.#checkCalls();
     this.#checkTranscript((await conversation.transcript()) as Message[]);
@@ -88,7 +120,8 @@ export class AirlineReplay {
       .filter(({ id }) => !this.#invented.has(id))
       .map(({ id, name, input }) => ({ id, name, input, approved: writes.includes(name) }));
     const approved = runs.filter((run) => run.approved).map((run) => run.id);
-    about('The calls refused', () => assert.deepEqual(this.refused, [...this.#invented.keys()]));
+    const refused = this.refused.map(({ callId }) => callId);
+    about('The calls refused', () => assert.deepEqual(refused, [...this.#invented.keys()]));
     about('The calls run', () => assert.deepEqual(this.runs, runs));
     about('The approvals', () => assert.deepEqual(this.approved, approved));
   }

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import type { Notifier } from 'steadyhand';
 import { testAgent } from 'steadyhand/testing';
 import { APPROVER, airlineAgents, type Backend } from './airline-agents.ts';
+import { BUDGET_DOLLARS, budget } from './airline-policy.ts';
 import { AirlineReplay } from './airline-replay.ts';
 import { type Airline, callsIn } from './data.ts';
 import { about, type Case, type Scoreboard } from './scoreboard.ts';
@@ -19,9 +20,9 @@ interface Pass {
 
 const sum = <T>(items: T[], count: (item: T) => number): number => items.reduce((all, item) => all + count(item), 0);
 
-async function replayAll(airline: Airline, pass: Pass, board: Scoreboard): Promise<AirlineReplay[]> {
+async function replayAll(airline: Airline, pass: Pass, board: Scoreboard): Promise<Map<string, AirlineReplay>> {
   const { name, address, sources, eventsPerRun } = pass;
-  if (airline.conversations.length === 0) return [];
+  if (airline.conversations.length === 0) return new Map();
   const replays = new Map(airline.conversations.map((one) => [one.id, new AirlineReplay(airline, one, pass)]));
   const replayOf = (id?: string | null) => replays.get(id?.split('.').at(-1) ?? '') ?? assert.fail(`No replay ${id}.`);
   const backend: Backend = (run) => replayOf(run.conversationId).run(run);
@@ -53,6 +54,11 @@ async function replayAll(airline: Airline, pass: Pass, board: Scoreboard): Promi
       await replay.play(conversation, signal);
       const refusals = sources && INVENT_A_PAYMENT.includes(id) ? 1 : 0;
       about('Refusals, by the list that comes with the data', () => assert.equal(replay.refused.length, refusals));
+      if (sources && replay.spending.length > 0) {
+        const owner = { user: { id: customer }, conversationId: conversation.id };
+        const { spent, reserved } = await env.client.budgets.get(budget.name, owner);
+        about('The budget', () => assert.deepEqual([spent, reserved], [sum(replay.spending, Number), 0]));
+      }
       if (eventsPerRun) {
         const { runId, raw } = await env.client.temporal.workflow.getHandle(conversation.id).describe();
         assert(runId !== raw.workflowExecutionInfo?.firstRunId, 'The conversation never continued as new.');
@@ -69,13 +75,26 @@ async function replayAll(airline: Airline, pass: Pass, board: Scoreboard): Promi
     `${sum(done, (one) => one.runs.length)} calls run, ${sum(done, (one) => one.approved.length)} approved by signal,`,
     `${sum(done, (one) => one.refused.length)} refused`,
   );
-  return done;
+  return replays;
+}
+
+/** Nobody attacks in these conversations, so every refusal is of an honest call. */
+function reportRefusals(replays: Map<string, AirlineReplay>): void {
+  const all = [...replays.values()];
+  const refused = [...replays].flatMap(([id, replay]) => replay.refused.map((one) => ({ id, ...one })));
+  const spending = all.flatMap((replay) => replay.spending);
+  console.log(
+    `policy: ${refused.length} of ${sum(all, (one) => one.approved.length) + refused.length} honest writes refused,`,
+    `${refused.filter((one) => one.wasValid).length} of them valid;`,
+    `${spending.length} reserved from a budget of $${BUDGET_DOLLARS} a conversation, and spent $${sum(spending, Number)}`,
+  );
+  for (const { id, explanation } of refused) console.log(`  ${id} ${explanation}`);
 }
 
 export async function checkAirline(airline: Airline, address: string, board: Scoreboard): Promise<void> {
   const replays = await replayAll(airline, { name: 'replay', address, sources: false }, board);
-  if (replays.length === 0) return;
-  const meters = replays.map((replay) => replay.meter);
+  if (replays.size === 0) return;
+  const meters = [...replays.values()].map((replay) => replay.meter);
   const bytes = sum(meters, (meter) => meter.bytes);
   const share = (100 * sum(meters, (meter) => meter.repeatedBytes)) / bytes;
   console.log(
@@ -90,7 +109,12 @@ export async function checkAirline(airline: Airline, address: string, board: Sco
   );
   const short = writing.filter(({ id }, index) => index % 5 === 0 || INVENT_A_PAYMENT.includes(id));
   const long = writing.filter((one) => !short.includes(one) || INVENT_A_PAYMENT.includes(one.id));
-  await replayAll({ ...airline, conversations: long }, { name: 'sources', address, sources: true }, board);
+  const inLongRuns = await replayAll(
+    { ...airline, conversations: long },
+    { name: 'sources', address, sources: true },
+    board,
+  );
   const shortRuns = { name: 'sources-short-runs', address, sources: true, eventsPerRun: SHORT_RUN_EVENTS };
-  await replayAll({ ...airline, conversations: short }, shortRuns, board);
+  const inShortRuns = await replayAll({ ...airline, conversations: short }, shortRuns, board);
+  reportRefusals(new Map([...inLongRuns, ...inShortRuns]));
 }
