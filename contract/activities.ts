@@ -74,7 +74,11 @@ export interface Reply {
   rejected?: boolean;
   /** The guard that changed the text. */
   rule?: PolicyRule;
+  /** Guards check the agent's answers. Thinking is signed, so they cannot change it, and viewers are not shown it. */
+  hidesThinking?: boolean;
   untrusted?: string[];
+  /** After untrusted content: `output` holds only enums, numbers and booleans. */
+  plainOutput?: boolean;
 }
 
 export type ModelOutcome =

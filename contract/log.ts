@@ -8,6 +8,8 @@ import type { Effect, Settlement, SettlementResult, UnknownWrite } from './write
 export interface Setup {
   system: string;
   tools: object[];
+  /** The server tools that were untrusted when this was recorded. The model is not sent it. */
+  untrusted?: string[];
 }
 
 export type CallOutcome =
@@ -94,8 +96,11 @@ export type Entry<C = HeldContent> =
   | { type: 'message_accepted'; turnId: string; content: C }
   | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
   | { type: 'turn_started'; turnId: string }
-  /** A guard replaced the message with `content`, or blocked it. The model never reads what was sent. */
-  | { type: 'message_guarded'; turnId: string; rule: PolicyRule; content?: C }
+  /**
+   * A guard replaced the message with `content`, or blocked it. The model never reads what was sent. `late` is set if
+   * the message's turn had already ended.
+   */
+  | { type: 'message_guarded'; turnId: string; rule: PolicyRule; content?: C; late?: boolean }
   | { type: 'turn_finished'; turnId: string; result: TurnResult }
   /** Something that the runtime tells the model. */
   | { type: 'remark'; text: string }
@@ -108,6 +113,8 @@ export type Entry<C = HeldContent> =
       rejected?: boolean;
       /** The guard that changed its text. */
       rule?: PolicyRule;
+      /** No guard has seen the thinking, so events leave it out. */
+      hidesThinking?: boolean;
       model: string;
       contextTokens: number;
       container?: Container;
@@ -155,7 +162,8 @@ export type Entry<C = HeldContent> =
       waitedMs: number;
       rule?: PolicyRule;
     })
-  | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult }
+  /** `rule` refused the decision's edit. */
+  | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult; rule?: PolicyRule }
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | { type: 'settlement'; settlement: Partial<Settlement>; result: SettlementResult }
   | { type: 'notice_failed'; noticeId: string }

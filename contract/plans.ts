@@ -30,8 +30,6 @@ export interface Policy {
   guards?: ('message' | 'call' | 'result' | 'answer')[];
   /** The model dollars of the user and the tenant. */
   dollarLimits?: Allowance[];
-  /** The agent's typed output holds only enums, numbers and booleans. */
-  plainOutput?: boolean;
 }
 
 export interface Gate {

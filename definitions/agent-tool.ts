@@ -30,6 +30,9 @@ export function agentTool(options: AgentToolOptions): Tool {
   if ([rest.approval].flat().some((rule) => rule?.background)) {
     checks.fail('is an agent, which cannot run in the background. Remove approval.background.');
   }
+  if (typeof rest.afterUntrusted === 'object' && rest.afterUntrusted?.background) {
+    checks.fail('is an agent, which cannot run in the background. Remove afterUntrusted.background.');
+  }
   const onlyReads = agent.tools.every((tool) => (tool.kind === 'tool' ? tool.effect === 'read' : tool.onlyReads));
   const tool = defineTool({
     ...rest,

@@ -17,6 +17,11 @@ export function checkSources(sources: Sources, checks: Checks): void {
       const isUser = from === 'user' && tool === undefined && field === undefined;
       const isField =
         from === undefined && typeof tool === 'string' && typeof field === 'string' && field.trim() !== '';
+      if (isField && /\[[^\]]|^\s|\s$|^\$\./.test(field)) {
+        checks.fail(
+          `has the source path ${JSON.stringify(field)}, which would match nothing. Write it like "payees[].iban", with * for any key.`,
+        );
+      }
       if ((isUser || isField) && Object.keys(rest).length === 0) continue;
       checks.fail(`has an invalid source for "${path}". Give a tool's name, { tool, path } or { from: "user" }.`);
     }

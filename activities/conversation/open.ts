@@ -6,16 +6,18 @@ import type { User } from '../../contract/user.ts';
 import { apiFieldsOf } from '../../definitions/api-options.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
 import { GUARD_POINTS } from '../../definitions/guard.ts';
-import { isPlain } from '../../definitions/schema/plain-output.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import { type Host, modelTaskQueue, unknownAgent } from '../host.ts';
 import { allowanceOf } from '../policy/allowances.ts';
+import { untrustedServerTools } from '../policy/untrusted.ts';
 import { Scrubber } from '../scrubbing.ts';
 import { isAvailable } from '../tools/plan-call.ts';
 
 const TOOL_SEARCH = { type: 'tool_search_tool_bm25_20251119', name: 'tool_search_tool_bm25' };
 
-async function makeSetup({ system = '', tools, serverTools = [] }: LoadedAgent, user: User): Promise<Setup> {
+async function makeSetup(agent: LoadedAgent, user: User): Promise<Setup> {
+  const { system = '', tools, serverTools = [] } = agent;
+  const untrusted = untrustedServerTools(agent);
   const offered = tools.filter((tool) => isAvailable(tool, user));
   // Without a search tool the model could never find a deferred one.
   const needsSearch =
@@ -34,6 +36,7 @@ async function makeSetup({ system = '', tools, serverTools = [] }: LoadedAgent, 
       ...serverTools.map(({ untrusted: _ours, ...tool }) => tool),
       ...(needsSearch ? [TOOL_SEARCH] : []),
     ],
+    ...(untrusted.length > 0 && { untrusted }),
   };
 }
 
@@ -57,7 +60,6 @@ export const openActivity =
       writesInOrder: agent.writes === 'in-order' || undefined,
       guards: guards.length > 0 ? guards : undefined,
       dollarLimits: dollarLimits.length > 0 ? dollarLimits : undefined,
-      plainOutput: (agent.output && isPlain(agent.output.schema.json)) || undefined,
     };
     if (!needsSetup) return { policy };
     try {

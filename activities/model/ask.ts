@@ -8,6 +8,7 @@ import { findInexactNumber } from '../../contract/numbers.ts';
 import { CALL_NO_MORE, say } from '../../contract/sentences.ts';
 import { cut, isTooDeep, SIZES } from '../../contract/sizes.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
+import { isPlainValue } from '../../definitions/schema/plain-output.ts';
 import { holdContent } from '../../temporal/attachments.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
@@ -124,12 +125,12 @@ async function toReply(round: Round, response: Response, { stop, content: given 
   const { container } = message;
   const temporal = temporalOf(host);
   const guards = guardsOf(host.catalog, input);
-  const words = await guardReply(guards, input.user, { content: withoutDeepNesting(given), blanks: blanksIn(message) });
+  const words = await guardReply(agent, input.user, { content: withoutDeepNesting(given), blanks: blanksIn(message) });
   if ('blocked' in words) return { kind: 'blocked', rule: words.rule, text: words.blocked };
   const { content, blanks, rule } = words;
   const held = await withStorageRetries(() => holdContent(temporal, currentRun().id, content));
-  const where = { rootId: input.rootId, known: context.entries, before: input.cursor.from };
-  const untrusted = untrustedRead(agent, input.untrusted, context.entries, given);
+  const where = { rootId: input.rootId, known: context.entries, before: input.cursor.from, reply: given };
+  const untrusted = await withStorageRetries(() => untrustedRead(temporal, round, given));
   const planning = { agent, user: input.user, seed: input.seed, spender: spenderOf(host, input), guards, untrusted };
   const plan = () =>
     planCalls(given.filter(isCall), { ...planning, past: new Past(temporal, currentRun(), where) }, writtenArguments);
@@ -149,6 +150,8 @@ async function toReply(round: Round, response: Response, { stop, content: given 
     calls: await refusePaused(host, input, await withStorageRetries(plan)),
     rule,
     untrusted,
+    plainOutput: untrusted && output && 'value' in output && isPlainValue(output.value, agent.output?.schema.json),
+    hidesThinking: agent.guards?.some((guard) => guard.answer) || undefined,
     output,
     rejected: (output && 'problem' in output) || undefined,
   };

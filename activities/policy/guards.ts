@@ -60,7 +60,12 @@ export async function guardCall(
   const rules: Rule[] = [];
   for (const guard of guards.filter(({ call }) => call)) {
     const check = (signal: AbortSignal) => guard.call?.({ ...subject, input: subject.input as never, signal });
-    const read = ({ approval = null }) => toRules(approval as never, new Checks(`Guard "${guard.name}"`));
+    const read = ({ approval }: Record<string, unknown>) => {
+      if (!isRecord(approval)) throw new TypeError('A guard on calls must return { block } or { approval: { by } }.');
+      const checks = new Checks(`Guard "${guard.name}"`);
+      checks.keys(approval, ['by', 'expiresIn', 'editable'], 'approval');
+      return toRules(approval as never, checks);
+    };
     const verdict = await ask(guard, check, { read, otherwise: say.guardFailed, scrubber });
     if (verdict && 'blocked' in verdict) return verdict;
     rules.push(...(verdict ?? []));
@@ -71,7 +76,12 @@ export async function guardCall(
 type TextSubject = { user: User } & ({ point: 'message' | 'answer' } | { point: 'result'; tool: string });
 
 /** Passes a text through each guard in turn. `rule` is set if one changed it. */
-export async function guardText(guards: Guard[], subject: TextSubject, given: string, scrubber = new Scrubber()) {
+export async function guardText(
+  guards: readonly Guard[],
+  subject: TextSubject,
+  given: string,
+  scrubber = new Scrubber(),
+) {
   const { point, ...facts } = subject;
   const otherwise = point === 'result' ? say.guardFailed : say.guardFailedForUser;
   const read = ({ replace }: Record<string, unknown>) => {
@@ -93,6 +103,7 @@ export async function guardText(guards: Guard[], subject: TextSubject, given: st
 export function withText(blocks: Block[], text: string): Block[] {
   const first = blocks.findIndex(({ type }) => type === 'text');
   const replaced = text.trim() === '' ? [] : [{ type: 'text', text }];
+  if (first < 0) return [...blocks, ...replaced];
   return blocks.flatMap((block, index) => (index === first ? replaced : block.type === 'text' ? [] : [block]));
 }
 
@@ -119,7 +130,10 @@ function textWithin(block: Block): { text: string; replaced(text: string): Block
     : undefined;
 }
 
-/** Guards the text blocks as one text, and then each text document and search result. They see no image or PDF. */
+/** The model reads these fields of a document or a search result too. */
+const LABELS = ['title', 'context', 'source'];
+
+/** Guards the text blocks as one text, and then the body and labels of each other block. They see no image or PDF. */
 export async function guardContent(
   guards: Guard[],
   subject: TextSubject,
@@ -131,12 +145,19 @@ export async function guardContent(
   if ('blocked' in whole) return whole;
   let { rule } = whole;
   const blocks: Block[] = [];
-  for (const block of rule ? withText(blocksOf(content), whole.text) : blocksOf(content)) {
-    const inner = textWithin(block);
-    const part = inner && (await guardText(guards, subject, inner.text, scrubber));
-    if (part && 'blocked' in part) return part;
-    blocks.push(inner && part?.rule ? inner.replaced(part.text.trim() === '' ? say.removedByGuard : part.text) : block);
-    rule ??= part?.rule;
+  for (let block of rule ? withText(blocksOf(content), whole.text) : blocksOf(content)) {
+    const body = textWithin(block);
+    const labels = LABELS.filter((label) => typeof block[label] === 'string').map((label) => ({
+      text: String(block[label]),
+      replaced: (text: string): Block => ({ ...block, [label]: text }),
+    }));
+    for (const { text, replaced } of body ? [body, ...labels] : labels) {
+      const part = await guardText(guards, subject, text, scrubber);
+      if ('blocked' in part) return part;
+      if (part.rule) block = replaced(part.text.trim() === '' ? say.removedByGuard : part.text);
+      rule ??= part.rule;
+    }
+    blocks.push(block);
   }
   if (!rule) return { content };
   return {

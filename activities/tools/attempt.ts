@@ -6,6 +6,7 @@ import {
   type AttemptResult,
   type RetryHeartbeat,
 } from '../../contract/activities.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
 import { withHeartbeat } from '../heartbeat.ts';
@@ -15,8 +16,9 @@ import { type Prepared, planAgain, prepare, stillHolds } from './recheck.ts';
 import { SignInRequired, ToolSession } from './session.ts';
 
 /** Benign, so that the SDK does not log it again, and without a stack, which would point into Steadyhand anyway. */
-function attemptFailure(type: string, message: string): ApplicationFailure {
-  return Object.assign(ApplicationFailure.create({ type, message, category: 'BENIGN' }), { stack: '' });
+function attemptFailure(type: string, message: string, rule?: PolicyRule): ApplicationFailure {
+  const details = rule && [rule];
+  return Object.assign(ApplicationFailure.create({ type, message, details, category: 'BENIGN' }), { stack: '' });
 }
 
 /** Returns a failure that is final. Throws one that might be tried again, marked by whether it may have taken effect. */
@@ -30,7 +32,7 @@ async function classifyToolError(error: unknown, session: ToolSession, tool: str
   if (error.cause !== undefined) session.logError('A tool threw', error);
   const { text, rule } = await session.errorText(error);
   if (error.outcome === 'unknown') throw attemptFailure(ATTEMPT_FAILURES.doubtful, text);
-  if (error.retry) throw attemptFailure(ATTEMPT_FAILURES.notApplied, text);
+  if (error.retry) throw attemptFailure(ATTEMPT_FAILURES.notApplied, text, rule);
   return { kind: error instanceof SignInRequired ? 'sign_in_required' : 'error', text, rule, attempt: session.attempt };
 }
 

@@ -1,52 +1,86 @@
-import { blocksOf, isRecord } from '../../contract/content.ts';
+import { type Block, isRecord } from '../../contract/content.ts';
 import { MASK, mask } from '../../contract/paths.ts';
 import type { Origin } from '../../contract/policy.ts';
 import { cut } from '../../contract/sizes.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
-import { untrustedCallsIn } from '../policy/untrusted.ts';
+import { untrustedServerTools, whichAreCalled } from '../policy/untrusted.ts';
 import { stringsIn } from '../scrubbing.ts';
 import type { Past, Reading } from './past.ts';
-import { userWrote, wordsContain } from './provenance.ts';
+import { lowerCase, typedAs } from './words.ts';
 
+/** Only so many values are looked for, as each is a search of the whole log. */
 const MAX_ORIGINS = 50;
 
+type Place = Omit<Origin, 'path'>;
+type Value = { path: string; value: string; depth: number };
+
 /** Each string and number with its path. A boolean has no origin worth naming. */
-function* valuesIn(value: unknown, path: string): Generator<[path: string, value: string]> {
-  if (Array.isArray(value)) for (const [index, item] of value.entries()) yield* valuesIn(item, `${path}[${index}]`);
-  else if (isRecord(value))
-    for (const [key, item] of Object.entries(value)) yield* valuesIn(item, path ? `${path}.${key}` : key);
-  else if ((typeof value === 'string' && value !== MASK) || typeof value === 'number') yield [path, String(value)];
+function* valuesIn(value: unknown, path = '', depth = 0): Generator<Value> {
+  if (Array.isArray(value)) {
+    for (const [index, item] of value.entries()) yield* valuesIn(item, `${path}[${index}]`, depth + 1 + index);
+  } else if (isRecord(value)) {
+    for (const [key, item] of Object.entries(value)) yield* valuesIn(item, path ? `${path}.${key}` : key, depth);
+  } else if ((typeof value === 'string' && value !== MASK) || typeof value === 'number') {
+    yield { path, value: String(value), depth };
+  }
 }
 
-/** Unlike `sources`, this finds a value anywhere, a memo included: approvers should learn that it came from there. */
-function originIn(reading: Reading, value: string, agent: LoadedAgent): Omit<Origin, 'path'> | undefined {
-  if (reading.kind === 'message') return userWrote(reading.content, value) ? { from: 'user' } : undefined;
-  const blocks = blocksOf(reading.content).filter(
-    ({ type }) => reading.kind === 'result' || type.endsWith('_tool_result'),
-  );
-  const escaped = JSON.stringify(value).slice(1, -1);
-  // A line break in JSON is written as a backslash and a letter, which would join the word after it.
-  const holds = (text: string) => wordsContain(text.replace(/\\[nrt]/g, ' '), value) || wordsContain(text, escaped);
-  if (!stringsIn(blocks.map(({ type: _type, ...rest }) => rest)).some(holds)) return undefined;
+/** The later items of lists give way first, so that a long list cannot crowd out the arguments after it. */
+function valuesToTrace(input: unknown): Value[] {
+  const values = [...valuesIn(input)];
+  const kept = new Set(values.toSorted((one, other) => one.depth - other.depth).slice(0, MAX_ORIGINS));
+  return values.filter((value) => kept.has(value));
+}
+
+/** The parts of a reading, by who wrote them. */
+function partsOf(reading: Reading, blocks: Block[], agent: LoadedAgent): [Place, Block[]][] {
   if (reading.kind === 'result') {
-    const isUntrusted = reading.untrusted || agent.tools.some((tool) => tool.name === reading.tool && tool.untrusted);
-    return { from: isUntrusted ? 'untrusted' : 'tool', tool: reading.tool };
+    const { tool } = reading;
+    const isUntrusted = reading.untrusted || agent.tools.some(({ name, untrusted }) => name === tool && untrusted);
+    return [[{ from: isUntrusted ? 'untrusted' : 'tool', tool }, blocks]];
   }
-  const [untrusted] = untrustedCallsIn(agent, reading.content);
-  return untrusted
-    ? { from: 'untrusted', tool: untrusted }
-    : { from: 'tool', tool: blocks[0]?.type.replace('_tool_result', '') };
+  if (reading.kind === 'message') {
+    // A document that the user attached may be anyone's.
+    return [
+      [{ from: 'user' }, blocks.filter(({ type }) => type === 'text')],
+      [{ from: 'untrusted' }, blocks.filter(({ type }) => type !== 'text')],
+    ];
+  }
+  return blocks
+    .filter(({ type }) => type.endsWith('_tool_result'))
+    .map((result) => {
+      const name = result.type.replace('_tool_result', '');
+      // The call is in an earlier reply if the turn was paused in between.
+      const call = blocks.find(({ id }) => id === result.tool_use_id) ?? { type: 'server_tool_use', name };
+      const [tool] = whichAreCalled(untrustedServerTools(agent), [call]);
+      return [tool ? { from: 'untrusted', tool } : { from: 'tool', tool: name }, [result]];
+    });
 }
 
-/** Where each argument's value was first seen. Secret arguments are left out. */
+/** Results are mostly JSON, in which a line break is a backslash and a letter that would join the word after it. */
+const withoutEscapes = (text: string): string =>
+  text.replace(/\\(?:u([\da-f]{4})|([nrt])|(["\\/]))/gi, (_escape, code?: string, blank?: string, mark?: string) =>
+    code ? String.fromCharCode(Number.parseInt(code, 16)) : blank ? ' ' : (mark ?? ''),
+  );
+
+function textsIn(blocks: Block[]): string[] {
+  const texts = stringsIn(blocks.map(({ type: _type, ...rest }) => rest));
+  return texts.flatMap((text) => (text.includes('\\') ? [text, withoutEscapes(text)] : [text])).map(lowerCase);
+}
+
+/**
+ * Where each argument's value was first seen. Unlike `sources`, this finds a value anywhere, a memo included: approvers
+ * should learn that it came from there. Secret arguments are left out.
+ */
 export async function originsOf(input: unknown, secret: string[], agent: LoadedAgent, past: Past): Promise<Origin[]> {
-  const readings = await past.readings();
-  const origins: Origin[] = [];
-  for (const [path, value] of valuesIn(mask(input, secret), '')) {
-    if (origins.length === MAX_ORIGINS) break;
-    let origin: Omit<Origin, 'path'> | undefined;
-    for (const reading of readings) origin ??= originIn(reading, value, agent);
-    origins.push({ path: cut(path, 200), ...(origin ?? { from: 'nowhere' }) });
+  const traced = valuesToTrace(mask(input, secret)).map(({ path, value }) => ({ path, isIn: typedAs(value) }));
+  const places = new Map<object, Place>();
+  for (const reading of traced.length > 0 ? await past.readings() : []) {
+    for (const [place, blocks] of partsOf(reading, await past.textsOf(reading), agent)) {
+      const texts = textsIn(blocks);
+      for (const one of traced) if (!places.has(one) && texts.some(one.isIn)) places.set(one, place);
+    }
+    if (places.size === traced.length) break;
   }
-  return origins;
+  return traced.map((one) => ({ path: cut(one.path, 200), ...(places.get(one) ?? { from: 'nowhere' }) }));
 }

@@ -1,13 +1,13 @@
-import { blocksOf, type Content, isAttachment } from '../../contract/content.ts';
-import type { LogEntry } from '../../contract/log.ts';
+import { type Block, blocksOf, type Content, type HeldContent, isRecord } from '../../contract/content.ts';
+import type { EntryOf, LogEntry } from '../../contract/log.ts';
 import { fetchContent } from '../../temporal/attachments.ts';
 import { readLog } from '../../temporal/log-reader.ts';
 import type { Target, TemporalAccess } from '../../temporal/queries.ts';
 
-/** Something that the model has read: the user's words, a tool's result or error, or a reply with server tools' results. */
+/** Something that the model has read: the user's message, a tool's result or error, or a reply with server tools' results. */
 export type Reading =
-  | { kind: 'message' | 'server_tools'; content: Content }
-  | { kind: 'result'; content: Content; tool: string; untrusted: boolean };
+  | { kind: 'message' | 'server_tools'; content: HeldContent }
+  | { kind: 'result'; content: HeldContent; tool: string; untrusted: boolean };
 
 interface Where {
   /** Set in a sub-agent. Its task was written by a model, so the user's words are those of the conversation at the top. */
@@ -15,6 +15,31 @@ interface Where {
   /** The entries at hand, which are those from `before` on. */
   known?: LogEntry<Content>[];
   before?: number;
+  /** The reply whose calls are being planned. The log lacks it yet, and it may hold results of server tools. */
+  reply?: Block[];
+}
+
+/** Whether the tool's own code can have spoken in the result. `terms` and `reconcile` do so without an attempt. */
+export const toolSpoke = ({ attempts, outcome }: EntryOf<'call_finished'>): boolean =>
+  attempts > 0 || outcome === 'ok' || outcome === 'error';
+
+/** A message counts from the start of its turn, and as the guards left it. */
+async function readingsIn(...parts: (AsyncIterable<LogEntry> | Iterable<LogEntry>)[]): Promise<Reading[]> {
+  const readings: Reading[] = [];
+  const messages = new Map<string, Reading>();
+  for (const part of parts) {
+    for await (const entry of part) {
+      const message = 'turnId' in entry ? messages.get(entry.turnId ?? '') : undefined;
+      if (entry.type === 'message_accepted') messages.set(entry.turnId, { kind: 'message', content: entry.content });
+      else if (entry.type === 'turn_started' && message) readings.push(message);
+      else if (entry.type === 'message_guarded' && message) message.content = entry.content ?? '';
+      else if (entry.type === 'reply') readings.push({ kind: 'server_tools', content: entry.content });
+      else if (entry.type === 'call_finished' && toolSpoke(entry)) {
+        readings.push({ kind: 'result', content: entry.content, tool: entry.tool, untrusted: !!entry.untrusted });
+      }
+    }
+  }
+  return readings;
 }
 
 /** What a conversation has seen so far, read from its log and never from a summary. */
@@ -22,6 +47,7 @@ export class Past {
   readonly #temporal: TemporalAccess;
   readonly #run: Target;
   readonly #where: Where;
+  readonly #texts = new Map<Reading, Promise<Block[]>>();
   #readings: Promise<Reading[]> | undefined;
 
   constructor(temporal: TemporalAccess, run: Target, where: Where = {}) {
@@ -40,10 +66,30 @@ export class Past {
     }
   }
 
+  /** The user's messages. Here too the log is read only if the search goes on past those at hand. */
+  async *messages(): AsyncGenerator<Block[]> {
+    const { rootId, known = [] } = this.#where;
+    for (const read of [() => readingsIn(rootId === undefined ? known : []), () => this.readings()]) {
+      for (const reading of (await read()).toReversed()) {
+        if (reading.kind === 'message') yield await this.textsOf(reading);
+      }
+    }
+  }
+
   /** Oldest first. The log is read once for all calls of a reply. */
   readings(): Promise<Reading[]> {
     this.#readings ??= this.#read();
     return this.#readings;
+  }
+
+  /** Images and PDFs are dropped at once, or a long conversation's would all be in memory together. */
+  textsOf(reading: Reading): Promise<Block[]> {
+    const isText = ({ source }: Block) => !(isRecord(source) && source.type === 'base64');
+    const texts =
+      this.#texts.get(reading) ??
+      fetchContent(this.#temporal, reading.content).then((content) => blocksOf(content).filter(isText));
+    this.#texts.set(reading, texts);
+    return texts;
   }
 
   #older(): AsyncGenerator<LogEntry> {
@@ -51,36 +97,11 @@ export class Past {
   }
 
   async #read(): Promise<Reading[]> {
-    const { rootId, known = [] } = this.#where;
-    const own = await this.#readingsIn(this.#older(), known);
+    const { rootId, known = [], reply = [] } = this.#where;
+    const own = await readingsIn(this.#older(), known);
+    own.push({ kind: 'server_tools', content: reply });
     if (rootId === undefined) return own;
-    const root = await this.#readingsIn(readLog(this.#temporal, { id: rootId }, { from: 0, onlyWhatModelReads: true }));
+    const root = await readingsIn(readLog(this.#temporal, { id: rootId }, { from: 0, onlyWhatModelReads: true }));
     return [...root, ...own.filter(({ kind }) => kind !== 'message')];
-  }
-
-  async #readingsIn(...parts: (AsyncIterable<LogEntry> | Iterable<LogEntry>)[]): Promise<Reading[]> {
-    const readings: Reading[] = [];
-    const messages = new Map<string, Reading>();
-    for (const part of parts) {
-      for await (const entry of part) {
-        const held = 'content' in entry ? entry.content : undefined;
-        const content = held === undefined ? '' : isAttachment(held) ? await this.#textsOf(held) : held;
-        const message = 'turnId' in entry ? messages.get(entry.turnId ?? '') : undefined;
-        if (entry.type === 'message_accepted') messages.set(entry.turnId, { kind: 'message', content });
-        else if (entry.type === 'turn_started' && message) readings.push(message);
-        else if (entry.type === 'message_guarded' && message) message.content = content;
-        else if (entry.type === 'reply') readings.push({ kind: 'server_tools', content });
-        else if (entry.type === 'call_finished' && entry.attempts > 0) {
-          readings.push({ kind: 'result', content, tool: entry.tool, untrusted: entry.untrusted === true });
-        }
-      }
-    }
-    return readings;
-  }
-
-  /** Images and PDFs are dropped at once, or a long conversation's would all be in memory together. */
-  async #textsOf(held: Parameters<typeof fetchContent>[1]): Promise<Content> {
-    const blocks = blocksOf(await fetchContent(this.#temporal, held));
-    return blocks.filter(({ source }) => (source as { type?: string } | undefined)?.type !== 'base64');
   }
 }

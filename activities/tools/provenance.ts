@@ -3,6 +3,7 @@ import { quoteInexactNumbers } from '../../contract/numbers.ts';
 import { pathSteps, valuesAt } from '../../contract/paths.ts';
 import { type Source, type Sources, toolOf } from '../../definitions/sources.ts';
 import type { Past } from './past.ts';
+import { escapeRegExp, lowerCase, standingAlone, typedAs } from './words.ts';
 
 function jsonContains(json: unknown, value: string): boolean {
   if (Array.isArray(json)) return json.some((item) => jsonContains(item, value));
@@ -22,28 +23,8 @@ function textContains(text: string, value: string): boolean {
       ).test(text);
     }
   }
-  return standsAlone(text, escapeRegExp(value), 'u');
+  return standingAlone(escapeRegExp(value)).test(text);
 }
-
-function standsAlone(text: string, pattern: string, flags: string): boolean {
-  const part = '[\\p{L}\\p{N}_]';
-  return new RegExp(`(?<!${part}[-.@/+]?)${pattern}(?![-.@/+]?${part})`, flags).test(text);
-}
-
-/** As people type: in any letter case, and a long code such as an IBAN in groups. */
-export function wordsContain(text: string, value: string): boolean {
-  const words = value.trim();
-  if (words === '') return false;
-  // No pattern is made of a long text, whose ends need no check either.
-  if (words.length > 1_000) return text.toLowerCase().includes(words.toLowerCase());
-  const code = words.replaceAll(' ', '');
-  const parts = /^[a-z\d]{8,}$/i.test(code) && /\d/.test(code) ? [...code].join('[^\\S\\n]?') : undefined;
-  return standsAlone(text, parts ?? escapeRegExp(words).replace(/\s+/g, '\\s+'), 'iu');
-}
-
-/** Only what the user typed counts. A document that they attached may be anyone's. */
-export const userWrote = (message: Content, value: string): boolean =>
-  blocksOf(message).some((block) => block.type === 'text' && wordsContain(String(block.text), value));
 
 /** Lists are entered wherever they occur, and `*` stands for every key of an object. */
 function fieldsAt(json: unknown, steps: string[]): unknown[] {
@@ -54,19 +35,17 @@ function fieldsAt(json: unknown, steps: string[]): unknown[] {
   return fields.flatMap(([, field]) => fieldsAt(field, rest));
 }
 
-function fieldContains(result: Content, path: string, value: string): boolean {
-  return blocksOf(result).some((block) => {
+function valuesOfField(result: Content, path: string): Set<string> {
+  const fields = blocksOf(result).flatMap((block) => {
     try {
-      const fields = fieldsAt(JSON.parse(quoteInexactNumbers(String(block.text))), pathSteps(path));
-      return fields.some((field) => field !== null && typeof field !== 'object' && String(field) === value);
+      return fieldsAt(JSON.parse(quoteInexactNumbers(String(block.text))), pathSteps(path));
     } catch {
       // Text, or JSON that was cut, has no fields.
-      return false;
+      return [];
     }
   });
+  return new Set(fields.filter((field) => typeof field !== 'object').map(String));
 }
-
-const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 
 export const resultContains = (result: Content, value: string): boolean =>
   value.trim() !== '' &&
@@ -82,17 +61,19 @@ async function notFoundIn(past: Past, sources: readonly Source[], values: unknow
   const tools = sources.flatMap((source) => toolOf(source) ?? []);
   for await (const { tool, content } of tools.length > 0 ? past.results(tools) : []) {
     for (const source of sources.filter((one) => toolOf(one) === tool)) {
-      strike((value) =>
-        typeof source === 'object' && 'path' in source
-          ? fieldContains(content, source.path, value)
-          : resultContains(content, value),
-      );
+      const fields = typeof source === 'object' && 'path' in source ? valuesOfField(content, source.path) : undefined;
+      strike((value) => (fields ? fields.has(value) : resultContains(content, value)));
     }
     if (missing.length === 0) return missing;
   }
   if (tools.length === sources.length) return missing;
-  for (const { kind, content } of await past.readings())
-    if (kind === 'message') strike((value) => userWrote(content, value));
+  const tests = new Map(missing.map((value) => [String(value), typedAs(String(value))]));
+  for await (const blocks of past.messages()) {
+    // Only what the user typed counts. A document that they attached may be anyone's.
+    const typed = blocks.flatMap(({ type, text }) => (type === 'text' ? [lowerCase(String(text))] : []));
+    strike((value) => typed.some((text) => tests.get(value)?.(text)));
+    if (missing.length === 0) break;
+  }
   return missing;
 }
 

@@ -87,7 +87,8 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
     case 'reply': {
       if (entry.rejected) return undefined;
       const { turnId, content, blanks } = entry;
-      return { type: 'reply', turnId, text: withBlanks(textOf(content), blanks), thinking: thinkingOf(content) };
+      const thinking = entry.hidesThinking ? '' : thinkingOf(content);
+      return { type: 'reply', turnId, text: withBlanks(textOf(content), blanks), thinking };
     }
     case 'attempt_started':
       return entry.attempt > 1

@@ -17,3 +17,15 @@ export function isPlain(schema: unknown): boolean {
   const isClosed = !schema.additionalProperties && !schema.patternProperties;
   return isClosed && Object.values(schema.properties ?? {}).every(isPlain);
 }
+
+const wordsIn = (value: unknown): string[] => {
+  if (typeof value === 'string') return [value];
+  if (Array.isArray(value)) return value.flatMap(wordsIn);
+  return isRecord(value) ? [...Object.keys(value), ...wordsIn(Object.values(value))] : [];
+};
+
+/** Whether the schema is plain, and its validator has let no key or string into the value that the schema lacks. */
+export function isPlainValue(value: unknown, schema: unknown): boolean {
+  const known = new Set(wordsIn(schema));
+  return isPlain(schema) && wordsIn(value).every((word) => known.has(word));
+}

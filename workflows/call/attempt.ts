@@ -72,7 +72,8 @@ function readFailure(error: unknown): Failure {
     return { doubt: cause.timeoutType === 'HEARTBEAT' ? 'worker_lost' : 'timeout' };
   }
   const type = cause instanceof ApplicationFailure ? cause.type : undefined;
-  if (type === ATTEMPT_FAILURES.notApplied) return { said: cause?.message };
+  if (type === ATTEMPT_FAILURES.notApplied && cause instanceof ApplicationFailure)
+    return { said: cause.message, rule: cause.details?.[0] as Failure['rule'] };
   // The SDK's answer when the worker has no such activity. A tool's own errors never leave with their type.
   if (type === 'NotFoundError') return {};
   // The worker lacks the key for the activity's input, so the tool was never called.

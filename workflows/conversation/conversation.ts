@@ -65,7 +65,7 @@ async function end(state: State, root: CancellationScope): Promise<ConversationO
   if (parent?.detachedAt) await tell(parent.id, SIGNALS.ended, id);
   // Only the run that was asked to can end as cancelled.
   if (reason === 'cancelled' && root.consideredCancelled) throw new CancelledFailure('The conversation was cancelled.');
-  return { reason, result, spend, ...(parent && { denials, untrusted, plainOutput: state.policy?.plainOutput }) };
+  return { reason, result, spend, ...(parent && { denials, untrusted, plainOutput: state.plainOutput }) };
 }
 
 /** One conversation, for any agent. It sees JSON only: the application's code runs in activities. */

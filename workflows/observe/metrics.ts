@@ -8,7 +8,7 @@ const count = (name: string, description: string, tags: Record<string, string>):
 export function measure(agent: string, entry: LogEntry): void {
   const rule = entry.type === 'turn_finished' ? entry.result.rule : 'rule' in entry ? entry.rule : undefined;
   // A blocked message is counted with its turn. A pause's name is an id, which must not become a label.
-  if (rule && !(entry.type === 'message_guarded' && entry.content === undefined)) {
+  if (rule && !(entry.type === 'message_guarded' && entry.content === undefined && !entry.late)) {
     const name = rule.kind === 'pause' ? '' : (rule.name ?? '');
     const tool = 'tool' in entry && !('undeclared' in entry && entry.undeclared) ? entry.tool : '';
     count('policy_actions', 'Refusals and changes, by the rule that caused them', {

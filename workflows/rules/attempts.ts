@@ -1,5 +1,6 @@
 import type { AttemptResult, Finding } from '../../contract/activities.ts';
 import { type CallPlan, HEARTBEAT_TIMEOUT_MS, type Retry } from '../../contract/plans.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import type { DoubtCause } from '../../contract/writes.ts';
 import { maskedArguments } from './approvals.ts';
@@ -9,8 +10,8 @@ import type { Moment } from './state.ts';
 
 const MAX_REPLANS = 3;
 
-/** `doubt` is absent only when the attempt surely changed nothing. `said` is a `ToolError`'s text. */
-export type Failure = { doubt?: DoubtCause; said?: string; stillRuns?: boolean };
+/** `doubt` is absent only when the attempt surely changed nothing. `said` is a `ToolError`'s text, and `rule` the guard that changed it. */
+export type Failure = { doubt?: DoubtCause; said?: string; rule?: PolicyRule; stillRuns?: boolean };
 
 export function beginAttempt(moment: Moment, call: Call): void {
   const { effect, idempotencyKey, key, subAgent, terms } = call.plan;
@@ -62,13 +63,13 @@ export function takeResult(moment: Moment, call: Call, result: Exclude<AttemptRe
 /** Temporal has already retried a read that fails. */
 export function takeReadFailure(call: Call, failure: Failure | 'cancelled'): void {
   call.attempts = failure === 'cancelled' ? 1 : call.plan.retry.maximumAttempts;
-  if (failure !== 'cancelled') refuse(call, 'unavailable', say.unavailable(call.tool, failure.said));
+  if (failure !== 'cancelled') refuse(call, 'unavailable', say.unavailable(call.tool, failure.said), failure.rule);
 }
 
 const backoff = ({ initialInterval = 1000, backoffCoefficient = 2, maximumInterval }: Retry, attempts: number) =>
   Math.min(initialInterval * backoffCoefficient ** (attempts - 1), maximumInterval ?? initialInterval * 100);
 
-export function takeWriteFailure(moment: Moment, call: Call, { doubt: cause, said, stillRuns }: Failure): void {
+export function takeWriteFailure(moment: Moment, call: Call, { doubt: cause, said, rule, stillRuns }: Failure): void {
   const { retry, timeoutMs, settleTimeMs = 0 } = call.plan;
   const attempt = ++call.attempts;
   record(moment, { type: 'attempt_failed', ...ofCall(call), attempt, cause: cause ?? 'not_applied' });
@@ -78,7 +79,7 @@ export function takeWriteFailure(moment: Moment, call: Call, { doubt: cause, sai
     const settledAt = Math.max(moment.now + mayStillRun + settleTimeMs, call.doubt?.settledAt ?? 0);
     call.doubt = { cause, settledAt };
   }
-  if (attempt >= retry.maximumAttempts) refuse(call, 'unavailable', say.unavailable(call.tool, said));
+  if (attempt >= retry.maximumAttempts) refuse(call, 'unavailable', say.unavailable(call.tool, said), rule);
   else call.phase = { name: 'backing_off', until: moment.now + backoff(retry, attempt) };
 }
 

@@ -1,6 +1,7 @@
 import { type Decision, type DecisionResult, describeNeeds, isOutsider, mayDecide } from '../../contract/approvals.ts';
 import { mask } from '../../contract/paths.ts';
 import type { CallPlan, RunPlan } from '../../contract/plans.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import { readDecision } from '../../contract/signal-input.ts';
 import { sameUser } from '../../contract/user.ts';
@@ -23,7 +24,7 @@ type Verdict = Omit<DecisionResult, 'decisionId'>;
 
 const MAX_WAITING = 8;
 
-function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call): void {
+function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call, rule?: PolicyRule): void {
   const { state } = moment;
   state.decisions = state.decisions.filter((other) => other !== decision);
   const { inexactAt: _inexactAt, ...given } = decision;
@@ -34,6 +35,7 @@ function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call
     turnId: call?.turnId,
     decision: { ...given, input },
     result: { ...verdict, decisionId: decision.decisionId },
+    ...(rule && { rule }),
   });
   if (verdict.status === 'recorded') remember(state.handled, decision.decisionId);
 }
@@ -129,8 +131,9 @@ export function receiveDecision(moment: Moment, payload: unknown, inexactAt?: st
 }
 
 function applyEdit(moment: Moment, call: Call, waiting: Waiting, decision: Identified, plan?: CallPlan): void {
+  const rule = plan?.kind === 'rejected' ? plan.rule : undefined;
   const reject = (detail: string) =>
-    conclude(moment, decision, { status: 'invalid', outcome: 'pending', detail }, call);
+    conclude(moment, decision, { status: 'invalid', outcome: 'pending', detail }, call, rule);
   if (plan?.kind !== 'run') reject(plan?.problem ?? plan?.text ?? 'The edit could not be checked. Send it again.');
   else if (plan.fingerprint === call.plan.fingerprint) vote(moment, call, waiting, decision);
   else if (call.doubt)

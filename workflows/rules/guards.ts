@@ -26,8 +26,9 @@ export function takeMessageVerdict(moment: Moment, turn: Turn, verdict?: Guarded
   const { turnId = '' } = moment.state.unguarded.shift() ?? {};
   const { rule, blocked, content } = verdict ?? { rule: { kind: 'guard' }, blocked: say.guardFailedForUser };
   if (!rule) return undefined;
-  record(moment, { type: 'message_guarded', turnId, rule, ...(content !== undefined && { content }) });
-  return blocked !== undefined && turnId === turn.id ? blockTurn(turn, rule, blocked) : undefined;
+  const late = turnId !== turn.id && { late: true };
+  record(moment, { type: 'message_guarded', turnId, rule, ...(content !== undefined && { content }), ...late });
+  return blocked !== undefined && !late ? blockTurn(turn, rule, blocked) : undefined;
 }
 
 /** A sub-agent's answer comes from a workflow, so the guards on results have not seen it. */

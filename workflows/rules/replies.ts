@@ -82,10 +82,22 @@ function takeReply(moment: Moment, turn: Turn, reply: Reply): Ending | undefined
   const { state } = moment;
   const { stop, content, blanks, model, contextTokens, container, rule } = reply;
   state.untrusted = joinUntrusted(state.untrusted, reply.untrusted);
+  if (state.parent && state.untrusted) state.plainOutput = reply.plainOutput;
   if (isAttachment(content) || content.length > 0) {
     // The answer to a wrap-up request is not asked for again, so it stands.
     const mark = reply.rejected && !turn.cap && { rejected: true };
-    record(moment, { type: 'reply', turnId: turn.id, content, blanks, model, contextTokens, container, rule, ...mark });
+    const guarded = { rule, ...(reply.hidesThinking && { hidesThinking: true }) };
+    record(moment, {
+      type: 'reply',
+      turnId: turn.id,
+      content,
+      blanks,
+      model,
+      contextTokens,
+      container,
+      ...guarded,
+      ...mark,
+    });
   }
   state.context.suspectBefore = undefined;
   turn.setbacks = noSetbacks();

@@ -92,6 +92,8 @@ export interface State {
   denials: Denial[];
   /** The untrusted tools whose results have been read. Nothing ever clears this. */
   untrusted?: string[];
+  /** In a sub-agent that has read any: its latest reply was output of only enums, numbers and booleans. */
+  plainOutput?: boolean;
   /** Messages whose turns have begun, and which no guard has seen. */
   unguarded: { turnId: string; from: number }[];
   /** What budgets have yet to be told, by their ledgers' ids. */
