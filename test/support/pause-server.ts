@@ -49,6 +49,7 @@ export function pauseServer() {
       workflowService,
       workflow: { getHandle },
       withDeadline: (_, send) => send(),
+      withAbortSignal: (_, send) => send(),
       options: { loadedDataConverter: { payloadCodecs: [], payloadConverter: defaultPayloadConverter } },
     },
   };

@@ -1,10 +1,11 @@
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { attemptActivity } from '../../activities/tools/attempt.ts';
 import { checkPauses } from '../../activities/tools/pauses.ts';
 import { Pauses } from '../../client/pauses.ts';
 import { whyPauseMisses } from '../../contract/pauses.ts';
 import { PauseWatch } from '../../temporal/pauses/watch.ts';
-import { collect } from '../support/agents.ts';
+import { agent, collect, tool } from '../support/agents.ts';
 import { pauseServer } from '../support/pause-server.ts';
 
 const operator = { id: 'ops-2' };
@@ -60,6 +61,23 @@ test.each([
   expect(await check()).toBeUndefined();
   await vi.advanceTimersByTimeAsync(999);
   expect(await check()).toBe('unknown');
+});
+
+test('an attempt on a worker that cannot read the pauses is a definite "not applied", and runs once it can', async () => {
+  const { server, watch } = await deployment();
+  const run = vi.fn(() => 'Paid.');
+  const helper = agent([tool('pay', { effect: 'write', run })]);
+  const host = { pauses: watch, config: {}, catalog: { agents: new Map([['helper', helper]]) } };
+  const call = { agent: 'helper', tool: 'pay', user: { id: 'c-1' }, input: {}, plan: { effect: 'write' } };
+  const attempt = () =>
+    new MockActivityEnvironment({ startToCloseTimeoutMs: 20_000 }, server.temporal).run(attemptActivity(host), call);
+  server.beforeAnswer = () => Promise.reject(new Error('No route'));
+  await vi.advanceTimersByTimeAsync(5_000);
+  await expect(attempt()).rejects.toMatchObject({ type: 'NotApplied', nonRetryable: false });
+  expect(run).not.toHaveBeenCalled();
+  server.beforeAnswer = undefined;
+  expect(await attempt()).toMatchObject({ kind: 'ok', content: 'Paid.' });
+  expect(run).toHaveBeenCalledOnce();
 });
 
 test('an answer is as old as its question', async () => {
