@@ -4,8 +4,12 @@ export type Severity = 'error' | 'warning';
 export const CODES = {
   'identity-argument': 'error',
   'unguarded-write': 'error',
+  'unguarded-after-untrusted': 'error',
   'retired-model': 'error',
   'several-roles': 'error',
+  'threshold-without-budget': 'warning',
+  'unmarked-untrusted': 'warning',
+  'untrusted-source': 'warning',
   'unitless-duration': 'warning',
   'incomplete-description': 'warning',
   'overlapping-tools': 'warning',

@@ -1,3 +1,4 @@
+import { toolOf } from '../../definitions/sources.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { type Argument, argumentsOf, hasType, isFreeForm, pathsOf, sourcesOf } from './arguments.ts';
 import { quoteAll, type RuleFinding } from './finding.ts';
@@ -55,6 +56,9 @@ function namesOwner(tool: Tool, argument: Argument): boolean {
   return !isCount && (OWNER_ALONE.test(own) || OWNERS_ALONE.test(own));
 }
 
+const mayBeTyped = (tool: Tool, argument: Argument): boolean =>
+  sourcesOf(tool, argument).some((source) => toolOf(source) === undefined);
+
 /** Whether the model can type anything into the tool, and so make it return anybody's id. */
 const isSteerable = (tool: Tool): boolean =>
   argumentsOf(tool).some(
@@ -63,7 +67,7 @@ const isSteerable = (tool: Tool): boolean =>
       hasType(argument, 'string') &&
       !argument.schemas.some(({ format }) => /date|time/.test(String(format))) &&
       !argument.words.some((word) => PAGING.has(word)) &&
-      sourcesOf(tool, argument).length === 0,
+      (sourcesOf(tool, argument).length === 0 || mayBeTyped(tool, argument)),
   );
 
 const isId = (argument: Argument): boolean =>
@@ -84,7 +88,15 @@ export function identityRules(tool: Tool, found: readonly Argument[], tools: rea
     });
   }
   for (const argument of owners) {
-    const open = tools.filter((source) => sourcesOf(tool, argument).includes(source.name) && isSteerable(source));
+    if (mayBeTyped(tool, argument)) {
+      findings.push({
+        code: 'identity-argument',
+        reason: `${quoteAll([argument.path])} says whose data this is. It may come from the user's own words, and a user can name someone else.`,
+        fix: 'Remove { from: "user" } from its sources, or read context.user in run.',
+      });
+    }
+    const named = sourcesOf(tool, argument).map(toolOf);
+    const open = tools.filter((source) => named.includes(source.name) && isSteerable(source));
     if (open.length === 0) continue;
     findings.push({
       code: 'identity-argument',

@@ -1,12 +1,14 @@
 import { type Agent, checkTools } from '../../definitions/agent.ts';
 import { type LoadedAgent, mergeTools } from '../../definitions/catalog.ts';
-import { allAgents } from '../../definitions/config.ts';
+import { allAgents, budgetsOf } from '../../definitions/config.ts';
 import type { Tool, Toolset } from '../../definitions/tool.ts';
 import type { Finding } from './finding.ts';
 
 export interface InspectedAgent extends LoadedAgent {
   /** False if one of its toolsets did not load. */
   complete: boolean;
+  /** The name of the toolset, for each tool that comes from one. */
+  toolsetOf: ReadonlyMap<Tool, string>;
 }
 
 const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
@@ -55,11 +57,17 @@ export async function inspect(configured: readonly Agent[], directory: string) {
   const findings = [...loaded.values()].flatMap((result) => result.findings);
   const agents = all.map((agent): InspectedAgent => {
     const groups = agent.tools.map((tool) => (tool.kind === 'tool' ? [tool] : loaded.get(tool)?.tools));
-    return { ...agent, tools: mergeTools(agent, groups), complete: !groups.includes(undefined) };
+    const tools = mergeTools(agent, groups);
+    const owners = agent.tools.flatMap((owner, index) => (groups[index] ?? []).map(() => owner));
+    const toolsetOf = new Map(
+      tools.flatMap((tool, index) => (owners[index]?.kind === 'toolset' ? [[tool, owners[index].name]] : [])),
+    );
+    return { ...agent, tools, toolsetOf, complete: !groups.includes(undefined) };
   });
-  for (const agent of agents.filter(({ complete }) => complete)) {
+  const checks = agents.filter(({ complete }) => complete).map((agent) => () => checkTools(agent));
+  for (const check of [...checks, () => budgetsOf(agents)]) {
     try {
-      checkTools(agent);
+      check();
     } catch (error) {
       findings.push(failure('invalid-definition', null, messageOf(error)));
     }

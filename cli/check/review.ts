@@ -3,12 +3,14 @@ import type { Tool } from '../../definitions/tool.ts';
 import { agentRules } from './agent-rules.ts';
 import { argumentRules } from './argument-rules.ts';
 import { argumentsOf } from './arguments.ts';
+import { budgetRules } from './budget-rules.ts';
 import { descriptionRules, overlaps } from './description-rules.ts';
 import { effectRules } from './effect-rules.ts';
 import { CODES, type Finding, quoteAll, type RuleFinding } from './finding.ts';
 import { identityRules } from './identity-rules.ts';
 import type { InspectedAgent } from './inspect.ts';
 import { knownNames, referenceRules } from './references.ts';
+import { untrustedRules } from './untrusted-rules.ts';
 import { waiverFindings, waiverFor } from './waivers.ts';
 
 function overlapRules(similar: Tool[] | undefined): RuleFinding[] {
@@ -23,13 +25,18 @@ function overlapRules(similar: Tool[] | undefined): RuleFinding[] {
 }
 
 /** Each finding comes with the tools that it is about, the one it is reported on first. */
-function* ruleFindings(agent: InspectedAgent, today: Date): Generator<[RuleFinding, Tool[]]> {
+function* ruleFindings(
+  agent: InspectedAgent,
+  agents: readonly InspectedAgent[],
+  today: Date,
+): Generator<[RuleFinding, Tool[]]> {
   const known = knownNames(agent);
   // A name that seems unknown may belong to the toolset that did not load.
   const references = (where: string, text: string) => (agent.complete ? referenceRules(where, text, known) : []);
   const system = typeof agent.system === 'string' ? agent.system : '';
   for (const finding of [
     ...agent.warnings,
+    ...(agent.guards ?? []).flatMap((guard) => guard.warnings),
     ...agentRules(agent, today),
     ...references(`The system prompt of "${agent.name}"`, system),
   ]) {
@@ -42,6 +49,7 @@ function* ruleFindings(agent: InspectedAgent, today: Date): Generator<[RuleFindi
       ...tool.warnings,
       ...identityRules(tool, found, agent.tools),
       ...effectRules(tool),
+      ...budgetRules(tool, found),
       ...descriptionRules(tool),
       ...references(`In agent "${agent.name}", its text`, [tool, ...found].map((one) => one.description).join('\n')),
       ...argumentRules(tool, found),
@@ -49,6 +57,7 @@ function* ruleFindings(agent: InspectedAgent, today: Date): Generator<[RuleFindi
     for (const finding of findings) yield [finding, [tool]];
     for (const finding of overlapRules(similar.get(tool))) yield [finding, [tool, ...(similar.get(tool) ?? [])]];
   }
+  yield* untrustedRules(agent, agents);
 }
 
 /** Every finding once, waived ones included. Nothing here runs a tool's code or reaches outside the process. */
@@ -58,7 +67,7 @@ export function review(agents: readonly InspectedAgent[], today: Date): Finding[
     agents.flatMap((agent) => [agent, ...agent.tools]).map((definition) => [definition, new Set()]),
   );
   for (const agent of agents) {
-    for (const [{ severity, ...finding }, tools] of ruleFindings(agent, today)) {
+    for (const [{ severity, ...finding }, tools] of ruleFindings(agent, agents, today)) {
       const { code } = finding;
       const concerned = [...tools, agent];
       for (const definition of concerned) raised.get(definition)?.add(code);

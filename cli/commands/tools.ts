@@ -11,14 +11,14 @@ export function addTools(program: Command): void {
 }
 
 async function tools(options: GlobalOptions): Promise<void> {
-  const [{ config, directory }, { loadCatalog }, { toMarkdown, toolTable }] = await Promise.all([
+  const [{ config, directory }, { loadCatalog }, { toMarkdown, toolTables }] = await Promise.all([
     loadConfig(options),
     import('../../definitions/catalog.ts'),
     import('../check/tool-table.ts'),
   ]);
   const catalog = await loadCatalog(config.agents, directory);
   await catalog.close();
-  const agents = [...catalog.agents.values()].map(toolTable);
+  const agents = toolTables([...catalog.agents.values()]);
   if (options.json) printJson({ agents });
   else print(agents.map(toMarkdown).join('\n\n'));
 }
