@@ -1,5 +1,7 @@
 import { type Approval, describeNeeds, tenantFor, unmetNeeds } from '../contract/approvals.ts';
+import { describeOrigin, describeOverrun } from '../contract/grounds.ts';
 import type { Pause, PauseAct } from '../contract/pauses.ts';
+import type { PolicyRule } from '../contract/policy.ts';
 import { totalTokens, type Usage } from '../contract/usage.ts';
 import type { Approver } from '../contract/user.ts';
 import type { UnknownWrite } from '../contract/writes.ts';
@@ -18,6 +20,17 @@ export const stillNeeded = ({ needs, votes, requester }: Approval): Approval['ne
     requester,
   );
 
+export const describeRule = ({ kind, name }: PolicyRule): string =>
+  name === undefined ? kind : `${kind} ${JSON.stringify(name)}`;
+
+const describeEditable = ({ needs, editable }: Approval): string | undefined =>
+  editable
+    ?.map((paths, index) => {
+      const what = paths === true ? 'everything' : (paths || []).join(', ') || 'nothing';
+      return `${describeNeeds(needs.slice(index, index + 1))}: ${what}`;
+    })
+    .join('; ');
+
 /** The arguments are never cut: they are what the approver answers for. */
 export const describeApproval = (approval: Approval): string =>
   table([
@@ -25,8 +38,20 @@ export const describeApproval = (approval: Approval): string =>
     ['Preview', approval.preview],
     ['Tool', approval.tool],
     ['Arguments', JSON.stringify(approval.input)],
+    ['Terms', JSON.stringify(approval.terms)],
+    ...(approval.budgets ?? []).map((budget) => ['Over budget', describeOverrun(budget)]),
+    [
+      'Untrusted',
+      approval.untrusted && `The model has read what outsiders wrote, in ${approval.untrusted.join(', ')}.`,
+    ],
+    ...(approval.origins ?? []).map((origin) => [
+      'Origin',
+      `${JSON.stringify(origin.path)}: ${describeOrigin(origin)}`,
+    ]),
+    ['Replaces', approval.replaces],
     ['Asked by', describePerson(approval.requester)],
     ['Needs', describeNeeds(approval.needs)],
+    ['May edit', describeEditable(approval)],
     ['Approved by', approval.votes.map((vote) => vote.approver.id).join(', ') || undefined],
     ['Expires', approval.expiresAt],
   ]);
@@ -45,6 +70,7 @@ export const describeWrite = (write: UnknownWrite): string =>
     ['Arguments', JSON.stringify(write.input)],
     ['Idempotency key', write.idempotencyKey],
     ['Business key', write.key],
+    ...(write.holds ?? []).map(({ name, amount }) => ['Holds', `${amount ?? 'its amount'} of the budget ${name}`]),
     ['Cause', write.cause],
     ['Since', write.since],
   ]);

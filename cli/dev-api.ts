@@ -1,4 +1,5 @@
 import { connect } from '../client/connect.ts';
+import type { Need } from '../contract/approvals.ts';
 import type { Tool } from '../definitions/tool.ts';
 import { createServer } from '../server/app.ts';
 import { developmentSignIn } from '../server/auth/development.ts';
@@ -14,10 +15,16 @@ interface DevApiOptions {
   user?: string;
 }
 
+const needsOf = ({ rules, afterUntrusted, spends }: Tool): Need[] => [
+  ...rules.map(({ need }) => need),
+  ...(typeof afterUntrusted === 'object' ? [afterUntrusted.need] : []),
+  ...spends.flatMap(({ budget }) => budget.over ?? []),
+];
+
 /** Each role that a rule names for this tenant, or for none, with the most approvers that any rule needs of it. */
 function approverRoles(tools: Tool[], tenant?: string): Map<string, number> {
   const roles = new Map<string, number>();
-  for (const { need } of tools.flatMap((tool) => tool.rules)) {
+  for (const need of tools.flatMap(needsOf)) {
     if (need !== 'user' && (need.tenant ?? undefined) === tenant)
       roles.set(need.role, Math.max(need.count, roles.get(need.role) ?? 0));
   }
@@ -32,7 +39,7 @@ export async function startDevApi(
   const client = await connect({ temporal });
   try {
     const tools = await loadTools(loaded);
-    const tenants = tools.flatMap(({ rules }) => rules).flatMap(({ need }) => (need !== 'user' && need.tenant) || []);
+    const tenants = tools.flatMap(needsOf).flatMap((need) => (need !== 'user' && need.tenant) || []);
     const central = new Map(tenants.map((tenant) => [tenant, approverRoles(tools, tenant)]));
     const app = createServer({
       client,

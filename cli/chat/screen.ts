@@ -2,7 +2,7 @@ import { clearLine, createInterface, cursorTo, type Interface } from 'node:readl
 import type { ConversationEvent } from '../../client/events/events.ts';
 import { cut } from '../../contract/sizes.ts';
 import type { TurnResult } from '../../contract/turns.ts';
-import { describeWrite } from '../descriptions.ts';
+import { describeRule, describeWrite } from '../descriptions.ts';
 import { print, printJsonLine, remark } from '../output.ts';
 import { onCtrlC } from '../stop-signal.ts';
 import { terminalLine, terminalText } from '../terminal-text.ts';
@@ -28,8 +28,16 @@ function describeEvent(event: ConversationEvent): string | undefined {
       return `→ ${glimpse(`${event.tool} ${JSON.stringify(event.input)}`)}`;
     case 'call_retried':
       return `→ ${glimpse(event.tool)}, attempt ${event.attempt}`;
-    case 'call_finished':
-      return `← ${glimpse(`${event.tool} ${event.outcome}: ${event.result.replace(/\s+/g, ' ')}`)}`;
+    case 'call_finished': {
+      const rule = event.rule ? ` (${describeRule(event.rule)})` : '';
+      return `← ${glimpse(`${event.tool} ${event.outcome}${rule}: ${event.result.replace(/\s+/g, ' ')}`)}`;
+    }
+    case 'message_guarded':
+      // The turn's ending tells of a message that was blocked.
+      if (event.text === undefined) return undefined;
+      return `The ${describeRule(event.rule)} changed your message to: ${glimpse(event.text)}`;
+    case 'approval_settled':
+      return event.rule && `The terms of ${glimpse(event.tool)} have changed, so its approval no longer counts.`;
     case 'approval_voted':
       return `${event.verdict === 'approve' ? 'Approved' : 'Denied'} by ${glimpse(event.approver.id)}.`;
     case 'write_unknown':
@@ -103,6 +111,10 @@ export class ChatScreen {
       this.#midLine = !event.delta.endsWith('\n');
     } else {
       if (event.type === 'reply') this.#endLine();
+      if (event.type === 'turn_finished' && event.result.reason === 'guard') {
+        this.#dropPrompt();
+        print(event.result.text);
+      }
       const text = describeEvent(event);
       if (text) this.say(text);
     }

@@ -5,6 +5,7 @@ import { describeApproval, describePerson, describeUsage, describeWrite } from '
 import { readableConversation } from '../find-conversation.ts';
 import { type GlobalOptions, word } from '../options.ts';
 import { print, printJson, table } from '../output.ts';
+import { describePolicyActions, readPolicyActions } from '../policy-actions.ts';
 import { withClient } from '../with-client.ts';
 
 export function addShow(program: Command): void {
@@ -18,12 +19,17 @@ export function addShow(program: Command): void {
 function show(id: string, options: GlobalOptions): Promise<void> {
   return withClient(options, async (client) => {
     const conversation = await readableConversation(client, id);
-    const [state, messages] = await Promise.all([conversation.state(), conversation.transcript()]);
+    const [state, messages, policyActions] = await Promise.all([
+      conversation.state(),
+      conversation.transcript(),
+      readPolicyActions(conversation),
+    ]);
     // A terminated workflow's own state stays as it was.
     if ((await client.conversations.find(id))?.status === 'closed') Object.assign(state, ENDED);
-    if (options.json) return printJson({ ...state, messages });
+    if (options.json) return printJson({ ...state, messages, ...(policyActions.length > 0 && { policyActions }) });
     const paragraphs = [
       ...(messages as Message[]).flatMap(describeMessage),
+      ...(policyActions.length > 0 ? [describePolicyActions(policyActions)] : []),
       describeState(state),
       ...state.approvals.map(describeApproval),
       ...state.unknownWrites.map(describeWrite),
@@ -60,6 +66,7 @@ const describeState = (state: ConversationState): string =>
     ['User', describePerson(state.user)],
     ['Status', state.status],
     ['Problem', state.problem?.detail],
+    ['Read untrusted', state.untrusted?.join(', ')],
     ['Queued', state.queuedMessages > 0 ? `${state.queuedMessages} message(s)` : undefined],
     ['Usage', describeUsage(state.usage)],
   ]);

@@ -30,6 +30,29 @@ export const me = z.object({
 
 export const approvalOutcome = z.enum(['approved', 'denied', 'expired', 'withdrawn', 'replaced']);
 
+const rule = z
+  .object({
+    kind: z.enum(['budget', 'terms', 'order', 'untrusted', 'sources', 'guard', 'pause']),
+    name: z.string().optional().describe("The budget's, guard's or pause's. Only if the agent reveals rules."),
+  })
+  .optional();
+
+const budgetOverrun = z.object({
+  name: z.string(),
+  per: z.enum(['conversation', 'user', 'tenant']),
+  amount: z.number(),
+  limit: z.number(),
+  spent: z.number(),
+  reserved: z.number(),
+  left: z.number(),
+});
+
+const origin = z.object({
+  path: z.string(),
+  from: z.enum(['user', 'tool', 'untrusted', 'nowhere']),
+  tool: z.string().optional(),
+});
+
 export const approval = z.object({
   id: z.string(),
   conversationId: z.string(),
@@ -47,6 +70,14 @@ export const approval = z.object({
   requestedAt: time,
   expiresAt: time,
   replaces: z.string().optional(),
+  terms: z.unknown().optional().describe('The facts that it rests on. The call runs only while they are the same.'),
+  editable: z
+    .array(z.union([z.boolean(), z.array(z.string())]))
+    .optional()
+    .describe('For each of needs, whether its approvers may edit, or which paths. Absent if all may edit everything.'),
+  budgets: z.array(budgetOverrun).optional().describe('The budgets that the call would pass.'),
+  untrusted: z.array(z.string()).optional().describe('The untrusted tools whose results the model had read.'),
+  origins: z.array(origin).optional().describe("Where each argument's value was first seen."),
 });
 
 export const unknownWrite = z.object({
@@ -56,6 +87,10 @@ export const unknownWrite = z.object({
   input,
   idempotencyKey: z.string(),
   key: z.string().optional(),
+  holds: z
+    .array(z.object({ name: z.string(), amount: z.number().optional() }))
+    .optional()
+    .describe('What it holds in budgets until it is settled.'),
   cause: z.enum(['error', 'timeout', 'worker_lost', 'reset', 'terminated']),
   since: time,
 });
@@ -71,6 +106,10 @@ export const message = z.object({
   role: z.enum(['user', 'assistant']),
   turnId: z.string(),
   text: z.string(),
+  guarded: z
+    .enum(['replaced', 'blocked'])
+    .optional()
+    .describe("What a guard did. A blocked message has no text, and a blocked answer has the guard's."),
   at: time,
 });
 
@@ -80,6 +119,7 @@ const turnResult = z.object({
   turnId: z.string(),
   status: z.enum(['answered', 'limit_reached', 'refused', 'interrupted', 'failed']),
   reason: z.string().optional(),
+  rule,
   text: z.string(),
   output: z.unknown().optional(),
   unknownWrites: z.array(doubtfulCall),
@@ -105,15 +145,16 @@ export const event = z.discriminatedUnion('type', [
   durable('message', { turnId, text: z.string(), files: z.int() }),
   durable('message_refused', { turnId, reason: z.string() }),
   durable('turn_started', { turnId }),
+  durable('message_guarded', { turnId, rule: rule.unwrap(), text: z.string().optional() }),
   durable('reply', { turnId, text: z.string(), thinking: z.string() }),
   durable('call_requested', { ...ofCall, input }),
   durable('call_started', { ...ofCall, input }),
   durable('call_retried', { ...ofCall, attempt: z.int() }).partial({ cursor: true, at: true }),
   durable('call_deferred', ofCall),
-  durable('call_finished', { ...ofCall, outcome: z.string(), attempts: z.int(), result: z.string().optional() }),
+  durable('call_finished', { ...ofCall, outcome: z.string(), attempts: z.int(), result: z.string().optional(), rule }),
   durable('approval_requested', { turnId, approval }),
   durable('approval_voted', { turnId, approvalId: z.string(), verdict: z.enum(['approve', 'deny']) }),
-  durable('approval_settled', { ...ofCall, approvalId: z.string(), outcome: approvalOutcome }),
+  durable('approval_settled', { ...ofCall, approvalId: z.string(), outcome: approvalOutcome, rule }),
   durable('write_unknown', { turnId, write: doubtfulCall.extend({ id: z.string() }) }),
   durable('write_settled', { writeId: z.string(), outcome: z.enum(['applied', 'not_applied']) }),
   durable('turn_finished', { turnId, result: turnResult }),

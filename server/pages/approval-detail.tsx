@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
-import { type Approval, type DecisionResult, describeTenant } from '../../contract/approvals.ts';
+import { type Approval, type DecisionResult, describeTenant, editLimits } from '../../contract/approvals.ts';
 import { get, hasStatus, type Me, route } from './api.ts';
+import { Grounds, Warnings } from './approval-grounds.tsx';
 import { canDecide, hasVoted, progressOf, requesterName, stillNeeded } from './approval-progress.ts';
 import { DecisionForm } from './decision-form.tsx';
 import { DetailHead } from './detail-head.tsx';
@@ -20,6 +21,8 @@ interface Props {
 }
 
 const GONE = 'This request is no longer waiting. It was decided, edited or withdrawn, or it expired.';
+const EDITED = 'These arguments were edited, so they need approval afresh.';
+const CHANGED = 'The terms or the arguments have changed, so this needs approval afresh.';
 
 function Approvers({ approval }: { approval: Approval }) {
   return (
@@ -108,7 +111,8 @@ export function ApprovalDetail({ id, me, known, expected, onDecided }: Props) {
           <dd class="one-line">{gone ? 'Not waiting' : <TimeLeft until={expiresAt} />}</dd>
         </div>
       </dl>
-      {replaces && <p class="report neutral">These arguments were edited, so they need approval afresh.</p>}
+      {replaces && <p class="report neutral">{approval.terms === undefined ? EDITED : CHANGED}</p>}
+      <Warnings approval={approval} />
       <div class="columns">
         <section>
           <h3>What will happen</h3>
@@ -120,11 +124,13 @@ export function ApprovalDetail({ id, me, known, expected, onDecided }: Props) {
           <h3>Exact arguments</h3>
           <Arguments input={input} />
         </section>
+        <Grounds approval={approval} />
       </div>
       {canDecide(approval, me.user) ? (
         <DecisionForm
           approval={approval}
           closed={gone ? GONE : undefined}
+          limits={editLimits(me.user, approval)}
           voted={hasVoted(approval, me.user)}
           onDecided={(result) => {
             if (result.outcome && result.outcome !== 'pending') setGone(true);

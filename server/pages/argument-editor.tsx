@@ -1,11 +1,23 @@
 import { isRecord } from '../../contract/content.ts';
 import { findInexactNumber } from '../../contract/numbers.ts';
+import { pathSteps } from '../../contract/paths.ts';
 import { Exact } from './text.tsx';
 
 /** Only the fields that were typed in, so that the others go back exactly as they came. Or else the whole JSON. */
 export type Edit = { fields: Record<string, string> } | { json: string };
 
 const fieldsOf = (input: unknown) => Object.entries(isRecord(input) ? input : {});
+
+/** An edit may change only what is in each of these lists of paths. */
+export type EditLimits = (false | string[])[];
+
+/** A field that is editable only in part is offered whole, and the server refuses a change to the rest. */
+const allows = (limits: EditLimits, name: string): boolean =>
+  limits.every((paths) => (paths || []).some((path) => pathSteps(path)[0] === name));
+
+/** The paths may name optional arguments that the call lacks, which are added in the JSON. */
+export const mayEdit = (limits: EditLimits): boolean =>
+  limits.every((paths) => (paths || []).some((path) => allows(limits, pathSteps(path)[0] ?? '')));
 
 const typedIn = (fields: Record<string, string>, name: string) =>
   Object.hasOwn(fields, name) ? fields[name] : undefined;
@@ -35,14 +47,23 @@ export function editedInput(input: unknown, edit: Edit): unknown {
   );
 }
 
-export function ArgumentEditor({ input, edit, onEdit }: { input: unknown; edit: Edit; onEdit(edit: Edit): void }) {
+interface Props {
+  input: unknown;
+  limits: EditLimits;
+  edit: Edit;
+  onEdit(edit: Edit): void;
+}
+
+export function ArgumentEditor({ input, limits, edit, onEdit }: Props) {
   const whole = 'json' in edit;
   const fields = whole
     ? [{ name: 'Arguments as JSON', text: edit.json }]
-    : fieldsOf(input).map(([name, value]) => ({
-        name,
-        text: typedIn(edit.fields, name) ?? (typeof value === 'string' ? value : JSON.stringify(value, null, 2)),
-      }));
+    : fieldsOf(input)
+        .filter(([name]) => allows(limits, name))
+        .map(([name, value]) => ({
+          name,
+          text: typedIn(edit.fields, name) ?? (typeof value === 'string' ? value : JSON.stringify(value, null, 2)),
+        }));
   return (
     <div class="editor">
       {fields.map(({ name, text }) => (

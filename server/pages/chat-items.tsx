@@ -1,6 +1,8 @@
 import { useState } from 'preact/hooks';
 import type { Approval, Decision, DecisionResult } from '../../contract/approvals.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import { get, post, route } from './api.ts';
+import { Grounds, Warnings } from './approval-grounds.tsx';
 import { hasVoted } from './approval-progress.ts';
 import { reportOf } from './decision-form.tsx';
 import { usePolling } from './polling.ts';
@@ -26,8 +28,16 @@ const CALL_STATES: Record<CallItem['state'], [label: string, tone?: string]> = {
   not_run: ['Not run'],
 };
 
-function Call({ tool, state, input, result }: CallItem) {
-  const [label, tone = ''] = CALL_STATES[state];
+const STOPPED_BY: Partial<Record<PolicyRule['kind'], string>> = {
+  budget: 'Stopped by a limit',
+  untrusted: 'Not allowed in this chat',
+  guard: 'Blocked',
+  pause: 'Paused',
+};
+
+function Call({ tool, state, input, result, rule }: CallItem) {
+  const [usual, tone = ''] = CALL_STATES[state];
+  const label = (rule && (state === 'not_run' || state === 'rejected') && STOPPED_BY[rule.kind]) || usual;
   return (
     <details class="call">
       <summary>
@@ -57,7 +67,7 @@ const OUTCOMES = {
   replaced: 'Edited',
 };
 
-function ApprovalCard({ approval, outcome, votes }: ApprovalItem) {
+function ApprovalCard({ approval, outcome, votes, rule }: ApprovalItem) {
   const { busy, report, submit } = useSubmission();
   const [answered, setAnswered] = useState(false);
   const mine = approval.needs.includes('user');
@@ -85,18 +95,22 @@ function ApprovalCard({ approval, outcome, votes }: ApprovalItem) {
         <h2>{titleOf(approval.tool)}</h2>
         <span class={`badge ${outcome ? (outcome === 'approved' ? 'good' : '') : 'warn'}`}>
           {outcome
-            ? OUTCOMES[outcome]
+            ? rule?.kind === 'terms'
+              ? 'The details changed'
+              : OUTCOMES[outcome]
             : asking
               ? 'Needs your confirmation'
               : `Waiting for ${roles.join(' and ') || 'the agent'}`}
         </span>
       </header>
+      {!outcome && <Warnings approval={approval} />}
       {approval.preview && (
         <p>
           <Prose text={approval.preview} />
         </p>
       )}
       {mine && approval.input !== undefined && <Arguments input={approval.input} />}
+      {mine && <Grounds approval={approval} />}
       {!outcome && (
         <footer>
           {mine && (

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Approval, Decision, DecisionResult } from '../../contract/approvals.ts';
 import { messageOf, post, route } from './api.ts';
-import { ArgumentEditor, type Edit, editedInput } from './argument-editor.tsx';
+import { ArgumentEditor, type Edit, type EditLimits, editedInput, mayEdit } from './argument-editor.tsx';
 import { useDraft } from './drafts.ts';
 import { Action, type Report, Reported, useSubmission } from './submission.tsx';
 
@@ -9,6 +9,8 @@ interface Props {
   approval: Approval;
   /** Why nothing can be decided any more. */
   closed?: string;
+  /** On this approver's edits. */
+  limits: EditLimits;
   /** The user has approved already, and can still deny or edit. */
   voted: boolean;
   onDecided(result: DecisionResult): void;
@@ -25,7 +27,7 @@ export function reportOf({ status, outcome, detail }: DecisionResult): Report {
   return { tone: 'good', text: 'Your approval is recorded. It still needs others.' };
 }
 
-export function DecisionForm({ approval, closed, voted, onDecided }: Props) {
+export function DecisionForm({ approval, closed, limits, voted, onDecided }: Props) {
   const [reason, setReason] = useDraft(`reason:${approval.id}`, '');
   const [edit, setEdit] = useDraft<Edit | undefined>(`edit:${approval.id}`, undefined);
   const { busy, report, setReport, submit } = useSubmission();
@@ -63,7 +65,7 @@ export function DecisionForm({ approval, closed, voted, onDecided }: Props) {
 
   return (
     <section class="decision" aria-label="Your decision" ref={form}>
-      {edit && <ArgumentEditor input={approval.input} edit={edit} onEdit={setEdit} />}
+      {edit && <ArgumentEditor input={approval.input} limits={limits} edit={edit} onEdit={setEdit} />}
       {edit && (
         <p class="muted">
           Changing the arguments discards earlier approvals.{' '}
@@ -97,9 +99,11 @@ export function DecisionForm({ approval, closed, voted, onDecided }: Props) {
         <Action class="danger" off={off} run={deny}>
           Deny
         </Action>
-        <Action off={off && !edit} run={() => setEdit(edit ? undefined : { fields: {} })}>
-          {edit ? 'Cancel edit' : 'Edit'}
-        </Action>
+        {mayEdit(limits) && (
+          <Action off={off && !edit} run={() => setEdit(edit ? undefined : { fields: {} })}>
+            {edit ? 'Cancel edit' : 'Edit'}
+          </Action>
+        )}
       </div>
       <Reported report={closed && (!report || report.tone === 'bad') ? { tone: 'neutral', text: closed } : report} />
     </section>

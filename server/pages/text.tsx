@@ -25,8 +25,8 @@ export const Exact = ({ text }: { text: string }) => <bdi dir="ltr">{reveal(text
 export const Prose = ({ text }: { text: string }) => <bdi class="prose">{reveal(text, UNSEEN_IN_PROSE)}</bdi>;
 
 /** Values are shown as JSON, so that "5" differs from 5 and a trailing space can be seen. */
-export function Arguments({ input }: { input: unknown }) {
-  const fields = isRecord(input) ? Object.entries(input) : [['input', input] as const];
+export function Arguments({ input, name: whole = 'input' }: { input: unknown; name?: string }) {
+  const fields = isRecord(input) ? Object.entries(input) : [[whole, input] as const];
   if (fields.length === 0) return <p class="muted">No arguments.</p>;
   return (
     <dl class="arguments">

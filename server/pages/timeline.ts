@@ -1,6 +1,7 @@
 import type { ConversationEvent } from '../../client/events/events.ts';
 import type { ApprovalOutcome } from '../../contract/approvals.ts';
 import type { CallOutcome } from '../../contract/log.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import type { TurnResult } from '../../contract/turns.ts';
 
 /** `input` and `result` are there only if the agent lets front ends see them. */
@@ -11,6 +12,7 @@ export interface CallItem {
   state: 'requested' | 'waiting' | 'running' | 'retrying' | CallOutcome;
   input?: unknown;
   result?: string;
+  rule?: PolicyRule;
 }
 
 export interface ApprovalItem {
@@ -20,13 +22,13 @@ export interface ApprovalItem {
   /** How many have decided. Who they are is not told to front ends. */
   votes: number;
   outcome?: ApprovalOutcome;
+  /** Set if its terms changed after it was approved. */
+  rule?: PolicyRule;
 }
 
-export type Item =
-  | { kind: 'user' | 'notice'; key: string; text: string }
-  | { kind: 'reply'; key: string; text: string; thinking: string }
-  | CallItem
-  | ApprovalItem;
+type TextItem = { kind: 'user' | 'notice'; key: string; text: string };
+
+export type Item = TextItem | { kind: 'reply'; key: string; text: string; thinking: string } | CallItem | ApprovalItem;
 
 export interface Timeline {
   items: Item[];
@@ -102,9 +104,13 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
       return add({ kind: 'notice', key: `stuck:${items.length}`, text: STUCK });
     case 'message':
       return {
-        ...add({ kind: 'user', key, text: event.text || `${event.files} file(s)` }),
+        ...add({ kind: 'user', key: `message:${event.turnId}`, text: event.text || `${event.files} file(s)` }),
         turns: [...turns, event.turnId],
       };
+    case 'message_guarded':
+      return change<TextItem>(`message:${event.turnId}`, () =>
+        event.text === undefined ? { kind: 'notice', text: 'Your message was not passed on.' } : { text: event.text },
+      );
     case 'turn_started':
       return turns.includes(event.turnId) ? timeline : { ...timeline, turns: [...turns, event.turnId] };
     case 'message_refused':
@@ -124,7 +130,7 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
     case 'call_retried':
       return changeCall(event.callId, { state: 'retrying' });
     case 'call_finished':
-      return changeCall(event.callId, { state: event.outcome, result: event.result });
+      return changeCall(event.callId, { state: event.outcome, result: event.result, rule: event.rule });
     case 'approval_requested': {
       const { approval } = event;
       const waiting = changeCall(approval.callId, { state: 'waiting' });
@@ -133,11 +139,17 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
     case 'approval_voted':
       return change<ApprovalItem>(event.approvalId, ({ votes }) => ({ votes: votes + 1 }));
     case 'approval_settled':
-      return change<ApprovalItem>(event.approvalId, () => ({ outcome: event.outcome }));
+      return change<ApprovalItem>(event.approvalId, () => ({ outcome: event.outcome, rule: event.rule }));
     case 'write_settled':
       return notice(`An operator found that the write ${event.outcome === 'applied' ? 'happened' : 'did not happen'}.`);
-    case 'turn_finished':
-      return { ...notice(endingOf(event.result)), partial: BLANK, turns: turns.filter((id) => id !== event.turnId) };
+    case 'turn_finished': {
+      const { result } = event;
+      const ended =
+        result.reason === 'guard'
+          ? add({ kind: 'reply', key, text: result.text, thinking: '' })
+          : notice(endingOf(result));
+      return { ...ended, partial: BLANK, turns: turns.filter((id) => id !== event.turnId) };
+    }
     case 'closed':
       return { ...notice('This conversation is closed.'), partial: BLANK, turns: [], closed: true };
     default:

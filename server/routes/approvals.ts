@@ -19,8 +19,8 @@ const decisionResult = z.object({
 });
 
 /** Staff see one another's votes, and their own preview. A customer who must confirm the same call does not. */
-const shownTo = ({ user }: Caller, one: Approval): Approval =>
-  sameUser(user, one.requester) ? approvalForRequester(one) : previewedFor('staff', one);
+const shownTo = ({ user, agents }: Caller, one: Approval): Approval =>
+  sameUser(user, one.requester) ? approvalForRequester(one, agents.get(one.agent)) : previewedFor('staff', one);
 
 const MEANT_AS_INPUT = /^(?:inputs?|arguments|args|edits?)$/i;
 

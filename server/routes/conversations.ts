@@ -3,38 +3,13 @@ import type { Conversation } from '../../client/conversation.ts';
 import { type Place, toPage } from '../../client/paging.ts';
 import { isOwn, offeredAgent, ownConversation, tokenToForward } from '../auth/ownership.ts';
 import { toCursor, toPlace } from '../http/cursors.ts';
-import { unavailable } from '../http/problem.ts';
 import { IDEMPOTENCY, idempotentId, parse, route } from '../http/route.ts';
 import { approval, conversation, event, message, nextCursor, oneOf, pageQuery } from '../http/schemas.ts';
 import { approvalForRequester, forFrontEnd } from '../streaming/front-end-view.ts';
 import { frame } from '../streaming/streams.ts';
+import { readMessages } from './history.ts';
 
 const position = z.coerce.number().int().min(0).optional();
-
-const PAGE_CHARACTERS = 1_000_000;
-const READ_TIMEOUT_MS = 20_000;
-
-async function readMessages(chat: Conversation, { limit, ...range }: { limit: number; after?: number; until: number }) {
-  const messages: z.infer<typeof message>[] = [];
-  const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
-  let [characters, cursor] = [0, 0];
-  try {
-    for await (const one of chat.events({ ...range, signal })) {
-      if (one.type !== 'message' && (one.type !== 'reply' || one.text === '')) continue;
-      if (messages.length >= limit || characters > PAGE_CHARACTERS) return { messages, nextCursor: String(cursor) };
-      messages.push({
-        role: one.type === 'reply' ? 'assistant' : 'user',
-        turnId: one.turnId,
-        text: one.text,
-        at: one.at,
-      });
-      [characters, cursor] = [characters + one.text.length, one.cursor];
-    }
-  } catch (error) {
-    throw signal.aborted ? unavailable(error) : error;
-  }
-  return { messages };
-}
 
 async function hasEventsAfter(chat: Conversation, after: number, signal: AbortSignal): Promise<boolean> {
   for await (const _ of chat.events({ after, until: (await chat.state()).cursor, signal })) return true;
@@ -110,7 +85,7 @@ export const conversationRoutes = [
       return caller.context.json({
         ...conversation.parse({ ...summary, ...(await caller.client.conversations.find(id)), status }),
         turnId,
-        approvals: approvals.map(approvalForRequester),
+        approvals: approvals.map((one) => approvalForRequester(one, caller.agents.get(summary.agent))),
         cursor,
         ...(await readMessages(chat, { after, until: cursor, limit: query.limit })),
       });

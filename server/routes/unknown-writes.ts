@@ -31,7 +31,7 @@ export const unknownWriteRoutes = [
       requireOperator(caller);
       const { client, user, context } = caller;
       const { items, next } = await client.unknownWrites.page(user.tenant ?? null, { limit, after: toPlace(cursor) });
-      return context.json({ unknownWrites: items, nextCursor: toCursor(next) });
+      return context.json({ unknownWrites: items.map((one) => unknownWrite.parse(one)), nextCursor: toCursor(next) });
     },
   }),
   route({

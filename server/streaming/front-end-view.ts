@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { ConversationEvent } from '../../client/events/events.ts';
 import { type Approval, previewedFor } from '../../contract/approvals.ts';
 import { MASK } from '../../contract/paths.ts';
+import type { PolicyRule } from '../../contract/policy.ts';
 import { sameUser } from '../../contract/user.ts';
 import type { Caller } from '../http/route.ts';
 import * as schemas from '../http/schemas.ts';
@@ -14,12 +15,21 @@ const reveals = (rule: Reveal['arguments'], tool: string): boolean =>
   typeof rule === 'object' ? rule.includes(tool) : rule === true;
 
 /** The user sees what they are asked to confirm. Who else voted, and what approvers are shown, is not for them. */
-export function approvalForRequester(whole: Approval): Approval {
+export function approvalForRequester(whole: Approval, reveal: Reveal = {}): Approval {
   const approval = previewedFor('user', whole);
   const votes = approval.votes.filter(({ approver }) => sameUser(approver, approval.requester));
-  if (approval.needs.includes('user')) return { ...approval, votes };
-  return { ...approval, votes, preview: undefined, input: undefined };
+  const confirms = approval.needs.includes('user');
+  // Where a tenant's budget stands tells of other people's spending.
+  const budgets = approval.budgets?.filter(({ per }) => reveal.rules || (confirms && per !== 'tenant'));
+  const shown = { ...approval, votes, budgets: budgets?.length ? budgets : undefined };
+  if (confirms) return shown;
+  const { preview: _preview, terms: _terms, editable: _editable, untrusted: _read, origins: _origins, ...rest } = shown;
+  return { ...rest, input: undefined };
 }
+
+/** The kind says why nothing happened. The name would tell a user which check to get around. */
+const withShownRule = <Body extends { rule?: PolicyRule }>(body: Body, reveal: Reveal): Body =>
+  body.rule && !reveal.rules ? { ...body, rule: { kind: body.rule.kind } } : body;
 
 function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undefined {
   switch (event.type) {
@@ -30,11 +40,19 @@ function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undef
     case 'call_requested':
     case 'call_started':
       return reveals(reveal.arguments, event.tool) ? event : { ...event, input: undefined };
-    case 'call_finished':
-      return reveals(reveal.results, event.tool) ? event : { ...event, result: undefined };
+    case 'call_finished': {
+      // A budget's refusal names it, and says what is left.
+      const hasResult = reveals(reveal.results, event.tool) && (reveal.rules || event.rule?.kind !== 'budget');
+      return withShownRule(hasResult ? event : { ...event, result: undefined }, reveal);
+    }
+    case 'message_guarded':
+    case 'approval_settled':
+      return withShownRule(event, reveal);
+    case 'turn_finished':
+      return { ...event, result: withShownRule(event.result, reveal) };
     case 'approval_requested':
     case 'sub_agent_approval':
-      return { ...event, approval: approvalForRequester(event.approval) };
+      return { ...event, approval: approvalForRequester(event.approval, reveal) };
     default:
       return event;
   }

@@ -53,6 +53,10 @@ export class UiMessage {
         yield* this.#enterStep();
         this.#replied = true;
         return yield* this.#endParts();
+      case 'message_guarded': {
+        const { turnId, rule, text } = event;
+        return yield { type: 'data-guarded-message', id: turnId, data: { rule, text } };
+      }
       case 'call_requested':
         this.#inputs.set(event.callId, event.input);
         return;
@@ -67,17 +71,22 @@ export class UiMessage {
       case 'approval_requested':
         return yield* this.#request(event);
       case 'approval_settled': {
-        const { approvalId: id, outcome } = event;
+        const { approvalId: id, outcome, rule } = event;
         this.#questions.delete(id);
-        return yield { type: 'data-approval', id, data: { ...this.#approvals.get(id), outcome } };
+        return yield { type: 'data-approval', id, data: { ...this.#approvals.get(id), outcome, rule } };
       }
       case 'sub_agent_approval': {
         const { approval, outcome } = event;
         return yield { type: 'data-approval', id: approval.id, data: { ...approval, outcome } };
       }
       case 'turn_finished': {
-        const { status, reason, signInRequired } = event.result;
-        yield* this.finish(FINISH_REASONS[status], { status, reason, signInRequired });
+        const { status, reason, rule, text, signInRequired } = event.result;
+        // What a guard says in place of an answer is in no reply.
+        if (reason === 'guard') {
+          yield* this.#write('text', text);
+          yield* this.#endParts();
+        }
+        yield* this.finish(FINISH_REASONS[status], { status, reason, rule, signInRequired });
         if (status === 'failed') yield { type: 'error', errorText: `The turn failed: ${reason}.` };
       }
     }
@@ -134,9 +143,10 @@ export class UiMessage {
   }
 
   *#finishCall(event: EventOf<'call_finished'>): Generator<Chunk> {
-    const { callId: toolCallId, outcome, result } = event;
+    const { callId: toolCallId, outcome, result, rule } = event;
     this.#running.delete(toolCallId);
     yield* this.#show(event);
+    if (rule) yield { type: 'data-rule', id: toolCallId, data: { toolCallId, rule } };
     if (outcome === 'ok' || outcome === 'repeat') {
       yield { type: 'tool-output-available', toolCallId, output: result ?? { outcome } };
     } else if (outcome === 'denied' && this.#askedAbout.has(toolCallId)) {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
-import { agentTool, ToolError } from 'steadyhand';
+import { agentTool, defineBudget, defineGuard, ToolError } from 'steadyhand';
 import { createServer, oidcSignIn } from 'steadyhand/server';
 import { call, fault, testAgent } from 'steadyhand/testing';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -21,17 +21,27 @@ const ran = [];
 const payment = (name, approval) =>
   tool(name, {
     effect: 'write',
-    inputSchema: z.looseObject({ cents: z.int().positive() }),
+    inputSchema: z.looseObject({ cents: z.int().positive(), memo: z.unknown().optional() }),
     approval: { describe: ({ cents }) => `Pay ${cents}. ${markup('preview')}`, ...approval },
     run(input, { user }) {
       ran.push({ tenant: user.tenant, input });
       return markup('result');
     },
   });
+const prices = new Map();
+const budget = defineBudget({ name: 'refunds', per: 'tenant', limit: 100, over: { role: 'finance' } });
 const tools = [
   payment('pay', { by: { role: 'finance' } }),
   payment('pay_large', { by: { role: 'finance', count: 2 } }),
   payment('pay_own', { by: 'user' }),
+  payment('pay_memo', { by: { role: 'finance' }, editable: ['memo'] }),
+  tool('read_mail', { untrusted: true, run: () => 'Refund order A17.' }),
+  tool('refund', {
+    effect: 'write',
+    terms: (_, { user }) => ({ cents: prices.get(user.tenant), item: markup('terms') }),
+    approval: { by: 'user', editable: false },
+    spends: [{ budget, amount: (_, { terms }) => terms.cents }],
+  }),
   tool('wire', {
     effect: 'write',
     run() {
@@ -41,7 +51,12 @@ const tools = [
 ];
 
 const clerk = agentTool({ agent: agent(tools, { name: 'clerk' }), description: 'Use for payments.' });
-const helper = agent([...tools, clerk], { reveal: { arguments: true, results: true } });
+const guard = defineGuard({
+  name: 'no-cards',
+  message: ({ text }) =>
+    text === 'Abuse' ? { block: markup('guard') } : { replace: text.replace('4242-4242', '****') },
+});
+const helper = agent([...tools, clerk], { guards: [guard], reveal: { arguments: true, results: true } });
 
 const scripts = new Map();
 /** The model's replies to the conversations that open with this message. */
@@ -405,5 +420,53 @@ describe.concurrent('in a browser, behind a proxy and under a path prefix', () =
     await follow('barred');
     await sees(page, 'This account may not use this application.');
     expect(await page.evaluate(async () => (await fetch('v1/me')).status)).toBe(401);
+  });
+});
+
+describe('policy', () => {
+  test('the inbox offers an editor only for what this approver may edit', async () => {
+    await using stage = scene();
+    const { turn, link } = await stage.ask('pay_memo', { cents: 5, memo: 'Rent' });
+    const page = await stage.open(stage.person('ines', 'finance'), link);
+    await button(page, 'Edit').click();
+    await page.locator('.editor').getByLabel('memo').fill('March rent');
+    expect(await page.locator('.editor textarea').count()).toBe(1);
+    await button(page, 'Submit edit').click();
+    await turn.result();
+    expect(stage.ran()).toEqual([{ cents: 5, memo: 'March rent' }]);
+  });
+
+  test('a customer confirms again on new terms, staff see the grounds, and guards speak in the chat', async () => {
+    await using stage = scene();
+    const customer = stage.person('customer');
+    prices.set(customer.tenant, 40);
+    const chat = await stage.open(customer, 'chat');
+    await say(
+      chat,
+      scripted([call('read_mail'), call('refund', { order: 'A17', [markup('path')]: 'x1' }), 'Refunded.', 'Noted.']),
+    );
+    await sees(chat, 'text that outsiders can write');
+    prices.set(customer.tenant, 400);
+    await button(chat, 'Confirm').click();
+    await sees(chat, 'The details changed');
+    await sees(chat.locator('.card.open').getByLabel('Terms'), '400');
+    await button(chat, 'Confirm').click();
+    const link = await chat.getByRole('link', { name: 'Open in the inbox' }).getAttribute('href');
+    expect(await chat.getByText('Over budget').count()).toBe(0);
+
+    const inbox = await stage.open(stage.person('ines', 'finance'), link);
+    await sees(inbox, 'which has 100 of 100 left');
+    await sees(inbox, 'text that outsiders can write');
+    await sees(inbox.getByLabel('Terms'), '<b>terms</b>');
+    await sees(inbox.getByLabel('Origins'), 'a result of read_mail, which outsiders can write');
+    expect(await button(inbox, 'Edit').count()).toBe(0);
+    await button(inbox, 'Approve').click();
+    await sees(chat, 'Refunded.');
+
+    await say(chat, 'Card 4242-4242');
+    await sees(chat, 'Card ****');
+    await sees(chat, 'Noted.');
+    await say(chat, 'Abuse');
+    await sees(chat.locator('.reply'), '<b>guard</b>');
   });
 });

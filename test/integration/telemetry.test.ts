@@ -4,7 +4,7 @@ import { json } from 'node:stream/consumers';
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http';
 import { BatchSpanProcessor, NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
-import { ToolError } from 'steadyhand';
+import { defineGuard, ToolError } from 'steadyhand';
 import { call, reply, testAgent } from 'steadyhand/testing';
 import { expect, test } from 'vitest';
 import { agent, collect, finance, tool } from '../support/agents.ts';
@@ -13,6 +13,13 @@ const listen = async (server) => {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return `127.0.0.1:${server.address().port}`;
 };
+
+const guard = defineGuard({
+  name: 'strict',
+  message: ({ text }) => (text === 'Abuse' ? { block: 'No.' } : undefined),
+  call: () => ({ block: 'private reason' }),
+});
+const guarded = agent([tool('look')], { name: 'guarded', guards: [guard] });
 
 test('one turn, across a restart, exports one trace without content and counts everything once', async () => {
   const spans = [];
@@ -50,7 +57,7 @@ test('one turn, across a restart, exports one trace without content and counts e
     ],
   });
   // The runtime, and its counters, would otherwise end with its only worker.
-  await using _keepsRuntime = await testAgent(agent());
+  await using other = await testAgent(guarded, { script: [[call('look'), call('made_up')], 'Done'] });
   const chat = await env.start({ user: { id: 'private user' } });
   const turn = await chat.send('private message');
   const [approval] = await env.waitForApprovals(chat);
@@ -61,7 +68,8 @@ test('one turn, across a restart, exports one trace without content and counts e
   await env.client.approvals.decide(approval.id, { verdict: 'approve', approver: finance() });
   await turn.result();
 
-  const scraped = await (await fetch(`http://${bindAddress}/metrics`)).text();
+  const scrape = async () => (await fetch(`http://${bindAddress}/metrics`)).text();
+  let scraped = await scrape();
   const metric = (name, labels = {}) =>
     scraped
       .split('\n')
@@ -116,4 +124,13 @@ test('one turn, across a restart, exports one trace without content and counts e
     ['execute_tool pay', 'OutcomeUnknown'],
   ]);
   expect(JSON.stringify(spans)).not.toContain('private');
+
+  expect(metric('policy_actions')).toEqual([]);
+  await Promise.all([other.ask('Look'), other.ask('Abuse')]);
+  scraped = await scrape();
+  const byGuard = { agent: 'guarded', rule: 'guard', name: 'strict' };
+  // One for the call, and one for the blocked message together with its turn.
+  expect(metric('policy_actions', byGuard)).toEqual([1, 1]);
+  expect(metric('policy_actions', { ...byGuard, tool: 'look' })).toEqual([1]);
+  expect(scraped).not.toMatch(/private|made_up/);
 });

@@ -1,5 +1,3 @@
-import { randomUUID } from 'node:crypto';
-import { AbstractChat, DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from 'ai';
 import { agentTool } from 'steadyhand';
 import { createServer } from 'steadyhand/server';
 import { call, fault, testAgent } from 'steadyhand/testing';
@@ -7,6 +5,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { agent, finance, tool } from '../support/agents.ts';
 import { listen, scriptsByFirstMessage } from '../support/http-api.ts';
 import { eventually } from '../support/poll.ts';
+import { chatClient } from '../support/use-chat.ts';
 
 const ran = [];
 const refund = tool('refund', { effect: 'write', approval: [{ by: 'user' }, { by: { role: 'finance' } }] });
@@ -29,24 +28,7 @@ afterAll(() => {
   return env.close();
 });
 
-/** The class behind `useChat`, with an array in place of React's state. */
-function chatPage({ id = randomUUID(), user = 'c-1', messages = [] } = {}) {
-  const state = {
-    status: 'ready',
-    messages,
-    pushMessage: (message) => state.messages.push(message),
-    popMessage: () => state.messages.pop(),
-    replaceMessage: (index, message) => state.messages.splice(index, 1, message),
-    snapshot: (thing) => structuredClone(thing),
-  };
-  return new AbstractChat({
-    id,
-    state,
-    transport: new DefaultChatTransport({ api: `${site.url}/v1/chat`, headers: { 'x-user': user } }),
-    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-  });
-}
-
+const chatPage = (options) => chatClient(site.url, options);
 const partsOf = ({ lastMessage }) => lastMessage.parts.filter(({ type }) => /^(text|tool-)/.test(type));
 const conversationOf = ({ lastMessage }) => env.client.conversations.get(lastMessage.metadata.conversationId);
 

@@ -1,9 +1,11 @@
 import { type Approval, describeTenant, type Need, tenantFor } from '../../contract/approvals.ts';
+import { describeOrigin, describeOverrun } from '../../contract/grounds.ts';
 import { cut } from '../../contract/sizes.ts';
 import { totalTokens } from '../../contract/usage.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
 import { maskedArguments, stillNeeded } from '../rules/approvals.ts';
 import { type Call, inPhase } from '../rules/call.ts';
+import { messageToGuard } from '../rules/guards.ts';
 import type { State } from '../rules/state.ts';
 
 // The Temporal UI renders this as Markdown. Whatever a user, a model or a tool had a hand in goes through `json`.
@@ -33,6 +35,16 @@ const whom = (need: Need): string =>
     ? 'the user'
     : `${need.count === 1 ? 'someone' : `${need.count} people`} with the role ${code(need.role)}${describeTenant(need)}`;
 
+function groundsOf({ terms, budgets = [], untrusted, origins = [] }: Approval): string[] {
+  const traced = Object.fromEntries(origins.map((origin) => [origin.path, describeOrigin(origin)]));
+  return [
+    ...(terms === undefined ? [] : [`- Terms: ${code(terms)}`]),
+    ...budgets.map((budget) => `- Over budget: ${code(describeOverrun(budget))}`),
+    ...(untrusted ? [`- **The model has read what outsiders wrote**, in ${code(untrusted)}`] : []),
+    ...(origins.length === 0 ? [] : [`- Origins: ${code(traced)}`]),
+  ];
+}
+
 function aboutApproval(call: Call, approval: Approval): string[] {
   const { id, votes, requester, expiresAt } = approval;
   const preview = inPhase(call, 'awaiting_approval')?.staffPreview ?? approval.preview;
@@ -45,6 +57,7 @@ function aboutApproval(call: Call, approval: Approval): string[] {
     [
       ...(preview === undefined ? [] : [`- Preview: ${code(preview)}`]),
       `- Arguments: ${code(maskedArguments(call))}`,
+      ...groundsOf(approval),
       ...(votes.length === 0 ? [] : [`- Approved by: ${code(votes.map((vote) => vote.approver.id))}`]),
     ].join('\n'),
     'To decide, send the signal `decision` with this, under your own id. The verdict can also be `"deny"`.',
@@ -52,10 +65,11 @@ function aboutApproval(call: Call, approval: Approval): string[] {
   ];
 }
 
-function aboutUnknownWrite({ id, tool, input, idempotencyKey, cause, since }: UnknownWrite): string[] {
+function aboutUnknownWrite({ id, tool, input, idempotencyKey, cause, since, holds = [] }: UnknownWrite): string[] {
+  const held = holds.map(({ name, amount }) => `\n- Holds ${amount ?? 'its amount'} of the budget ${code(name)}`);
   return [
     `**Nobody knows whether \`${tool}\` took effect** (${cause.replace('_', ' ')}, ${time(since)}).`,
-    `- Arguments: ${code(input)}\n- Idempotency key: \`${idempotencyKey}\``,
+    `- Arguments: ${code(input)}\n- Idempotency key: \`${idempotencyKey}\`${held.join('')}`,
     'Look it up in the backend. Then send the signal `settlement` with the outcome `"applied"` or `"not_applied"`:',
     block({ writeId: id, outcome: 'WHAT-YOU-FOUND', operator: { id: 'YOUR-ID' } }),
   ];
@@ -63,6 +77,10 @@ function aboutUnknownWrite({ id, tool, input, idempotencyKey, cause, since }: Un
 
 function activityOf({ tool, doubt, attempts, runningSince, plan, phase }: Call): string {
   if (phase.name === 'awaiting_poll') return `waiting to poll \`${tool}\` again`;
+  if (phase.name === 'awaiting_earlier_writes') return `holding \`${tool}\` until the writes before it are done`;
+  if (phase.name === 'reserving') return `reserving the budget for \`${tool}\``;
+  if (phase.name === 'guarding_result') return `checking the result of \`${tool}\` with the guards`;
+  if (phase.name === 'checking' && plan.hasTerms && !plan.terms) return `looking up the terms of \`${tool}\``;
   if (doubt) return `checking on \`${tool}\``;
   if (runningSince === undefined) return `about to run \`${tool}\``;
   return plan.subAgent
@@ -70,12 +88,15 @@ function activityOf({ tool, doubt, attempts, runningSince, plan, phase }: Call):
     : `${attempts > 0 ? 'retrying' : 'running'} \`${tool}\``;
 }
 
-function headline({ turn, calls, closing, queue, problem }: State): string {
+function headline(state: State): string {
+  const { turn, calls, closing, queue, problem } = state;
   const active = [...new Set(calls.filter((call) => call.phase.name !== 'awaiting_approval').map(activityOf))].slice(
     0,
     MAX_SHOWN,
   );
-  if (turn && !calls.some((call) => !call.background)) active.unshift('asking the model');
+  if (turn && !calls.some((call) => !call.background)) {
+    active.unshift(messageToGuard(state) ? 'checking the message with the guards' : 'asking the model');
+  }
   const now = active.join(', ') || 'waiting for approval';
   if (turn)
     return `Turn ${turn.number}: ${now}.${queue.length > 0 ? ` Queued: ${plural(queue.length, 'message')}.` : ''}`;
@@ -98,6 +119,7 @@ export function currentDetails(state: State): string {
   const tokens = `${plural(totalTokens(usage), 'token')} (${usage.cacheReadTokens} from cache)`;
   return [
     `${headline(state)} So far: ${plural(turnCount, 'turn')}, ${plural(spend.calls, 'call')}, ${tokens}, ${cost}.`,
+    ...(state.untrusted ? [`The model has read untrusted content, from ${code(state.untrusted)}.`] : []),
     ...items.slice(0, MAX_SHOWN).flatMap((describe) => describe()),
     ...(items.length > MAX_SHOWN ? [`And ${items.length - MAX_SHOWN} more: the query \`state\` has them all.`] : []),
   ].join('\n\n');

@@ -26,10 +26,10 @@ export function entryReporter(state: State): () => undefined {
     if (entry.type === 'call_requested' || entry.type === 'attempt_started') {
       inputs.set(entry.callId, entry.input);
     } else if (entry.type === 'call_finished') {
-      const { turnId, callId, tool, outcome, attempts } = entry;
+      const { turnId, callId, tool, outcome, attempts, rule } = entry;
       // Release 1 let in arguments so deep that passing them to the logger hangs the task.
       const input = isTooDeep(inputs.get(callId)) ? undefined : inputs.get(callId);
-      const fields = { ...ids, turnId, callId, tool, input, outcome, attempts };
+      const fields = { ...ids, turnId, callId, tool, input, outcome, attempts, ...(rule && { rule }) };
       inputs.delete(callId);
       log[outcome === 'unknown' ? 'warn' : 'info']('Call finished', fields);
     } else if (entry.type === 'decision') {
