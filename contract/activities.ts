@@ -81,6 +81,9 @@ export interface Reply {
   plainOutput?: boolean;
 }
 
+/** `name` is the dollar limit's budget. */
+export type NoDollarsLeft = { kind: 'no_dollars_left'; name: string };
+
 export type ModelOutcome =
   | Reply
   /** Nothing of the reply can be kept, but asking again may help. */
@@ -92,7 +95,7 @@ export type ModelOutcome =
   | { kind: 'refused'; detail: string }
   /** A guard blocked the reply, and the user reads `text` in its place. */
   | { kind: 'blocked'; rule: PolicyRule; text: string }
-  | { kind: 'no_dollars_left'; name: string }
+  | NoDollarsLeft
   | ({ kind: 'failed'; blameContent?: boolean } & Problem);
 
 export interface WasReset {
@@ -122,7 +125,7 @@ export type Compacted =
   | { kind: 'nothing_to_compact' }
   | { kind: 'failed'; detail: string };
 
-export type CompactionResult = Compacted & { usage: Usage };
+export type CompactionResult = (Compacted | NoDollarsLeft) & { usage: Usage };
 
 export interface CallInput extends Subject {
   callId: string;
@@ -141,6 +144,9 @@ export interface EditInput extends CallInput {
   inexactAt?: string;
   /** The edit may change only arguments that are in each of these lists. */
   editLimits?: (false | string[])[];
+  editor?: Approver;
+  /** `before` as it was given, where parsing changed it. */
+  givenBefore?: unknown;
 }
 
 export interface AttemptInput extends CallInput {

@@ -93,6 +93,8 @@ export const say = {
   budgetUnreachable: (tool: string) =>
     `${tool} was not run and changed nothing: its budget could not be checked. Do not retry; tell the user.`,
   termsMissing: 'The facts that this call rests on could not be looked up.',
+  termsKeptChanging: (tool: string) =>
+    `${tool} was not run: the facts that it rests on kept changing. Do not retry; tell the user.`,
   termsChanged:
     '[The facts that this call rests on changed after it was approved, so that approval no longer counted.]',
   earlierWriteFailed: (tool: string, earlier: string) =>

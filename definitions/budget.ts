@@ -1,5 +1,6 @@
 import type { Duration } from '@temporalio/common';
 import type { Need } from '../contract/approvals.ts';
+import { isLimit } from '../contract/budgets.ts';
 import type { User } from '../contract/user.ts';
 import { type ApprovalRule, toNeed } from './approval-rule.ts';
 import { Checks, type Warning } from './checks.ts';
@@ -32,8 +33,6 @@ export interface Spending<Input = Record<string, unknown>, Terms = unknown> {
   amount(input: Input, context: { user: User } & WithTerms<Terms>): number | Promise<number>;
 }
 
-export const isAmount = (value: unknown): value is number => Number.isFinite(value) && (value as number) >= 0;
-
 /** A limit on the sum of an amount over many calls, which holds across conversations and workers. */
 export function defineBudget(options: BudgetOptions): Budget {
   const checks = new Checks(`Budget ${JSON.stringify(options?.name ?? '')}`);
@@ -44,8 +43,10 @@ export function defineBudget(options: BudgetOptions): Budget {
     checks.fail('does not say whose it is. Set per to "conversation", "user" or "tenant".');
   }
   if (typeof limit === 'function') checks.functions({ limit });
-  else if (!isAmount(limit))
-    checks.fail('has an invalid limit. Give a number of 0 or more, or a function of the user.');
+  else if (!isLimit(limit)) checks.fail('has an invalid limit. Give a number of 0 or more, or a function of the user.');
+  if (typeof over === 'string' && over !== 'refuse' && over !== 'user') {
+    checks.fail('has an invalid over. Use "refuse", "user" or { role: "finance" }.');
+  }
   return {
     kind: 'budget',
     name,

@@ -176,15 +176,9 @@ async function ask(round: Omit<Round, 'agent'>): Promise<ModelOutcome & { amendm
   if (!agent) return { kind: 'failed', ...unknownAgent(host, input.agent) };
   if (!input.skipCompaction && isFull(context, agent)) return { kind: 'context_full', certain: false };
   try {
-    const purchase = {
-      input,
-      agent,
-      meter,
-      tokens: context.transcript.lastReply?.contextTokens ?? 0,
-      grant: 'any_left',
-    } as const;
+    const purchase = { input, agent, meter, tokens: context.transcript.lastReply?.contextTokens ?? 0 };
     const bought = await withinDollarLimits(host, purchase, () => sendAndRepair({ ...round, agent }));
-    if ('usedUp' in bought) return { kind: 'no_dollars_left', name: bought.usedUp.name };
+    if ('kind' in bought) return bought;
     const { answer, amendments } = bought;
     return { ...(await toOutcome({ ...round, agent }, answer)), amendments };
   } catch (error) {

@@ -93,12 +93,6 @@ export const compactActivity =
   (host: Host): Activities['steadyhand.compact'] =>
   (input) =>
     withSpendMeter(async (meter) => {
-      const purchase = {
-        input,
-        agent: host.catalog.agents.get(input.agent),
-        meter,
-        tokens: 0,
-        grant: 'always',
-      } as const;
-      return (await withinDollarLimits(host, purchase, () => compact(host, input, meter))) as CompactionResult;
+      const purchase = { input, agent: host.catalog.agents.get(input.agent), meter, tokens: 0 };
+      return { usage: meter.total, ...(await withinDollarLimits(host, purchase, () => compact(host, input, meter))) };
     });

@@ -1,7 +1,8 @@
 import type { Activities } from '../../contract/activities.ts';
-import type { Allowance, LedgerRef } from '../../contract/budgets.ts';
+import { type Allowance, isLimit, type LedgerRef } from '../../contract/budgets.ts';
+import { SteadyhandError } from '../../contract/errors.ts';
 import type { User } from '../../contract/user.ts';
-import { type Budget, isAmount } from '../../definitions/budget.ts';
+import type { Budget } from '../../definitions/budget.ts';
 import { budgetsOf } from '../../definitions/config.ts';
 import { readStanding } from '../../temporal/ledgers.ts';
 import { isOpenActivity } from '../conversation/sealing.ts';
@@ -26,7 +27,7 @@ export function ledgerOf({ name, per }: Budget, { taskQueue, user, rootId }: Spe
 export async function allowanceOf(budget: Budget, spender: Spender): Promise<Allowance> {
   const { limit: given, windowMs, per } = budget;
   const limit = typeof given === 'function' ? await withHookTimeout(() => given(spender.user)) : given;
-  if (!isAmount(limit)) throw new TypeError(`The limit of "${budget.name}" must be a number of 0 or more.`);
+  if (!isLimit(limit)) throw new TypeError(`The limit of "${budget.name}" must be a number of 0 or more.`);
   return {
     ...ledgerOf(budget, spender),
     limit,
@@ -57,7 +58,11 @@ export const readBudgetActivity =
     const allowance = await allowanceOf(budget, spender).catch(() => undefined);
     if (!allowance)
       return { code: 'invalid_definition', problem: `The limit of "${name}" gave no number for this user.` };
-    return readStanding(temporalOf(host), allowance);
+    return readStanding(temporalOf(host), allowance).catch((error: unknown) => {
+      if (!(error instanceof SteadyhandError)) throw error;
+      const where = `Look at its workflow, ${allowance.id}`;
+      return { code: error.code, problem: `The budget "${name}" could not be read. ${where}. ${error.message}` };
+    });
   };
 
 export const whichHaveEndedActivity =

@@ -1,5 +1,6 @@
 import type { CallInput } from '../../contract/activities.ts';
-import { isAmount, type Spending } from '../../definitions/budget.ts';
+import { isAmount } from '../../contract/budgets.ts';
+import type { Spending } from '../../definitions/budget.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 
 /** Undefined for an amount that is negative or not finite, which would add to the budget or break its sums. */

@@ -1,14 +1,16 @@
-import { log } from '@temporalio/activity';
+import { activityInfo, log } from '@temporalio/activity';
 import type { Activities, AttemptInput, Reservation } from '../../contract/activities.ts';
-import type { Need } from '../../contract/approvals.ts';
+import { type Need, unmetNeeds } from '../../contract/approvals.ts';
 import type { Allowance, BudgetOverrun } from '../../contract/budgets.ts';
 import type { CallPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { DEFAULT_EXPIRY_MS } from '../../definitions/approval-rule.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { reserve, settle } from '../../temporal/ledgers.ts';
+import { withHeartbeat } from '../heartbeat.ts';
 import { type Host, temporalOf } from '../host.ts';
 import { Scrubber } from '../scrubbing.ts';
+import { isByUser } from '../tools/gate.ts';
 import { planAgain, prepare, spenderOf, spendsAsPlanned } from '../tools/recheck.ts';
 import { allowanceOf } from './allowances.ts';
 import { amountOf } from './amounts.ts';
@@ -35,12 +37,10 @@ async function claimsOf(host: Host, call: AttemptInput, tool: Tool, input: unkno
     try {
       const amount = await amountOf(spending, input, call);
       if (amount === undefined) return refusal(budget.name, say.badAmount(tool.name));
-      claims.push({
-        allowance: await allowanceOf(budget, spenderOf(host, call)),
-        per: budget.per,
-        amount,
-        over: budget.over,
-      });
+      const allowance = await allowanceOf(budget, spenderOf(host, call));
+      // An attempt that is in doubt may have taken what it held.
+      const taken = (call.inDoubt && call.holds?.find(({ id }) => id === allowance.id)?.amount) || 0;
+      claims.push({ allowance, per: budget.per, amount: Math.max(amount, taken), over: budget.over });
     } catch (error) {
       const cause = Scrubber.for(tool, call.input).error(error);
       log.error("A budget's amount or limit failed", { tool: tool.name, budget: budget.name, error: cause });
@@ -66,7 +66,9 @@ function planPastLimit(
   };
   const approvedBy = [...(plan.overBudget?.approvedBy ?? []), ...approvers];
   const hasPreview = tool.rules.some((rule) => rule.describe) || undefined;
-  const hasStaffPreview = (hasPreview && needs.some((need) => need !== 'user')) || undefined;
+  const userReads = plan.gate?.hasStaffPreview || [...(plan.gate?.needs ?? []), ...needs].includes('user');
+  const hasStaffText = tool.rules.some((rule) => rule.describe && !isByUser(rule));
+  const hasStaffPreview = (userReads && hasStaffText) || undefined;
   return { ...plan, gate: { ...gate, hasPreview, hasStaffPreview }, overBudget: { budgets, approvedBy } };
 }
 
@@ -74,13 +76,17 @@ function planPastLimit(
 async function reserveAll(host: Host, call: AttemptInput, tool: Tool, claims: Claim[]): Promise<Reservation> {
   const temporal = temporalOf(host);
   const [key = '', holder] = [call.holds?.[0]?.key, spenderOf(host, call).rootId];
-  const isLetPast = ({ allowance, amount }: Claim) =>
+  const askedAt = activityInfo().currentAttemptScheduledTimestampMs;
+  const wasPutToPeople = ({ allowance, amount }: Claim) =>
     call.plan.overBudget?.budgets.some((one) => one.name === allowance.name && one.amount >= amount);
+  // A deploy may have changed who can give that leave.
+  const isLetPast = (claim: Claim) =>
+    claim.over && wasPutToPeople(claim) && unmetNeeds([claim.over], call.approvers ?? [], call.user).length === 0;
   const replies = await Promise.all(
     claims.map(async (claim) => {
       const { allowance, per, amount } = claim;
       const grant = isLetPast(claim) ? 'always' : 'within_limit';
-      const { granted, ...standing } = await reserve(temporal, allowance, { key, amount, holder, grant });
+      const { granted, ...standing } = await reserve(temporal, allowance, { key, amount, holder, grant, askedAt });
       return { ...claim, granted, overrun: { name: allowance.name, per, amount, ...standing } };
     }),
   );
@@ -99,17 +105,19 @@ async function reserveAll(host: Host, call: AttemptInput, tool: Tool, claims: Cl
       plan: refusal(final.name, say.overBudget(tool.name, final.name, final.amount, final.left)),
     };
   const past = replies.filter((reply) => !reply.granted || isLetPast(reply));
-  const [overruns, needs] = [past.map(({ overrun }) => overrun), past.flatMap(({ over }) => over ?? [])];
-  return { kind: 'replan', plan: planPastLimit(call, tool, overruns, needs) };
+  const needs = new Map(past.flatMap(({ over }) => (over ? [[JSON.stringify(over), over]] : [])));
+  const overruns = past.map(({ overrun }) => overrun);
+  return { kind: 'replan', plan: planPastLimit(call, tool, overruns, [...needs.values()]) };
 }
 
 export const reserveActivity =
   (host: Host): Activities['steadyhand.reserve'] =>
-  async (call) => {
-    const prepared = await prepare(host, call);
-    if (!prepared || !spendsAsPlanned(host, prepared.tool, call)) {
-      return { kind: 'replan', plan: await planAgain(host, call, { withTerms: false }) };
-    }
-    const claims = await claimsOf(host, call, prepared.tool, prepared.value);
-    return Array.isArray(claims) ? reserveAll(host, call, prepared.tool, claims) : { kind: 'replan', plan: claims };
-  };
+  (call) =>
+    withHeartbeat(async () => {
+      const prepared = await prepare(host, call);
+      if (!prepared || !spendsAsPlanned(host, prepared.tool, call)) {
+        return { kind: 'replan', plan: await planAgain(host, call, { keepTerms: true }) };
+      }
+      const claims = await claimsOf(host, call, prepared.tool, prepared.value);
+      return Array.isArray(claims) ? reserveAll(host, call, prepared.tool, claims) : { kind: 'replan', plan: claims };
+    });

@@ -1,4 +1,4 @@
-import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
+import { ApplicationFailure, activityInfo, CancelledFailure } from '@temporalio/activity';
 import { ATTEMPT_FAILURES, type CallInput } from '../../contract/activities.ts';
 import type { RejectedPlan, Terms } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
@@ -8,6 +8,9 @@ import { ToolError } from '../../definitions/tool-error.ts';
 import type { Host } from '../host.ts';
 import { digest, toJson } from '../json.ts';
 import { SignInRequired, ToolSession } from '../tools/session.ts';
+
+/** An attempt may look twice. If a lookup that hangs outlasted it, a write that never began would be in doubt. */
+const SHARE_OF_TIMEOUT = 1 / 3;
 
 /** Looks up the facts that an approval rests on. A definite no refuses the call, and any other failure is tried again. */
 export async function lookUpTerms(
@@ -25,7 +28,9 @@ export async function lookUpTerms(
     rule: { kind: 'terms' },
   });
   try {
-    const json = session.scrubber.text(toJson(await session.use((context) => tool.terms?.(input, context))) ?? 'null');
+    const timeoutMs = activityInfo().startToCloseTimeoutMs * SHARE_OF_TIMEOUT;
+    const found = await session.use((context) => tool.terms?.(input, context), timeoutMs);
+    const json = session.scrubber.text(toJson(found) ?? 'null');
     const value: unknown = JSON.parse(json);
     if (Buffer.byteLength(json) <= SIZES.termsBytes && !isTooDeep(value)) return { value, digest: digest(value) };
     session.logError('terms returned too much', new RangeError(`Keep terms under ${SIZES.termsBytes / 1024} KB.`));

@@ -36,14 +36,22 @@ async function classifyToolError(error: unknown, session: ToolSession, tool: str
   return { kind: error instanceof SignInRequired ? 'sign_in_required' : 'error', text, rule, attempt: session.attempt };
 }
 
-async function runTool(host: Host, call: AttemptInput, { tool, value }: Prepared): Promise<AttemptResult> {
+async function runTool(
+  host: Host,
+  call: AttemptInput,
+  { tool, value }: Prepared,
+  startedAt: number,
+): Promise<AttemptResult> {
   const paused = await checkPauses(host, call);
   if (paused === 'unknown') throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.pausesUnknown);
   if (paused) return { kind: 'replan', plan: paused };
+  // The checks count towards Temporal's timeout, after which a write is taken to have stopped.
+  const timeLeftMs = startedAt + activityInfo().startToCloseTimeoutMs - Date.now();
+  if (timeLeftMs <= 0) throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.uncheckable(tool.name));
   const session = new ToolSession(host, tool, call);
   let returned: unknown;
   try {
-    returned = await session.use((context) => tool.run(value, context));
+    returned = await session.use((context) => tool.run(value, context), timeLeftMs);
     // A generator that nobody iterates has done nothing, and would reach the model as a success with `{}`.
     if (types.isGeneratorObject(returned)) throw new TypeError('run returned a generator. Return the result itself.');
   } catch (error) {
@@ -65,10 +73,11 @@ export const attemptActivity =
   (host: Host) =>
   (call: AttemptInput): Promise<AttemptResult> =>
     withHeartbeat(async () => {
+      const startedAt = Date.now();
       if (call.knownRun !== undefined && call.knownRun !== currentRun().runId) return { kind: 'reset' };
       const prepared = await prepare(host, call);
-      if (prepared && (await stillHolds(host, prepared, call))) return runTool(host, call, prepared);
-      const plan = await planAgain(host, call).catch(() => {
+      if (prepared && (await stillHolds(host, prepared, call))) return runTool(host, call, prepared, startedAt);
+      const plan = await planAgain(host, call, { keepTerms: call.inDoubt }).catch(() => {
         throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.uncheckable(call.tool));
       });
       return { kind: 'replan', plan };

@@ -40,8 +40,8 @@ export const previewActivity =
       const { tool, value } = prepared;
       const applying = await rulesFor(tool, value, call.user, call.plan.terms?.value);
       // A user who confirms reads the preview, and a role's may hold what is only for staff.
-      const suits = (rule: Rule) =>
-        call.forStaff ? !isByUser(rule) : isByUser(rule) || !call.plan.gate?.needs.includes('user');
+      const userReads = call.plan.gate?.needs.includes('user') || call.plan.gate?.hasStaffPreview;
+      const suits = (rule: Rule) => (call.forStaff ? !isByUser(rule) : isByUser(rule) || !userReads);
       const describe = [...applying, ...tool.rules].find((rule) => rule.describe && suits(rule))?.describe;
       if (!describe) return undefined;
       const session = new ToolSession(host, tool, call);

@@ -1,4 +1,5 @@
 import type { EditInput } from '../../contract/activities.ts';
+import { editLimits } from '../../contract/approvals.ts';
 import { describeInexact, findUnsafeNumber } from '../../contract/numbers.ts';
 import { pathSteps, without } from '../../contract/paths.ts';
 import type { CallPlan } from '../../contract/plans.ts';
@@ -8,6 +9,7 @@ import type { Tool } from '../../definitions/tool.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import type { Host } from '../host.ts';
 import { digest } from '../json.ts';
+import { rulesFor } from './gate.ts';
 import { findTool } from './plan-call.ts';
 import { planAgain } from './recheck.ts';
 
@@ -25,10 +27,21 @@ export async function problemWithEdit(tool: Tool, given: unknown, before: unknow
 
 const refusal = (problem: string): CallPlan => ({ kind: 'rejected', fingerprint: '', text: problem, problem });
 
-function problemWithLimits({ editLimits = [], before }: EditInput, after: unknown): string | undefined {
-  const broken = editLimits.find((paths) => {
+/** A deploy may have locked arguments since the approval was asked for. */
+async function limitsOnEditor(tool: Tool | undefined, call: EditInput): Promise<(false | string[])[]> {
+  const { editLimits: asked = [], editor, user, plan } = call;
+  if (!editor || !tool?.rules.some(({ editable }) => editable !== true)) return asked;
+  const rules = await rulesFor(tool, call.before, user, plan.terms?.value);
+  const [needs, editable] = [rules.map((rule) => rule.need), rules.map((rule) => rule.editable)];
+  return [...asked, ...editLimits(editor, { needs, editable, requester: user })];
+}
+
+function problemWithLimits(limits: (false | string[])[], call: EditInput, parsed: unknown): string | undefined {
+  const broken = limits.find((paths) => {
     const steps = (paths || []).map(pathSteps);
-    return digest(without(before, steps)) !== digest(without(after, steps));
+    const agree = (a: unknown, b: unknown) => digest(without(a, steps)) === digest(without(b, steps));
+    // Paths name arguments as given, and a transform may rename one or derive others from it.
+    return !agree(call.before, parsed) && !(steps.length > 0 && agree(call.givenBefore, call.input));
   });
   if (broken === undefined) return undefined;
   return broken && broken.length > 0
@@ -43,6 +56,7 @@ export async function planEdit(host: Host, call: EditInput): Promise<CallPlan> {
   const problem = rounded || (tool && (await problemWithEdit(tool, call.input, call.before ?? call.plan.parsed)));
   if (problem) return refusal(problem);
   const plan = await planAgain(host, call);
-  const locked = plan.kind === 'run' && problemWithLimits(call, plan.parsed ?? call.input);
+  const locked =
+    plan.kind === 'run' && problemWithLimits(await limitsOnEditor(tool, call), call, plan.parsed ?? call.input);
   return locked ? refusal(locked) : plan;
 }

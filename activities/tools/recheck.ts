@@ -52,7 +52,8 @@ export const spendsAsPlanned = (host: Host, tool: Tool, call: CallInput): boolea
 async function isCoveredByHolds({ tool, value }: Prepared, call: AttemptInput): Promise<boolean> {
   for (const [index, spending] of tool.spends.entries()) {
     const held = call.holds?.find(({ id }) => id === call.plan.spends?.[index]?.id)?.amount;
-    if (held === undefined || held !== (await amountOf(spending, value, call).catch(() => undefined))) return false;
+    const amount = await amountOf(spending, value, call).catch(() => undefined);
+    if (held === undefined || amount === undefined || (call.inDoubt ? held < amount : held !== amount)) return false;
   }
   return true;
 }
@@ -83,8 +84,12 @@ export async function stillHolds(host: Host, prepared: Prepared, call: AttemptIn
   return 'digest' in terms && terms.digest === plan.terms.digest;
 }
 
-/** `withTerms` is false on a worker that may not be the tool's own. */
-export function planAgain(host: Host, call: CallInput, { withTerms } = { withTerms: true }): Promise<CallPlan> {
+/**
+ * With `keepTerms` the plan has the terms that it had, or none. That is for a worker that may not be the tool's own, and
+ * for a call in doubt, whose own attempt may have changed them.
+ */
+export function planAgain(host: Host, call: CallInput, { keepTerms = false } = {}): Promise<CallPlan> {
+  const { terms } = call.plan;
   const { agent, user, seed, callId, tool, input, rootId, plan } = call;
   return planCall(
     { id: callId, tool, input },
@@ -96,7 +101,7 @@ export function planAgain(host: Host, call: CallInput, { withTerms } = { withTer
       spender: spenderOf(host, call),
       guards: guardsOf(host.catalog, call),
       untrusted: plan.afterUntrusted,
-      lookUpTerms: withTerms ? (found, value) => lookUpTerms(host, found, call, value) : undefined,
+      lookUpTerms: keepTerms ? terms && (async () => terms) : (found, value) => lookUpTerms(host, found, call, value),
     },
   );
 }

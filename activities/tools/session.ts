@@ -28,10 +28,10 @@ export class SignInRequired extends ToolError {
 }
 
 /** Aborts at the timeout and on cancellation. A worker that shuts down lets a write finish. */
-function attemptSignal(tool: Tool): { signal: AbortSignal; release(): void } {
+function attemptSignal(tool: Tool, timeoutMs: number): { signal: AbortSignal; release(): void } {
   const controller = new AbortController();
   const timeout = () => controller.abort(new DOMException('The attempt timed out.', 'TimeoutError'));
-  const timer = setTimeout(timeout, Math.min(activityInfo().startToCloseTimeoutMs, 2 ** 31 - 1));
+  const timer = setTimeout(timeout, Math.min(timeoutMs, 2 ** 31 - 1));
   const cancellation = cancellationSignal();
   const cancel = AsyncResource.bind(() => {
     if (tool.effect === 'read' || !cancellationDetails()?.workerShutdown) controller.abort(cancellation.reason);
@@ -68,9 +68,12 @@ export class ToolSession {
     return this.#call.attempt ?? activityInfo().attempt;
   }
 
-  async use<T>(work: (context: ToolContext) => T | Promise<T>): Promise<T> {
+  async use<T>(
+    work: (context: ToolContext) => T | Promise<T>,
+    timeoutMs = activityInfo().startToCloseTimeoutMs,
+  ): Promise<T> {
     const { user, callId, plan, seed } = this.#call;
-    const { signal, release } = attemptSignal(this.#tool);
+    const { signal, release } = attemptSignal(this.#tool, timeoutMs);
     const context: ToolContext = {
       user,
       conversationId: currentRun().id,

@@ -44,6 +44,8 @@ async function checkEdit({ state, steps }: Conversation, call: Call, { editing, 
     ...callInput(state, call),
     input: decision.input,
     before: argumentsOf(call),
+    givenBefore: call.plan.parsed === undefined ? undefined : call.input,
+    editor: decision.approver,
     inexactAt: decision.inexactAt,
     editLimits: approval.editable && editLimits(decision.approver, approval),
   };

@@ -94,7 +94,7 @@ export async function attemptRead({ state, steps }: Conversation, call: Call): P
 
 /** Makes one attempt at a write, after any backoff. Nothing cancels it: it ends by itself or by its timeout. */
 export async function attemptWrite({ state, steps }: Conversation, call: Call, notBefore: number) {
-  const mayGoOn = () => reasonNotToRun(state, call) === undefined;
+  const mayGoOn = () => reasonNotToRun(state, call) === undefined && call.phase.name !== 'reserving';
   await until(() => !mayGoOn(), { at: notBefore, summary: `Wait to try ${call.tool} again` });
   const { doubt } = call;
   try {

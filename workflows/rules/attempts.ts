@@ -36,11 +36,14 @@ export function adoptPlan(moment: Moment, call: Call, plan: CallPlan): void {
   // Looking up the terms and asking to pass a budget are steps of any such call, and no sign of a changing definition.
   const isNextStep =
     plan.kind === 'run' && ((before.hasTerms && !before.terms) || (plan.overBudget && !before.overBudget));
+  const hasNewTerms = plan.kind === 'run' && plan.terms?.digest !== before.terms?.digest;
   if (plan.kind === 'rejected') refuse(call, plan.outcome ?? 'rejected', plan.text, plan.rule);
-  else if (!isNextStep && ++call.replans > MAX_REPLANS) refuse(call, 'rejected', say.keptChanging(call.tool));
-  else {
+  else if (!isNextStep && ++call.replans > MAX_REPLANS) {
+    if (hasNewTerms) refuse(call, 'rejected', say.termsKeptChanging(call.tool), { kind: 'terms' });
+    else refuse(call, 'rejected', say.keptChanging(call.tool));
+  } else {
     if (plan.fingerprint !== before.fingerprint || plan.overBudget) call.approvers = [];
-    if (plan.terms?.digest !== before.terms?.digest) replaceApproval(moment, call);
+    if (hasNewTerms) replaceApproval(moment, call);
     // The backend may already know the call by its first key.
     call.plan = { ...plan, idempotencyKey: before.idempotencyKey ?? plan.idempotencyKey };
     call.runningSince = undefined;

@@ -1,14 +1,14 @@
-import type { Compacted, CompactionInput } from '../../contract/activities.ts';
+import type { Compacted, CompactionInput, NoDollarsLeft } from '../../contract/activities.ts';
 import type { Ending } from '../../contract/turns.ts';
 import type { Usage } from '../../contract/usage.ts';
 import { charge } from './caps.ts';
 import { cursor, record } from './log.ts';
-import { budgetOf, dollarLimitsOf } from './replies.ts';
+import { budgetOf, dollarLimitsOf, outOfDollars } from './replies.ts';
 import { type Moment, type State, subjectOf, type Turn } from './state.ts';
 
 const MAX_COMPACTIONS = 6;
 
-export type CompactionOutcome = Compacted & { usage?: Usage };
+export type CompactionOutcome = (Compacted | NoDollarsLeft) & { usage?: Usage };
 
 const contextFull = (why: string): Ending => ({
   status: 'failed',
@@ -34,6 +34,7 @@ export function takeCompaction(moment: Moment, turn: Turn, result?: CompactionOu
   turn.contextFull = undefined;
   if (setbacks.lastResort) return contextFull('Shorten the system prompt and the tools, or lower maxTokens.');
   if (result?.usage) charge(state, turn, result.usage);
+  if (result?.kind === 'no_dollars_left') return outOfDollars(result);
   if (result?.kind === 'failed') {
     turn.compactionFailed = true;
     if (certain) return contextFull(`It could not be summarized: ${result.detail}`);

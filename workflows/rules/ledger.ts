@@ -1,5 +1,7 @@
 // One owner's budget: what was spent and when, and what is reserved.
 import {
+  isAmount,
+  isLimit,
   LEDGER_VERSION,
   type LedgerNews,
   type ReservationReply,
@@ -21,16 +23,24 @@ export interface Ledger {
   conversationId?: string;
   slices: { from: number; to: number; amount: number }[];
   reservations: { key: string; amount: number; holder: string; at: number }[];
-  /** The latest keys that were spent, so that a call which a reset repeats counts once. */
-  spentKeys: string[];
+  /** What the latest keys have spent, so that a call which a reset repeats counts once. */
+  spentKeys: { key: string; amount: number }[];
+  /** The latest calls that stopped waiting for an answer. */
+  abandoned: { key: string; at: number }[];
 }
 
-export const emptyLedger = (): Ledger => ({ version: LEDGER_VERSION, slices: [], reservations: [], spentKeys: [] });
+export const emptyLedger = (): Ledger => ({
+  version: LEDGER_VERSION,
+  slices: [],
+  reservations: [],
+  spentKeys: [],
+  abandoned: [],
+});
 
 export const isEmpty = ({ slices, reservations }: Ledger): boolean => slices.length + reservations.length === 0;
 
 const sum = (parts: { amount: number }[]): number =>
-  withoutRoundingError(parts.reduce((total, { amount }) => total + amount, 0));
+  parts.reduce((total, { amount }) => withoutRoundingError(total + amount), 0);
 
 const inWindow = ({ slices }: Ledger, now: number, windowMs = Number.POSITIVE_INFINITY) =>
   slices.filter(({ to }) => to + windowMs > now);
@@ -48,28 +58,42 @@ function release(ledger: Ledger, key: string): void {
   ledger.reservations = ledger.reservations.filter((other) => other.key !== key);
 }
 
-/** A new amount under a key takes the place of the one that it holds. */
+/** The part of an amount that its key has not spent yet. */
+function unspent({ spentKeys }: Ledger, key: string, amount: number): number {
+  const spent = spentKeys.find((one) => one.key === key)?.amount ?? 0;
+  return withoutRoundingError(Math.max(0, amount - spent), amount);
+}
+
+export function isRequest(payload: unknown): payload is ReservationRequest {
+  const { key, holder, amount, limit, windowMs = 1 } = isRecord(payload) ? payload : ({} as Record<string, unknown>);
+  return (
+    typeof key === 'string' && typeof holder === 'string' && isAmount(amount) && isLimit(limit) && isLimit(windowMs)
+  );
+}
+
+/** A new amount under a key takes the place of the one that it holds. If it is refused, the old one stays. */
 export function takeReservation(ledger: Ledger, request: ReservationRequest, now: number): ReservationReply {
-  const { key, amount, holder, limit, grant, windowMs, conversationId } = request;
+  const { key, holder, limit, grant, windowMs, conversationId, askedAt } = request;
+  const held = ledger.reservations.find((one) => one.key === key);
+  const others = ledger.reservations.filter((one) => one !== held);
+  const isAbandoned = ledger.abandoned.some((one) => one.key === key && askedAt <= one.at);
+  if (isAbandoned || others.length >= MAX_RESERVATIONS) return null;
   Object.assign(ledger, { windowMs, conversationId });
   dropExpired(ledger, now);
-  const held = ledger.reservations.find((one) => one.key === key);
-  const others = { ...ledger, reservations: ledger.reservations.filter((one) => one !== held) };
-  const standing = standingOf(limit, totalsOf(others, now, windowMs));
-  if (ledger.spentKeys.includes(key) || (held && held.amount >= amount && grant !== 'any_left')) {
-    if (held) held.amount = amount;
-    return { ...standing, granted: true };
-  }
-  const fits = grant === 'any_left' ? standing.left > 0 : withoutRoundingError(amount) <= standing.left;
-  const granted = grant === 'always' || fits;
-  if (granted) ledger.reservations = [...others.reservations, { key, amount, holder, at: now }];
+  const standing = standingOf(limit, totalsOf({ ...ledger, reservations: others }, now, windowMs));
+  const amount = unspent(ledger, key, request.amount);
+  const fits = grant === 'any_left' ? standing.left > 0 : amount <= standing.left;
+  const granted = grant === 'always' || fits || (held !== undefined && amount <= held.amount);
+  if (granted) ledger.reservations = [...others, { key, amount, holder, at: now }];
   return { ...standing, granted };
 }
 
 function spend(ledger: Ledger, key: string, amount: number, now: number): void {
   release(ledger, key);
-  if (ledger.spentKeys.includes(key) || amount === 0) return;
-  remember(ledger.spentKeys, key, REMEMBERED_KEYS);
+  if (amount === 0) return;
+  const earlier = ledger.spentKeys.find((one) => one.key === key);
+  if (earlier) earlier.amount = sum([earlier, { amount }]);
+  else remember(ledger.spentKeys, { key, amount }, REMEMBERED_KEYS);
   const last = ledger.slices.at(-1);
   if (last && now - last.from < (ledger.windowMs ?? Number.POSITIVE_INFINITY) / SLICES) {
     Object.assign(last, { to: now, amount: sum([last, { amount }]) });
@@ -80,10 +104,11 @@ function spend(ledger: Ledger, key: string, amount: number, now: number): void {
 
 /** Anyone who can signal may send this, so it takes any payload. */
 export function takeNews(ledger: Ledger, payload: unknown, now: number): void {
-  const { key, spent }: Partial<LedgerNews> = isRecord(payload) ? payload : {};
+  const { key, spent, abandonedAt }: Partial<LedgerNews> = isRecord(payload) ? payload : {};
   if (typeof key !== 'string') return;
+  if (typeof abandonedAt === 'number') remember(ledger.abandoned, { key, at: abandonedAt }, REMEMBERED_KEYS);
   if (spent === undefined) release(ledger, key);
-  else if (Number.isFinite(spent) && spent >= 0) spend(ledger, key, spent, now);
+  else if (isAmount(spent)) spend(ledger, key, unspent(ledger, key, spent), now);
 }
 
 /** The conversations that the ledger depends on: its owner, and those whose reservations were made before `before`. */
@@ -98,3 +123,7 @@ export function takeEndedConversations(ledger: Ledger, ended: string[], now: num
     if (ended.includes(holder)) spend(ledger, key, amount, now);
   if (ended.includes(ledger.conversationId ?? '')) ledger.slices = [];
 }
+
+/** Spending that counts for ever needs no looking over, so such a ledger costs nothing while it is not used. */
+export const needsLookingOver = (ledger: Ledger): boolean =>
+  isEmpty(ledger) || ledger.reservations.length > 0 || (ledger.windowMs ?? ledger.conversationId) !== undefined;

@@ -1,4 +1,11 @@
-import type { ModelInput, ModelOutcome, ModelResult, Reply, WasReset } from '../../contract/activities.ts';
+import type {
+  ModelInput,
+  ModelOutcome,
+  ModelResult,
+  NoDollarsLeft,
+  Reply,
+  WasReset,
+} from '../../contract/activities.ts';
 import type { Allowance } from '../../contract/budgets.ts';
 import { isAttachment, textOf } from '../../contract/content.ts';
 import { joinUntrusted } from '../../contract/policy.ts';
@@ -120,20 +127,20 @@ function takeReply(moment: Moment, turn: Turn, reply: Reply): Ending | undefined
   }
 }
 
+export const outOfDollars = ({ name }: NoDollarsLeft): Ending => ({
+  status: 'limit_reached',
+  reason: name.endsWith('.user-dollars') ? 'user_dollars' : 'tenant_dollars',
+  detail: `The budget ${JSON.stringify(name)} is used up.`,
+  rule: { kind: 'budget', name },
+});
+
 function takeSetback(state: State, turn: Turn, setback: Exclude<ModelOutcome, Reply>): Ending | undefined {
   if (setback.kind === 'context_full') {
     turn.contextFull = { certain: setback.certain };
     return undefined;
   }
   if (setback.kind === 'blocked') return blockTurn(turn, setback.rule, setback.text);
-  if (setback.kind === 'no_dollars_left') {
-    const { name } = setback;
-    const [reason, detail] = [
-      name.replace(/.*\./, '').replace('-', '_'),
-      `The budget ${JSON.stringify(name)} is used up.`,
-    ];
-    return { status: 'limit_reached', reason, detail, rule: { kind: 'budget', name } };
-  }
+  if (setback.kind === 'no_dollars_left') return outOfDollars(setback);
   if (setback.kind !== 'dropped') {
     // If the next request fails too, what this one carried is left out, or it would fail every turn from here on.
     if (setback.kind === 'refused' || setback.blameContent) state.context.suspectBefore = state.log.length;

@@ -2,6 +2,7 @@ import type { Recalled } from '../../contract/activities.ts';
 import { joinUntrusted } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import type { Answer, Call } from './call.ts';
+import { reserveAgain } from './holds.ts';
 import { record } from './log.ts';
 import type { Moment } from './state.ts';
 import { addUnknownWrite } from './unknown-writes.ts';
@@ -16,9 +17,8 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
   record(moment, { type: 'reset', runId });
 
   for (const call of state.calls) {
-    // The abandoned run may have released what this one still takes to be reserved.
-    if (call.plan.spends && ['running', 'backing_off'].includes(call.phase.name)) call.phase = { name: 'reserving' };
     const tried = forgotten?.find(({ callId }) => callId === call.id);
+    reserveAgain(call, tried?.holds);
     const { input, key, idempotencyKey } = tried ?? {};
     if (idempotencyKey && idempotencyKey !== call.plan.idempotencyKey && moment.patched('reset-keeps-tried-key'))
       call.triedAs = { input, idempotencyKey, key };
