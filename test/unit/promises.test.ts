@@ -2,6 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Transcript } from '../../contract/transcript.ts';
 import { breakGuard, WORKFLOW_GUARDS } from '../../dev/soak/guards.ts';
+import { totalsOf } from '../../workflows/rules/ledger.ts';
+import { LIMIT, Shop } from '../support/memory/shop.ts';
 import { aStory, Player, USER } from '../support/memory/story.ts';
 import { loadWorkflow, workflowCode } from '../support/memory/temporal.ts';
 
@@ -36,7 +38,7 @@ function checkResults(log, requests) {
 function checkWrites(log, { ledger }) {
   for (const { callId, outcome, tool } of ofType(log, 'call_finished')) {
     const landed = ledger.filter((entry) => entry.callId === callId && entry.effect !== 'read');
-    holds(landed.length <= 1 || tool === 'upsert', 'A write is not repeated');
+    holds(landed.length <= 1 || landed[0].effect === 'idempotent-write', 'A write is not repeated');
     holds(landed.length === 0 || outcome === 'ok' || outcome === 'unknown', 'A write that landed is not called failed');
     if (outcome === 'ok' && tool !== 'agent') holds(sorted(ledger, 'callId').includes(callId), 'What is done has run');
   }
@@ -47,13 +49,45 @@ function checkWrites(log, { ledger }) {
 }
 
 function checkApprovals({ attempts, decisions }) {
-  for (const { callId, input, gate } of attempts) {
-    for (const need of gate?.needs ?? []) {
+  for (const { callId, input, needs, terms } of attempts) {
+    for (const need of needs) {
       const votes = decisions.filter(
-        (one) => one.callId === callId && one.verdict === 'approve' && same(one.approved, input),
+        (one) => one.callId === callId && one.verdict === 'approve' && same(one.approved, input) && one.terms === terms,
       );
       const voters = votes.filter(({ approver }) => (need === 'user' ? approver === USER : approver.roles));
       holds(new Set(voters.map(({ approver }) => approver.id)).size >= (need.count ?? 1), 'A call runs as approved');
+    }
+  }
+}
+
+function checkBudget({ shop, ledger, log, temporal }) {
+  const total = (calls) => calls.reduce((sum, [, { amount }]) => sum + amount, 0);
+  const landed = [...shop.calls].filter(([id]) => ledger.some(({ callId }) => callId === id));
+  holds(total(landed.filter(([, { isLetPast }]) => !isLetPast)) <= LIMIT, 'The budget holds');
+  const { spent, reserved } = totalsOf(shop.budget, 0, undefined);
+  holds(spent + reserved >= total(landed), 'The budget counts what has landed');
+  holds(spent <= total(landed), 'The budget counts nothing else as spent');
+  // Only a conversation that is cancelled ends with unknown writes.
+  const isCancelled =
+    temporal.runs.get('c').end.kind === 'cancelled' || ofType(log('c'), 'closed')[0]?.reason === 'cancelled';
+  holds(
+    reserved === 0 || (isCancelled && ofType(log('c'), 'write_unknown').length > 0),
+    'No reservation is left behind',
+  );
+}
+
+function checkOrder(log) {
+  const isWrite = ({ name, input }) => name && !['read', 'solo'].includes(name) && !(name === 'agent' && input.n === 0);
+  const [attempts, ends] = [ofType(log, 'attempt_started'), ofType(log, 'call_finished')];
+  for (const { content } of ofType(log, 'reply')) {
+    const writes = content.filter(isWrite);
+    for (const [index, { id }] of writes.entries()) {
+      const start = attempts.find(({ callId }) => callId === id);
+      const hasSucceeded = (earlier) =>
+        ends.some(
+          ({ callId, seq, outcome }) => callId === earlier.id && seq < start.seq && ['ok', 'repeat'].includes(outcome),
+        );
+      holds(!start || writes.slice(0, index).every(hasSucceeded), 'A write runs after those before it have succeeded');
     }
   }
 }
@@ -80,31 +114,38 @@ function checkTurns(log) {
   );
 }
 
-function check(player) {
+const anyStory = fc.record({ story: aStory, hasShop: fc.boolean(), writesInOrder: fc.boolean() });
+
+function check(workflow, { story, hasShop, writesInOrder }) {
+  const player = new Player(workflow, { ...story, writesInOrder }, { shop: hasShop ? new Shop() : undefined }).play();
   const { commands, runs } = player.temporal;
   for (const id of runs.keys()) {
     const requests = commands
       .filter((one) => one.id === id && one.name === 'steadyhand.model')
       .map(({ input }) => input);
     holds(!JSON.stringify(requests).includes('sealed-token'), 'The token does not go to the model');
-    checkResults(player.log(id), requests);
-    checkWrites(player.log(id), player);
-    checkTurns(player.log(id));
+    const log = player.log(id);
+    checkResults(log, requests);
+    checkWrites(log, player);
+    checkTurns(log);
+    if (writesInOrder) checkOrder(log);
   }
   holds(
     commands.every(({ input }) => !input?.user || same(input.user, USER)),
     'Everything runs as the user',
   );
   checkApprovals(player);
+  if (hasShop) checkBudget(player);
   return player;
 }
 
 test(`${CONVERSATIONS} conversations keep the promises under any order of replies, failures, decisions, interrupts and new runs`, () => {
   const workflow = loadWorkflow(code);
   const seen = new Set();
-  const property = fc.property(aStory, (story) => {
-    const { temporal, log } = check(new Player(workflow, story).play());
+  const property = fc.property(anyStory, (story) => {
+    const { temporal, log } = check(workflow, story);
     for (const entry of log('c')) seen.add(`${entry.type} ${entry.outcome ?? entry.result?.status ?? ''}`.trim());
+    for (const { type, rule } of log('c')) if (rule) seen.add(`${type} for_${rule.kind}`);
     for (const { kind, input } of temporal.commands) {
       for (const call of (kind === 'continue' && input.carried.calls) || []) seen.add(`carried ${call.phase.name}`);
     }
@@ -112,10 +153,12 @@ test(`${CONVERSATIONS} conversations keep the promises under any order of replie
   fc.assert(property, { seed: SEED, numRuns: CONVERSATIONS });
 
   const expected = {
-    call_finished: 'ok repeat error unavailable unknown rejected denied expired sign_in_required not_run',
-    approval_settled: 'approved denied expired withdrawn replaced',
+    call_finished:
+      'ok repeat error unavailable unknown rejected denied expired sign_in_required not_run for_budget for_terms for_order',
+    approval_settled: 'approved denied expired withdrawn replaced for_terms',
     turn_finished: STATUSES.join(' '),
-    carried: 'checking awaiting_approval queued running backing_off in_doubt delegated',
+    carried:
+      'checking awaiting_approval queued running backing_off in_doubt delegated reserving awaiting_earlier_writes',
   };
   const all = Object.entries(expected).flatMap(([type, list]) => list.split(' ').map((one) => `${type} ${one}`));
   expect(all.filter((one) => !seen.has(one))).toEqual([]);
@@ -130,7 +173,20 @@ const CAUGHT_AS = {
 
 test.for(WORKFLOW_GUARDS)('a promise is broken without the guard "%s"', (guard) => {
   const workflow = loadWorkflow(breakGuard(code, guard));
-  const property = fc.property(aStory, (story) => void check(new Player(workflow, story).play()));
+  const property = fc.property(anyStory, (story) => void check(workflow, story));
   const { errorInstance } = fc.check(property, { seed: SEED, numRuns: CONVERSATIONS, endOnFailure: true });
   expect(errorInstance?.message).toMatch(CAUGHT_AS[guard]);
+});
+
+test.for([
+  ['reserving', /call\.plan\.spends \? "reserving"/, 'false ? ""', /budget holds|budget counts what/],
+  ['holding what is unknown', /if \(outcome !== "unknown"\)(?=\s+settleHolds)/, '', /stays reserved/],
+  ['giving up on a ledger', /hold\.abandonedAt = now/, '', /left behind/],
+  ['replacing an approval', /replaceApproval\(moment, call\);/, ';', /runs as approved/],
+  ['stopping later writes', /if \(!succeeded\(outcome\)\)/, 'if (false)', /runs after those before/],
+])('a promise is broken without %s', ([, from, to, promise]) => {
+  const workflow = loadWorkflow(code.replace(from, to));
+  const property = fc.property(anyStory, (story) => void check(workflow, { ...story, hasShop: true }));
+  const { errorInstance } = fc.check(property, { seed: SEED, numRuns: CONVERSATIONS, endOnFailure: true });
+  expect(errorInstance?.message).toMatch(promise);
 });

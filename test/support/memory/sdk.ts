@@ -51,7 +51,7 @@ export class CancellationScope {
 }
 
 function send(kind, fields) {
-  const command = { kind, ...copy(fields) };
+  const command = { kind, ...fields, input: copy(fields.input) };
   const waiter = deferred();
   run().waiters.set(command, waiter);
   run().commands.push(command);
@@ -110,7 +110,8 @@ export const workflowInfo = () => run().info;
 export const patched = (id) => host.patched(id);
 export const uuid4 = () => Math.random().toString(16).slice(2).padEnd(12, '0');
 export const defineQuery = (name) => name;
-export const defineSignal = () => undefined;
+export const defineUpdate = (name) => name;
+export const defineSignal = (name) => `signal ${name}`;
 export const setHandler = (query, handler) => run().queries.set(query, handler);
 export const setDefaultSignalHandler = (handler) => Object.assign(run(), { onSignal: handler });
 export const setCurrentDetails = (details) => Object.assign(run(), { details });
@@ -127,20 +128,22 @@ function toFailure({ type, message = '', timeoutType, details }) {
   return new ActivityFailure('Failed', { cause: Object.assign(cause, { type, timeoutType, details }) });
 }
 
-/** Applies one event of a task to the run, as the SDK's activator does. */
-export function apply(workflow, { kind, command, name, value, failure }) {
+/** Applies one event of a task to the run, as the SDK's activator does. `json` is the event's value. */
+export function apply(workflow, { kind, command, name, failure }, json) {
+  const value = json && JSON.parse(json);
   const own = run();
   if (kind === 'start') {
     own.cancellation = deferred();
     own.root = { cancelRequested: own.cancellation.promise };
-    workflow(copy(value)).then(
+    workflow(value).then(
       (result) => own.commands.push({ kind: 'complete', result: copy(result) }),
       (error) => {
         if (error instanceof ContinueAsNew) own.commands.push({ kind: 'continue', input: copy(error.input) });
         else own.commands.push(error instanceof CancelledFailure ? { kind: 'cancelled' } : { kind: 'bug', error });
       },
     );
-  } else if (kind === 'signal') own.onSignal(name, copy(value));
+  } else if (kind === 'signal') own.onSignal(name, value);
+  else if (kind === 'handler') own.queries.get(name)(value);
   else if (kind === 'cancel') {
     own.root.consideredCancelled = true;
     own.cancellation.reject(new CancelledFailure('Cancelled'));
@@ -148,6 +151,6 @@ export function apply(workflow, { kind, command, name, value, failure }) {
     const waiter = own.waiters.get(command);
     own.waiters.delete(command);
     if (failure) waiter?.reject(toFailure(failure));
-    else waiter?.resolve(copy(value));
+    else waiter?.resolve(value);
   }
 }

@@ -48,11 +48,18 @@ export class Player {
   #choices;
   #policy;
   #resets;
+  #names = NAMES;
   #count = 0;
 
-  /** With `resets`, a run's id changes now and then and it is told of forgotten writes. Nothing is really rewound. */
-  constructor(workflow, { choices, ticks, ...policy }, { resets = false, ...options } = {}) {
-    this.temporal = new MemoryTemporal(workflow, { ticks, ...options });
+  /**
+   * With `resets`, a run's id changes now and then and it is told of forgotten writes. Nothing is really rewound.
+   * With a `shop`, the model also asks for its tools, which have budgets and terms.
+   */
+  constructor(workflow, { choices, ticks, ...policy }, { resets = false, shop, ...options } = {}) {
+    const onCommand = (_run, command) => shop?.hear(command, this.temporal.now);
+    this.temporal = new MemoryTemporal(workflow, { ticks, onCommand, ...options });
+    this.shop = shop;
+    if (shop) this.#names = [...NAMES, ...Object.keys(shop.tools), ...Object.keys(shop.tools), 'refund'];
     this.log = logReader(this.temporal);
     this.#choices = choices.toReversed();
     this.#policy = { ...POLICY, turn: { rounds: 4, calls: 10 }, repeats: 2, ...policy };
@@ -81,7 +88,7 @@ export class Player {
   #states = () =>
     [...this.temporal.runs.values()]
       .filter((run) => !run.end && run.queries.size > 0)
-      .map(({ id }) => this.temporal.query(id, 'state'));
+      .map(({ id }) => this.temporal.peek(id, 'state'));
 
   /** With no choices left everything succeeds, so the conversation has to end. */
   #windDown() {
@@ -126,13 +133,19 @@ export class Player {
     const kind = this.#below(5);
     const input = kind === 4 ? { n: this.#below(3), edited: true } : undefined;
     const decision = { approvalId: approval.id, verdict: kind === 3 ? 'deny' : 'approve', approver, input };
-    this.decisions.push({ ...decision, callId: approval.callId, approved: input ?? approval.input });
+    this.decisions.push({
+      ...decision,
+      callId: approval.callId,
+      approved: input ?? approval.input,
+      terms: approval.terms,
+    });
     return this.temporal.signal(approval.conversationId, 'decision', decision);
   }
 
   #settle() {
     const write = this.#pick(this.#states().find(({ id }) => id === 'c')?.unknownWrites ?? []);
     if (!write) return false;
+    this.shop?.checkHeld(write);
     const outcome = this.ledger.some(({ callId }) => callId === write.callId) ? 'applied' : 'not_applied';
     return this.temporal.signal('c', 'settlement', { writeId: write.id, outcome, operator: { id: 'o' } });
   }
@@ -155,7 +168,12 @@ export class Player {
         return orFail({ ...this.#pick([summary, { kind: 'nothing_to_compact' }, { kind: 'failed' }]), usage: USAGE });
       }
       case 'steadyhand.plan':
-        return orFail(this.#plan(input.callId, input.tool, input.input).plan);
+      case 'steadyhand.terms': {
+        const { plan } = this.#plan(input.callId, input.tool, input.input);
+        return orFail(this.shop?.withTerms(plan, input.input) ?? plan);
+      }
+      case 'steadyhand.reserve':
+        return this.shop.reserve(input, this.temporal.now, this.#below(12));
       case 'steadyhand.reconcile': {
         const applied = this.ledger.some(({ callId, at }) => callId === input.callId && at <= this.temporal.now);
         return orFail(applied ? { status: 'applied', content: 'Found' } : { status: 'not_applied' });
@@ -177,14 +195,14 @@ export class Player {
     return this.#pick([[], attempts.slice(-2), undefined]);
   }
 
-  #plan = (id, tool, input) => planned(id, tool, input, TOOLS[tool](input));
+  #plan = (id, tool, input) => planned(id, tool, input, (TOOLS[tool] ?? this.shop.tools[tool])(input, id));
 
   #model({ sumUp }) {
     const kind = this.#below(24);
     const setback = (outcome) => ({ value: { ...outcome, usage: USAGE, hash: 'h' } });
     if (kind < 5 || (sumUp && kind < 18)) return { value: replyOf('The answer') };
     if (kind < 18) {
-      const aCall = () => this.#plan(`call-${++this.#count}`, this.#pick(NAMES), { n: this.#below(3) });
+      const aCall = () => this.#plan(`call-${++this.#count}`, this.#pick(this.#names), { n: this.#below(3) });
       return { value: replyOf(Array.from({ length: 1 + this.#below(4) }, aCall)) };
     }
     if (kind === 18) return { value: replyOf('Part', { stop: this.#pick(['pause', 'cut_off']) }) };
@@ -201,7 +219,11 @@ export class Player {
     const land = (afterMs) => this.ledger.push({ callId, effect: plan.effect, at: this.temporal.now + afterMs });
     // A deploy has put the tool behind an approval.
     if (kind === 11) return { value: { kind: 'replan', plan: { gate: gate([FINANCE]), ...plan } } };
-    this.attempts.push({ callId, input, gate: plan.gate });
+    const replanned = this.shop?.checkTerms(call, this.#below(4) === 3);
+    if (replanned) return { value: { kind: 'replan', plan: replanned } };
+    // The user confirms every call with terms, whatever leave it then needs to pass the budget.
+    const needs = [...(plan.gate?.needs ?? []), ...(plan.hasTerms ? ['user'] : [])];
+    this.attempts.push({ callId, input, needs, terms: plan.terms?.value });
     if (plan.subAgent) return { value: { kind: 'delegate', task: 'Do it' } };
     if (kind < 5) {
       land(0);

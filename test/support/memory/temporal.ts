@@ -15,7 +15,7 @@ export function workflowCode(module = 'dist/workflows/conversation/conversation.
 }
 
 /** Loads the script into a sandbox with a queue of microtasks of its own, so that a whole task is one plain call. */
-export function loadWorkflow(code) {
+export function loadWorkflow(code, name = 'steadyhandConversation') {
   const host = {};
   const context = createContext({}, { microtaskMode: 'afterEvaluate' });
   // Globals are slow to reach in a sandbox.
@@ -25,7 +25,7 @@ export function loadWorkflow(code) {
     Date.now = () => host.now;
     Math.random = () => host.random();
     ${code}
-    return (event) => loaded.apply(loaded.steadyhandConversation, event);
+    return (event, json) => loaded.apply(loaded.${name}, event, json);
   }`;
   const apply = new Script(source).runInContext(context)(host, TextEncoder);
   return { host, apply, runMicrotasks: () => RUN_MICROTASKS.runInContext(context) };
@@ -90,8 +90,13 @@ export class MemoryTemporal {
   }
 
   query(id, name, input) {
+    return JSON.parse(JSON.stringify(this.peek(id, name, input)));
+  }
+
+  /** A query without the copy, for an answer that is read at once. */
+  peek(id, name, input) {
     this.#workflow.host.run = this.runs.get(id);
-    return JSON.parse(JSON.stringify(this.runs.get(id).queries.get(name)(input)));
+    return this.runs.get(id).queries.get(name)(input);
   }
 
   /** Gives each run one task with all of the events that wait for it, until none wait. */
@@ -109,9 +114,10 @@ export class MemoryTemporal {
     const events = run.events.splice(0);
     Object.assign(host, { run, now: ++this.now });
     run.info.historyLength += events.length + 3;
-    for (const { value } of events) run.info.historySize += JSON.stringify(value)?.length ?? 0;
     const order = ({ kind }) => (kind === 'start' ? 0 : kind === 'signal' ? 1 : 2);
-    for (const event of events.sort((a, b) => order(a) - order(b))) apply(event);
+    const payloads = events.sort((a, b) => order(a) - order(b)).map(({ value }) => JSON.stringify(value));
+    for (const json of payloads) run.info.historySize += json?.length ?? 0;
+    for (const [index, event] of events.entries()) apply(event, payloads[index]);
     for (let woke = true; woke; ) {
       runMicrotasks();
       woke = false;
