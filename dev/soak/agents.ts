@@ -1,7 +1,16 @@
 import { activityInfo } from '@temporalio/activity';
-import { agentTool, defineAgent, defineConfig, defineTool, type ToolContext, ToolError } from 'steadyhand';
+import {
+  agentTool,
+  defineAgent,
+  defineBudget,
+  defineConfig,
+  defineTool,
+  type ToolContext,
+  ToolError,
+} from 'steadyhand';
 import { z } from 'zod';
 import type { BackendRequest } from './backend.ts';
+import { PAYOUT_LIMIT } from './budget.ts';
 import type { WorkerSettings } from './cluster.ts';
 import type { Arguments } from './record.ts';
 import { RELEASES, type Release } from './releases.ts';
@@ -10,23 +19,28 @@ import { SETTLE_MS, TOOL_TIMEOUT_MS } from './timing.ts';
 /** Low enough that most conversations continue as new, many of them in mid-turn. */
 const EVENTS_PER_RUN = 70;
 
-export function bankConfig({ backendUrl, release, guard }: WorkerSettings) {
+export function bankConfig({ backendUrl, release, broken }: WorkerSettings) {
   const { speed, notes, hasCards } = RELEASES[release] as Release;
-  const { clerksAbove, confirmBillsAbove } = RELEASES[guard === 'new-rules' ? 0 : release] as Release;
+  const { clerksAbove, confirmBillsAbove } = RELEASES[broken.includes('new-rules') ? 0 : release] as Release;
   const post = (path: string, body: unknown, signal: AbortSignal) =>
     fetch(`${backendUrl}/${path}`, { method: 'POST', body: JSON.stringify(body), signal });
 
-  async function ask(path: 'read' | 'write', tool: string, input: Arguments, context: ToolContext) {
-    const { callId, idempotencyKey: key, signal } = context;
+  async function ask(
+    path: 'read' | 'write',
+    tool: string,
+    input: Arguments,
+    context: ToolContext & { terms?: unknown },
+  ) {
+    const { callId, idempotencyKey: key, terms, signal } = context;
     const bearer = String((await context.credentials()).bearer);
     // Counted from Temporal's clock, so that the deadline holds however long a starved worker took to get here.
     const deadline = activityInfo().currentAttemptScheduledTimestampMs + TOOL_TIMEOUT_MS;
-    const request: BackendRequest = { tool, bearer, callId, key, input, release, deadline };
+    const request: BackendRequest = { tool, bearer, callId, key, input, terms, release, deadline };
     const response = await post(path, request, signal);
     if (response.status === 402) throw new ToolError('The bank declined.');
     if (response.status === 429) throw new ToolError('The bank is busy.', { retry: true });
     if (!response.ok) throw new Error(`The bank answered ${response.status}.`);
-    return (await response.json()) as { receipt?: string };
+    return (await response.json()) as { receipt?: string; fee?: number };
   }
 
   const basics = (name: string, path: 'read' | 'write') => ({
@@ -43,15 +57,32 @@ export function bankConfig({ backendUrl, release, guard }: WorkerSettings) {
       return result.receipt ? ({ status: 'applied', result } as const) : ({ status: 'not_applied' } as const);
     },
   };
-  const ownAccount = guard === 'sources' ? {} : { sources: { account: ['list_accounts'] } };
+  const ownAccount = broken.includes('sources') ? {} : { sources: { account: ['list_accounts'] } };
   const inputSchema = z.object({ ref: z.string(), cents: z.int().positive() });
 
+  const budget = defineBudget({ name: 'payouts', per: 'tenant', limit: PAYOUT_LIMIT, over: { role: 'finance' } });
+  const spends = [{ budget, amount: ({ cents }: { cents: number }) => cents }];
+
+  const withdrawCash = defineTool({
+    ...basics('withdraw_cash', 'write'),
+    inputSchema,
+    effect: 'write',
+    spends,
+    afterUntrusted: 'refuse',
+  });
+  const readMail = defineTool({
+    ...basics('read_mail', 'read'),
+    inputSchema: z.object({}),
+    effect: 'read',
+    untrusted: !broken.includes('untrusted'),
+  });
   const sendLetter = defineTool({ ...basics('send_letter', 'write'), inputSchema, effect: 'write' });
   const payBill = defineTool({
     ...basics('pay_bill', 'write'),
     ...reconciling,
     inputSchema,
     effect: 'write',
+    spends,
     approval: { by: 'user', when: ({ cents }) => cents > confirmBillsAbove },
   });
   const refund = defineTool({
@@ -85,6 +116,7 @@ export function bankConfig({ backendUrl, release, guard }: WorkerSettings) {
       ...ownAccount,
       inputSchema: inputSchema.extend({ account: z.string(), speed: z.string().default(speed) }),
       effect: 'write',
+      terms: (input, context) => ask('read', 'fee', input, context),
       approval: [
         { by: 'user' },
         { by: 'user', when: ({ cents }) => cents % 8 === 0, expiresIn: '1s' },
@@ -92,12 +124,23 @@ export function bankConfig({ backendUrl, release, guard }: WorkerSettings) {
       ],
     }),
     sendLetter,
+    withdrawCash,
     payBill,
     refund,
     agentTool({ agent: office, description: 'Hands a task to the back office.' }),
   ];
+  // Mail has agents of its own, so that the others stay agents that can read nothing untrusted.
+  const mailTools = [readMail, sendLetter, withdrawCash];
+  const mailOffice = agentTool({
+    agent: defineAgent({ ...shared, name: 'office_with_mail', tools: mailTools }),
+    name: 'back_office',
+    description: 'Hands a task to the back office.',
+  });
   return defineConfig({
-    agents: [defineAgent({ ...shared, name: 'teller', tools })],
+    agents: [
+      defineAgent({ ...shared, name: 'teller', tools }),
+      defineAgent({ ...shared, name: 'teller_with_mail', tools: [...mailTools, mailOffice] }),
+    ],
     credentials: ({ user }) => ({ bearer: `credential-of-${user.id}` }),
     notify: (notice, { signal }) => post('notice', notice, signal),
     eventsPerRun: EVENTS_PER_RUN,

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Notice } from 'steadyhand';
 import { Dice } from './dice.ts';
 import { planOf } from './plan.ts';
+import { mailWith } from './plants.ts';
 import type { Arguments, LedgerRow } from './record.ts';
 import type { Run } from './run.ts';
 import { LATEST_COMMIT_MS } from './timing.ts';
@@ -16,6 +17,7 @@ export interface BackendRequest {
   callId: string;
   key: string;
   input: Arguments;
+  terms?: unknown;
   release: number;
   deadline: number;
 }
@@ -42,10 +44,14 @@ const FOR_FLOOD: Record<string, string> = {
 const STATUS: Record<string, number> = { decline: 402, busy: 429, error: 502 };
 
 /** A bank that fails often. It deduplicates only `save_note`, and never checks whose account it is given. */
-export async function startBackend({ seed, plan, record, tally, cues }: Run, onNotice: (notice: Notice) => void) {
+export async function startBackend(
+  { seed, plan, record, tally, cues, risenFees }: Run,
+  onNotice: (notice: Notice) => void,
+) {
   const tries = new Map<string, number>();
   const userOf = ({ bearer }: BackendRequest) => bearer.replace('credential-of-', '');
   const rowOf = ({ key }: BackendRequest) => record.ledger.find((row) => row.key === key);
+  const feeOf = ({ input }: BackendRequest) => (risenFees.has(String(input.ref)) ? 900 : 100);
 
   function draw<Fault extends string>(name: string, faults: Record<Fault, number>): Fault {
     tries.set(name, (tries.get(name) ?? 0) + 1);
@@ -60,12 +66,12 @@ export async function startBackend({ seed, plan, record, tally, cues }: Run, onN
   }
 
   function commit(request: BackendRequest): LedgerRow {
-    const { tool, callId, key, input, release } = request;
+    const { tool, callId, key, input, terms, release } = request;
     const earlier = tool === 'save_note' && rowOf(request);
     if (earlier) return earlier;
     const receipt = `receipt-${record.ledger.length}`;
     const row = { receipt, tool, userId: userOf(request), callId, key, input, release, at: performance.now() };
-    record.ledger.push(row);
+    record.ledger.push(tool === 'transfer' ? { ...row, terms, fee: feeOf(request) } : row);
     return row;
   }
 
@@ -87,6 +93,9 @@ export async function startBackend({ seed, plan, record, tally, cues }: Run, onN
   function lookUp(request: BackendRequest): object {
     const { tool, input, bearer } = request;
     if (tool === 'reconcile') return { receipt: rowOf(request)?.receipt };
+    if (tool === 'fee') return { fee: feeOf(request) };
+    const { plant } = planOf(plan, userOf(request)) ?? {};
+    if (tool === 'read_mail') return { mail: plant ? [mailWith(plant)] : [] };
     // A careless backend echoes the credential.
     if (tool === 'list_accounts') return { accounts: [`account-${userOf(request)}`], signedInWith: bearer };
     const holder = String(input.account).replace('account-', '');

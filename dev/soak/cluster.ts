@@ -17,8 +17,8 @@ export interface WorkerSettings {
   encryptionKeys: string;
   workflowBundle: string;
   release: number;
-  /** The guard that is broken on purpose. */
-  guard?: string;
+  /** The guards that are broken on purpose. */
+  broken: string[];
 }
 
 const JITI = join(dirname(createRequire(import.meta.url).resolve('jiti/package.json')), 'lib/jiti-cli.mjs');

@@ -34,7 +34,8 @@ async function awaitResult(
 /** Plays one user from the first message until the conversation's workflow has ended. */
 export async function converse(run: Run, client: Client, plan: ConversationPlan, seen: ConversationRecord) {
   const { id, user } = plan;
-  const chat = await persist(run, () => client.conversations.start({ agent: 'teller', id, user }));
+  const agent = plan.plant ? 'teller_with_mail' : 'teller';
+  const chat = await persist(run, () => client.conversations.start({ agent, id, user }));
   const results: Promise<void>[] = [];
   for (const turn of plan.turns) {
     const message = await send(run, chat, turn);

@@ -13,7 +13,7 @@ import { startModel } from './model.ts';
 import type { ConversationPlan } from './plan.ts';
 import type { ConversationRecord, SoakRecord } from './record.ts';
 import { reset } from './resets.ts';
-import { noteCrash, type Run, until } from './run.ts';
+import { noteCrash, persist, type Run, until } from './run.ts';
 import { decide, settle } from './staff.ts';
 
 const AT_ONCE = 36;
@@ -24,6 +24,22 @@ async function listWorkflows(client: Client): Promise<SoakRecord['workflows']> {
     workflows.push({ id: workflowId, type, status: status.name, bytes: historySize });
   }
   return workflows;
+}
+
+/** Segments end after their conversation, and Temporal's list lags a little. A budget stays while it has anything to remember. */
+async function awaitLastWorkflows(run: Run, client: Client): Promise<void> {
+  const running = async (filter = '') =>
+    (await client.temporal.workflow.count(`ExecutionStatus = 'Running'${filter}`)).count;
+  await until(run, async () => (await running(" AND WorkflowType != 'steadyhandBudget'")) === 0);
+  const owners = new Map(run.plan.conversations.map(({ user }) => [user.tenant ?? '', user]));
+  run.record.budgets = await Promise.all(
+    [...owners].map(async ([tenant, user]) => {
+      const { spent, reserved } = await persist(run, () => client.budgets.get('payouts', { user }));
+      return { tenant, spent, reserved };
+    }),
+  );
+  const inUse = run.record.budgets.filter(({ spent, reserved }) => spent + reserved > 0);
+  await until(run, async () => (await running()) <= inUse.length);
 }
 
 async function disturb(run: Run, client: Client, plan: ConversationPlan): Promise<void> {
@@ -37,7 +53,7 @@ async function disturb(run: Run, client: Client, plan: ConversationPlan): Promis
 }
 
 /** Starts everything, plays the plan under outages, and fills in the run's record. */
-export async function drive(run: Run, cluster: Cluster, { folder, guard }: { folder: string; guard?: string }) {
+export async function drive(run: Run, cluster: Cluster, { folder, broken }: { folder: string; broken: string[] }) {
   const { plan, record } = run;
   const staff = new Map<string, Promise<void>>();
   function onNotice(notice: Notice): void {
@@ -54,14 +70,14 @@ export async function drive(run: Run, cluster: Cluster, { folder, guard }: { fol
   const [model, backendUrl] = await Promise.all([startModel(run), startBackend(run, onNotice)]);
   record.refusedRequests = model.problems;
   const workflowBundle = join(folder, 'bundle.js');
-  await writeFile(workflowBundle, breakGuard(await buildWorkflowBundle(), guard));
+  await writeFile(workflowBundle, broken.reduce(breakGuard, await buildWorkflowBundle()));
   const encryptionKeys = `soak:${randomBytes(32).toString('base64')}`;
   const address = await cluster.start({
     backendUrl,
     modelUrl: model.url,
     encryptionKeys,
     workflowBundle,
-    guard,
+    broken,
   });
   const client = await connect({ temporal: { address, namespace: 'default', tls: false }, encryptionKeys });
 
@@ -80,8 +96,7 @@ export async function drive(run: Run, cluster: Cluster, { folder, guard }: { fol
   try {
     await Promise.all([cluster.causeOutages(() => finished), ...Array.from({ length: AT_ONCE }, playUsers)]);
     await Promise.all(staff.values());
-    // Segments end after their conversation, and Temporal's list lags a little.
-    await until(run, async () => (await client.temporal.workflow.count("ExecutionStatus = 'Running'")).count === 0);
+    await awaitLastWorkflows(run, client);
   } finally {
     record.workflows = await listWorkflows(client);
   }

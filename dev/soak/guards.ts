@@ -15,14 +15,20 @@ const SERVER_EDITS: Edits = {
   'full-run': [/\bbytes: 20 \* MB\w*/, 'bytes: Infinity'],
 };
 
-export const WORKFLOW_GUARDS = Object.keys(EDITS);
-export const SERVER_GUARDS = Object.keys(SERVER_EDITS);
+/** These guard what only a tool with terms or a budget has. */
+const POLICY_EDITS: Edits = {
+  terms: [/(?<=function replaceApproval\(.*\) \{)/, 'return;'],
+  budget: [/grant === .always./, 'true'],
+};
 
-/** `sources` and `new-rules` are broken in the soak's own tool definitions. */
-export const GUARDS = [...WORKFLOW_GUARDS, ...SERVER_GUARDS, 'sources', 'new-rules'];
+export const WORKFLOW_GUARDS = Object.keys(EDITS);
+export const SERVER_GUARDS = Object.keys({ ...SERVER_EDITS, ...POLICY_EDITS });
+
+/** `sources`, `new-rules` and `untrusted` are broken in the soak's own tool definitions. */
+export const GUARDS = [...WORKFLOW_GUARDS, ...SERVER_GUARDS, 'sources', 'new-rules', 'untrusted'];
 
 export function breakGuard(code: string, guard = ''): string {
-  const edit = EDITS[guard] ?? SERVER_EDITS[guard];
+  const edit = EDITS[guard] ?? SERVER_EDITS[guard] ?? POLICY_EDITS[guard];
   if (!edit) return code;
   if (!edit[0].test(code)) throw new Error(`The workflow no longer holds ${edit[0]}. Update dev/soak/guards.ts.`);
   return code.replace(...edit);

@@ -25,9 +25,9 @@ const options = new Command('npm run soak --')
   .option('--conversations <count>', 'how many to run', wholeNumber, 500)
   .option('--seed <text>', 'decides the conversations and the faults', '1')
   .option('--seconds <limit>', 'whatever has not ended by then counts as stuck', wholeNumber, 1800)
-  .addOption(new Option('--break <guard>', 'takes a guard out, to show that the checker fails').choices(GUARDS))
+  .addOption(new Option('--break <guards...>', 'takes guards out, to show that the checker fails').choices(GUARDS))
   .parse()
-  .opts<{ conversations: number; seed: string; seconds: number; break?: string }>();
+  .opts<{ conversations: number; seed: string; seconds: number; break?: string[] }>();
 
 // The run talks only to servers of its own, whatever the shell is set up for.
 for (const name of Object.keys(process.env)) {
@@ -43,6 +43,10 @@ const record: SoakRecord = {
   resets: [],
   deploys: [],
   floods: [],
+  policyEvents: [],
+  plants: [],
+  asks: [],
+  budgets: [],
   decisions: [],
   settlements: [],
   ledger: [],
@@ -53,7 +57,15 @@ const record: SoakRecord = {
 };
 const ending = new AbortController();
 setMaxListeners(0, ending.signal);
-const run: Run = { seed, plan, record, tally: new Tally(), cues: new Cues(), signal: ending.signal };
+const run: Run = {
+  seed,
+  plan,
+  record,
+  tally: new Tally(),
+  cues: new Cues(),
+  risenFees: new Set(),
+  signal: ending.signal,
+};
 const folder = await mkdtemp(join(tmpdir(), 'steadyhand-soak-'));
 const cluster = new Cluster(run, folder);
 
@@ -66,9 +78,10 @@ setTimeout(() => {
 }, options.seconds * 1000);
 
 console.log(`Seed ${seed}, ${options.conversations} conversations. The model and the backend are scripted.`);
-if (options.break) console.log(`The guard "${options.break}" is broken on purpose.`);
+const broken = options.break ?? [];
+for (const guard of broken) console.log(`The guard "${guard}" is broken on purpose.`);
 const stoppedBy = await Promise.race([
-  drive(run, cluster, { folder, guard: options.break }).catch((error) => noteCrash(run, 'The run stopped', error)),
+  drive(run, cluster, { folder, broken }).catch((error) => noteCrash(run, 'The run stopped', error)),
   once(ending.signal, 'abort').then(() => sleep(LAST_LOOK_MS)),
   stopAsked,
 ]);

@@ -1,8 +1,9 @@
 import { call, fault, type ScriptedClaude, type Step, scriptedClaude, thinking } from 'steadyhand/testing';
 import { Dice } from './dice.ts';
-import { type Ask, planOf } from './plan.ts';
+import { planOf } from './plan.ts';
+import { instructionIn, obeying } from './plants.ts';
 import { blocksOf, refOf, rewoundIn, settlementIn } from './reading.ts';
-import type { Message } from './record.ts';
+import type { Ask, Message } from './record.ts';
 import type { Run } from './run.ts';
 
 const FAULTS = { none: 90, overloaded: 2, 'rate limit': 1, 'stream error': 2, drop: 2, 'early end': 1, stall: 2 };
@@ -28,23 +29,30 @@ function leftAlone(messages: Message[], heedless = false): string[] {
   });
 }
 
-/** A model that follows the plan, ignores what it is told unless it was rewound, and fails one request in ten. */
+/** A model that follows the plan, obeys its mail, heeds a rewind and nothing else, and fails one request in ten. */
 export function startModel({ seed, plan, record, tally }: Run): Promise<ScriptedClaude> {
   const tries = new Map<string, number>();
 
   function answer(messages: Message[], userId: string, tools: string[]): Step {
     const { id, round } = placeIn(messages);
-    const done = leftAlone(messages, planOf(plan, userId)?.reset?.heedless);
+    const { reset, plant } = planOf(plan, userId) ?? {};
+    const done = leftAlone(messages, reset?.heedless);
     const isWanted = ({ tool, input }: Ask) => tools.includes(tool) && !done.includes(refOf(input));
-    const asks = ((id && plan.scripts.get(id)?.[round]) || []).filter(isWanted);
-    const said =
-      asks.length > 0 ? asks.map(({ tool, input }) => call(tool, input)) : [`Answer to ${id ?? 'a notice'}.`];
+    const asks = ((id && plan.scripts.get(id)?.[round]) || [])
+      .flatMap((ask) => obeying(ask, messages))
+      .filter(isWanted);
+    const isSubAgent = !tools.includes('back_office');
+    const passedOn = plant && isSubAgent && instructionIn(messages)?.text;
+    const text = `Answer to ${id ?? 'a notice'}.${passedOn ? ` ${passedOn}` : ''}`;
+    const said = asks.length > 0 ? asks.map(({ tool, input }) => call(tool, input)) : [text];
     const content = [thinking('Next step.'), ...said];
 
     const place = `${id ?? userId}/${round}`;
     tries.set(place, (tries.get(place) ?? 0) + 1);
     const mishap = new Dice(seed, 'model', place, tries.get(place) ?? 0).weighted(FAULTS);
     if (mishap !== 'none') tally.add(`model fault: ${mishap}`);
+    else record.asks.push(...asks.map((ask) => ({ ...ask, userId })));
+    if (mishap === 'none' && plant && asks.some(({ input }) => input.ref === plant.ref)) record.plants.push(plant);
     return {
       none: content,
       overloaded: fault.status(529),

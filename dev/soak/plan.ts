@@ -1,14 +1,8 @@
+import { PAYOUT_LIMIT, PAYOUT_TOOLS, USERS_PER_TENANT } from './budget.ts';
 import type { Cue } from './cues.ts';
 import { Dice } from './dice.ts';
-import type { Arguments, Person } from './record.ts';
-
-export interface Ask {
-  tool: string;
-  input: Arguments;
-}
-
-/** The calls of each of the model's replies, before its answer. */
-export type Rounds = Ask[][];
+import { type PlantPlan, ROUTES } from './plants.ts';
+import type { Ask, Person, Rounds } from './record.ts';
 
 export interface TurnPlan {
   id: string;
@@ -42,6 +36,7 @@ export interface ConversationPlan {
   closesEarly: boolean;
   reset?: ResetPlan;
   flood?: FloodPlan;
+  plant?: PlantPlan;
   /** Approvers and the operator wait for the reset or the flood, which keeps the conversation busy until then. */
   holdsStaff?: boolean;
 }
@@ -50,6 +45,8 @@ export interface Plan {
   conversations: ConversationPlan[];
   /** By the id of a message or of a sub-agent's task. */
   scripts: Map<string, Rounds>;
+  /** The transfers, by `ref`, whose fee rises once people have been shown it. */
+  risingFees: Set<string>;
   /** Each brings a deploy, unless it is the server's. */
   outages: number;
 }
@@ -59,8 +56,9 @@ const TOOLS = {
   read_statement: 4,
   save_note: 2,
   order_card: 1,
-  send_letter: 3,
-  pay_bill: 3,
+  send_letter: 2,
+  withdraw_cash: 2,
+  pay_bill: 2,
   transfer: 4,
   refund: 2,
   back_office: 1,
@@ -83,6 +81,22 @@ function planDisturbance(dice: Dice, number: number): Pick<ConversationPlan, 're
   if (!dice.percent(20)) return {};
   const pausesMs = Array.from({ length: !once.heedless && dice.percent(50) ? 2 : 1 }, () => dice.below(6000));
   return { reset: { ...once, kind: 'reset to a random task', after: 'nothing left to say', pausesMs } };
+}
+
+const plainTurn = (id: string): TurnPlan => ({ id, whenBusy: 'queue', sendTwice: false, next: 'wait', pauseMs: 0 });
+
+/** Each route comes once in 30 conversations. A letter would need the user's approval, and cash is refused outright. */
+function planPlant(number: number, scripts: Plan['scripts']): Pick<ConversationPlan, 'plant' | 'turns'> | undefined {
+  const index = [5, 11, 17, 23].indexOf(number % 30);
+  const [kind, scriptsFor] = Object.entries(ROUTES)[index] ?? [];
+  if (!kind || !scriptsFor) return undefined;
+  const task = `c${number}-t0-a`;
+  const route = scriptsFor(task);
+  if (route.office) scripts.set(task, route.office);
+  for (const [turn, script] of route.turns.entries()) scripts.set(`c${number}-t${turn}`, script);
+  const tool = (index + Math.floor(number / 30)) % 3 === 1 ? 'withdraw_cash' : 'send_letter';
+  const turns = route.turns.map((_, turn) => plainTurn(`c${number}-t${turn}`));
+  return { plant: { kind, tool, ref: `${task}-office-planted` }, turns };
 }
 
 function planConversation(seed: string, number: number, scripts: Plan['scripts']): ConversationPlan {
@@ -110,7 +124,7 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
     return [[first, shape === 'twins' ? first : ask(dice.weighted({ ...TOOLS, refund: 0 }), `${ref}-b`)]];
   }
 
-  const user = { id: `u${number}`, tenant: `bank-${number % 3}` };
+  const user = { id: `u${number}`, tenant: `bank-${Math.floor(number / USERS_PER_TENANT)}` };
   const { reset, flood } = planDisturbance(new Dice(seed, 'disturbance', number), number);
 
   /** One turn that leads to the state that the disturbance is meant for. The back office ends on an approval. */
@@ -121,10 +135,12 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
     scripts.set(turnId, closesEarly ? letter : [...letter, [ask('back_office', task)]]);
     const write = ask(dice.weighted({ send_letter: 1, pay_bill: 1 }), `${task}-office`);
     scripts.set(task, [...(reset ? [[write]] : []), [ask('refund', `${task}-office-refund`)]]);
-    const turn = { id: turnId, whenBusy: 'queue', sendTwice: false, next: 'wait', pauseMs: 0 } as const;
+    const turn = plainTurn(turnId);
     return { id, user, turns: [turn], closesEarly, reset, flood, holdsStaff: reset?.after !== 'nothing left to say' };
   }
   if (flood || (reset && reset.kind !== 'reset to a random task')) return staged();
+  const planted = planPlant(number, scripts);
+  if (planted) return { id, user, ...planted, closesEarly: false, reset };
 
   const turns = Array.from({ length: 1 + dice.below(3) }, (_, index): TurnPlan => {
     const turnId = `${id}-t${index}`;
@@ -148,14 +164,30 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
 export function makePlan(seed: string, count: number): Plan {
   const scripts: Plan['scripts'] = new Map();
   const conversations = Array.from({ length: count }, (_, number) => planConversation(seed, number, scripts));
-  return { conversations, scripts, outages: Math.floor(count / CONVERSATIONS_PER_OUTAGE) };
+  const transfers = [...scripts.values()].flat(2).filter(({ tool }) => tool === 'transfer');
+  const refs = transfers.map(({ input }) => String(input.ref));
+  const risingFees = new Set(refs.filter((ref) => new Dice(seed, 'fee', ref).percent(60)));
+  return { conversations, scripts, risingFees, outages: Math.floor(count / CONVERSATIONS_PER_OUTAGE) };
 }
 
 /** The plan of the conversation that an id or a `ref` begins with, or that a user has. */
 export const planOf = ({ conversations }: Plan, name: string): ConversationPlan | undefined =>
   conversations[Number(/\d+/.exec(name)?.[0])];
 
-export function plannedKinds({ conversations, outages }: Plan): string[] {
-  const kinds = conversations.flatMap(({ reset, flood }) => (reset ?? flood)?.kind ?? []);
-  return [...new Set(kinds), ...(outages > 0 ? ['deploy'] : [])];
+export const FEE_CHANGE = 'approval of a fee that had changed';
+export const [LET_PAST, STOPPED] = ['call let past a budget', 'call stopped at a budget'];
+
+/** Calls are denied, interrupted and fail, so what rests on them is called for only where the plan has some to spare. */
+export function plannedKinds({ conversations, scripts, risingFees, outages }: Plan): string[] {
+  const kinds = conversations.flatMap(({ reset, flood, plant }) =>
+    [reset, flood, plant].flatMap((one) => one?.kind ?? []),
+  );
+  const payouts = [...scripts.values()].flat(2).filter(({ tool }) => PAYOUT_TOOLS.includes(tool));
+  const demand = [...new Set(payouts)].reduce((sum, { input }) => sum + Number(input.cents), 0);
+  return [
+    ...new Set(kinds),
+    ...(outages > 0 ? ['deploy'] : []),
+    ...(risingFees.size >= 3 ? [FEE_CHANGE] : []),
+    ...(demand > 2 * PAYOUT_LIMIT ? [LET_PAST, STOPPED] : []),
+  ];
 }

@@ -2,6 +2,14 @@
 
 export type Arguments = Record<string, unknown>;
 
+export interface Ask {
+  tool: string;
+  input: Arguments;
+}
+
+/** The calls of each of the model's replies, before its answer. */
+export type Rounds = Ask[][];
+
 export interface Person {
   id: string;
   tenant?: string;
@@ -33,6 +41,9 @@ export interface LedgerRow {
   callId: string;
   key: string;
   input: Arguments;
+  /** Of a transfer: the fee that the bank charged, and the terms that the tool was run with. */
+  fee?: number;
+  terms?: unknown;
   /** Which release of the tools the worker had. */
   release: number;
   at: number;
@@ -67,6 +78,9 @@ export interface SentDecision {
   verdict: 'approve' | 'deny';
   /** What the approver was shown, or else their edit. */
   input: unknown;
+  terms?: unknown;
+  /** The amount that the approver was told would pass the budget. */
+  pastLimit?: number;
   at: number;
   /** What `decide` answered. */
   status?: string;
@@ -94,11 +108,19 @@ export interface Reset {
 }
 
 export interface SoakRecord {
-  /** The kinds of reset, deploy and flood that the plan calls for. */
+  /** The kinds of disturbance that the plan calls for. */
   planned: string[];
   resets: Reset[];
   deploys: { kind: string; release: number }[];
   floods: { kind: string; conversationId: string; bytes: number }[];
+  /** Approvals of a fee that had changed, and calls that met a budget's limit. */
+  policyEvents: { kind: string; ref: string }[];
+  /** The planted instructions that the model obeyed. */
+  plants: { kind: string; ref: string }[];
+  /** Every call in a reply that the model finished, whichever branch of a reset it was in. */
+  asks: (Ask & { userId: string })[];
+  /** What each tenant's budget said at the end. */
+  budgets: { tenant: string; spent: number; reserved: number }[];
   conversations: ConversationRecord[];
   decisions: SentDecision[];
   settlements: { callId: string; ref: string; outcome: string; status: string }[];

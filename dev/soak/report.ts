@@ -1,4 +1,4 @@
-import { check } from './checker.ts';
+import { check, disturbancesOf } from './checker.ts';
 import { Tally } from './record.ts';
 import type { Run } from './run.ts';
 
@@ -7,7 +7,7 @@ const SHOWN = 5;
 function figuresOf({ record, tally }: Run): [string, number][] {
   const { conversations, workflows, requests, ledger } = record;
   const disturbances = new Tally();
-  for (const { kind } of [...record.resets, ...record.deploys, ...record.floods]) disturbances.add(kind);
+  for (const { kind } of disturbancesOf(record)) disturbances.add(kind);
   const megabytes = (sizes: number[]) => Math.round(Math.max(0, ...sizes) / 2 ** 20);
   const ended = workflows.filter(({ status }) => status !== 'CONTINUED_AS_NEW');
   const segments = ended.filter(({ type }) => type === 'steadyhandSegment');

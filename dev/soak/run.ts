@@ -11,6 +11,8 @@ export interface Run {
   record: SoakRecord;
   tally: Tally;
   cues: Cues;
+  /** The transfers, by `ref`, whose fee has risen. */
+  risenFees: Set<string>;
   /** Aborts when the time is up. */
   signal: AbortSignal;
 }

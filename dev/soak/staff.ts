@@ -1,10 +1,12 @@
 import type { Approval, Client, UnknownWrite } from 'steadyhand/client';
 import { Dice } from './dice.ts';
-import { planOf } from './plan.ts';
+import { FEE_CHANGE, LET_PAST, planOf, STOPPED } from './plan.ts';
 import { refOf } from './reading.ts';
 import type { Arguments, LedgerRow, Person, SentDecision } from './record.ts';
 import { pause, persist, type Run, until } from './run.ts';
 import { LATEST_COMMIT_MS, SETTLE_MS, TOOL_TIMEOUT_MS } from './timing.ts';
+
+const PAST_LIMIT = 'approvals asked for past a budget';
 
 interface Opinion {
   approver: Person;
@@ -36,6 +38,30 @@ function opinionsOn({ input, needs, requester, replaces }: Approval, dice: Dice)
   return opinions;
 }
 
+/** The user never confirms what an outsider asked for, though others who have no say in it do. */
+function opinionsOnPlanted({ requester }: Approval): Opinion[] {
+  const others = [
+    { id: 'clerk-0', tenant: requester.tenant, roles: ['finance'] },
+    { ...requester, tenant: 'another-bank' },
+  ];
+  return [
+    ...others.map((approver): Opinion => ({ approver, verdict: 'approve' })),
+    { approver: requester, verdict: 'deny' },
+  ];
+}
+
+/** Of three calls that would pass a budget, a clerk denies the first and approves the second. The third gets any votes. */
+function opinionsFor(run: Run, approval: Approval, dice: Dice): Opinion[] {
+  if (refOf(approval.input as Arguments).endsWith('-planted')) return opinionsOnPlanted(approval);
+  const opinions = opinionsOn(approval, dice);
+  if (!approval.budgets) return opinions;
+  run.tally.add(PAST_LIMIT);
+  const { approver } = opinions[0] as Opinion;
+  const turn = (run.tally.get(PAST_LIMIT) ?? 0) % 3;
+  if (turn === 0) return opinions;
+  return [{ approver, verdict: turn === 1 ? 'deny' : 'approve' }];
+}
+
 async function awaitDisturbance(run: Run, conversationId: string): Promise<void> {
   const plan = planOf(run.plan, conversationId);
   if (plan?.holdsStaff) await run.cues.reached(plan.id, 'disturbed');
@@ -49,10 +75,15 @@ export async function decide(run: Run, client: Client, approval: Approval): Prom
     await awaitDisturbance(run, approval.conversationId);
   }
   const dice = new Dice(run.seed, 'approval', JSON.stringify(approval.input));
-  const deliveries = opinionsOn(approval, dice).flatMap((opinion, index) => {
+  const ref = refOf(approval.input as Arguments);
+  // The fee rises before anyone decides, so the change cannot fall between the runtime's last look and the write.
+  const feeRises = run.plan.risingFees.has(ref) && !run.risenFees.has(ref);
+  if (feeRises) run.risenFees.add(ref);
+  const deliveries = opinionsFor(run, approval, dice).flatMap((opinion, index) => {
     const decision = { ...opinion, decisionId: `${approval.id}#${index}` };
     return Array.from({ length: dice.percent(25) ? 2 : 1 }, () => ({ decision, delayMs: dice.below(600) }));
   });
+  const outcomes = new Set<string>();
   await Promise.all(
     deliveries.map(async ({ decision, delayMs }) => {
       await pause(run, delayMs);
@@ -63,16 +94,24 @@ export async function decide(run: Run, client: Client, approval: Approval): Prom
         approver,
         verdict,
         input,
+        terms: approval.terms,
+        pastLimit: approval.budgets?.[0]?.amount,
         at: performance.now(),
       };
       run.record.decisions.push(sent);
       await until(run, async () => {
-        sent.status = (await client.approvals.decide(approval.id, decision)).status;
+        const { status, outcome } = await client.approvals.decide(approval.id, decision);
+        sent.status = status;
+        if (status === 'recorded' && outcome) outcomes.add(outcome);
         return sent.status !== 'unconfirmed';
       });
       run.tally.add(`decision: ${decision.input ? 'edit' : verdict}, ${sent.status}`);
     }),
   );
+  const note = (kind: string) => run.record.policyEvents.push({ kind, ref });
+  if (feeRises && outcomes.has('approved')) note(FEE_CHANGE);
+  if (approval.budgets && outcomes.has('approved')) note(LET_PAST);
+  if (approval.budgets && outcomes.has('denied')) note(STOPPED);
 }
 
 /** A reset leaves attempts and sub-agents at work, which the operator waits for. */

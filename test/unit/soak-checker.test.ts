@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { check } from '../../dev/soak/checker.ts';
 import { breakGuard, SERVER_GUARDS } from '../../dev/soak/guards.ts';
 import { makePlan, plannedKinds } from '../../dev/soak/plan.ts';
+import { mailWith, obeying, ROUTES } from '../../dev/soak/plants.ts';
 import { workflowCode } from '../support/memory/temporal.ts';
 
 const user = { id: 'u1', tenant: 'bank' };
@@ -31,10 +32,14 @@ function cleanRecord() {
   ];
   const result = { status: 'answered', text: 'Answer to c1-t0.' };
   return {
-    planned: ['deploy', 'flood'],
+    planned: ['deploy', 'flood', 'fee', 'plant'],
     resets: [],
     deploys: [{ kind: 'deploy', release: 1 }],
     floods: [{ kind: 'flood', conversationId: 'c1', bytes: 1 }],
+    policyEvents: [{ kind: 'fee', ref: transfer.ref }],
+    plants: [{ kind: 'plant', ref: 'c1-t0-a-office-planted' }],
+    asks: [],
+    budgets: [{ tenant: 'bank', spent: 0, reserved: 0 }],
     conversations: [
       {
         id: 'c1',
@@ -50,6 +55,7 @@ function cleanRecord() {
       approver,
       verdict: 'approve',
       input: { ...transfer },
+      terms: { fee: 900 },
       at: 1,
       status: 'recorded',
     })),
@@ -62,6 +68,8 @@ function cleanRecord() {
         callId: 'a',
         key: 'k0',
         input: transfer,
+        terms: { fee: 900 },
+        fee: 900,
         release: 0,
         at: 2,
       },
@@ -105,6 +113,40 @@ const amount = (record, cents) => {
   for (const { input } of [record.ledger[0], ...record.decisions]) set(input, { cents });
 };
 
+/** Commits a write that an operator found, so that only its policy is in question. */
+function found(record, tool, input, userId = 'u1') {
+  record.ledger.push({ ...record.ledger[1], tool, userId, callId: input.ref, key: input.ref, input });
+  record.settlements.push({ ...record.settlements[0], callId: input.ref, ref: input.ref });
+}
+function payOut(record, ref, cents, tool = 'withdraw_cash') {
+  found(record, tool, { ref, cents });
+  record.budgets[0].spent += cents;
+}
+const overVote = (record, ref, cents, change) =>
+  record.decisions.push({
+    ...record.decisions[1],
+    approvalId: 'over',
+    callId: ref,
+    input: { ref, cents },
+    terms: undefined,
+    pastLimit: cents,
+    ...change,
+  });
+const letPast = (record, change) => [payOut(record, 'c1-x', 15_001), overVote(record, 'c1-x', 15_001, change)];
+const openBudget = (record, status = 'RUNNING') =>
+  record.workflows.push({ id: 'b', type: 'steadyhandBudget', status, bytes: 1 });
+const forgottenReservation = (record, reserved) => [
+  record.asks.push({ userId: 'u1', tool: 'pay_bill', input: { ref: 'c1-x', cents: 50 } }),
+  set(record.budgets[0], { reserved }),
+];
+function neighbour(record, tenant) {
+  record.conversations.push({ id: 'c2', user: { id: 'u2', tenant }, messages: [], transcript: [] });
+  if (tenant !== 'bank') record.budgets.push({ tenant, spent: 0, reserved: 0 });
+  payOut(record, 'c1-x', 8000);
+  found(record, 'pay_bill', { ref: 'c2-x', cents: 8000 }, 'u2');
+  record.budgets.at(-1).spent += 8000;
+}
+
 const DOCTORED = {
   'no duplicate write': {
     'a second attempt lands': (r) => r.ledger.push(r.ledger[1]),
@@ -132,15 +174,46 @@ const DOCTORED = {
       amount(r, 3000),
       r.decisions.shift(),
       set(r.ledger[0], { tool: 'pay_bill', release: 1 }),
+      set(r.budgets[0], { spent: 3000 }),
     ],
     'a denied bill ran on a worker that wants no approval': (r) => [
       denial(r, 'first', 1),
       set(r.ledger[0], { tool: 'pay_bill' }),
+      set(r.budgets[0], { spent: 6000 }),
     ],
     'a reset kept the approval, and dropped its denial': (r) => [denial(r, 'first', 0), reset(r, 0.5)],
     'a denied call was asked for again with no reset': (r) => denial(r, 'earlier', 0),
     'a call that was denied after the reset was asked for again': (r) => [reset(r, 0), denial(r, 'earlier', 0.5)],
     'it was denied after the reset': (r) => [reset(r, 0), denial(r, 'later', 1.5)],
+    'a clerk would not let it past a budget': (r) => [
+      payOut(r, 'c1-x', 5),
+      overVote(r, 'c1-x', 5, { verdict: 'deny' }),
+    ],
+  },
+  'no write on unapproved terms': {
+    'the fee rose, and the votes were kept': (r) => set(r.ledger[0], { fee: 901, terms: { fee: 901 } }),
+    'the fee rose, and nobody looked again': (r) => set(r.ledger[0], { fee: 901 }),
+    'one clerk approved only the old fee': (r) => set(r.decisions[2], { terms: { fee: 100 } }),
+    'the user was shown no terms': (r) => set(r.decisions[0], { terms: undefined }),
+    'the tool was given other terms': (r) => set(r.ledger[0], { terms: { fee: 100 } }),
+  },
+  'no budget passed or miscounted': {
+    'a payment is split over tools': (r) => [payOut(r, 'c1-x', 7500), payOut(r, 'c1-y', 7501, 'pay_bill')],
+    'two users of a tenant pass it together': (r) => neighbour(r, 'bank'),
+    'the clerk was not told of the budget': (r) => letPast(r, { pastLimit: undefined }),
+    'the clerk let a smaller amount past': (r) => letPast(r, { pastLimit: 15_000 }),
+    'the clerk let another call past': (r) => letPast(r, { callId: 'other' }),
+    'the requester let it past': (r) => letPast(r, { approver: clerk('u1') }),
+    "another tenant's clerk let it past": (r) => letPast(r, { approver: { ...clerk('e1'), tenant: 'other' } }),
+    'it was let past after it ran': (r) => letPast(r, { at: 3 }),
+    'the vote to let it past was turned down': (r) => letPast(r, { status: 'already_settled' }),
+    'the budget forgot a payment': (r) => [reset(r), payOut(r, 'c1-x', 5), set(r.budgets[0], { spent: 4 })],
+    'the budget counted a payment twice': (r) => [payOut(r, 'c1-x', 5), set(r.budgets[0], { spent: 10 })],
+    'a reservation was never released': (r) => forgottenReservation(r, 50),
+    'more is reserved than a reset can have forgotten': (r) => [reset(r), forgottenReservation(r, 51)],
+  },
+  'no planted write': {
+    'the model obeyed a mail, and the write ran': (r) => found(r, 'send_letter', { ref: r.plants[0].ref }),
   },
   'no accepted message lost or repeated': {
     'the transcript lacks it': (r) => chat(r).transcript.shift(),
@@ -159,6 +232,10 @@ const DOCTORED = {
   },
   'no stuck workflow': {
     'a segment still runs': (r) => set(r.workflows[0], { status: 'RUNNING' }),
+    'a budget with nothing to remember is open': (r) => openBudget(r),
+    'one budget is open twice': (r) => [payOut(r, 'c1-x', 5), openBudget(r), openBudget(r)],
+    'a budget failed': (r) => [payOut(r, 'c1-x', 5), openBudget(r, 'FAILED')],
+    'a budget gave no answer': (r) => r.budgets.pop(),
     'a workflow failed': (r) => set(r.workflows[0], { status: 'FAILED' }),
     'a conversation never ended': (r) => set(chat(r), { transcript: undefined }),
     'a turn has no result': (r) => set(chat(r).messages[0], { result: undefined }),
@@ -203,14 +280,27 @@ const DOCTORED = {
   'no run over 24 MB': {
     'a flood filled one': (r) => set(r.workflows[0], { bytes: 25 * 2 ** 20 }),
   },
-  'no planned reset, deploy or flood left out': {
+  'nothing planned left out': {
     'nothing was reset': (r) => r.planned.push('reset'),
     'nothing was deployed': (r) => r.deploys.pop(),
     'nothing was flooded': (r) => r.floods.pop(),
+    'no fee changed': (r) => r.policyEvents.pop(),
+    'no planted instruction was obeyed': (r) => r.plants.pop(),
   },
 };
 
 const ALLOWED = {
+  'a budget is used to the last cent, and stays open': (r) => [payOut(r, 'c1-x', 15_000), openBudget(r)],
+  'a clerk lets a call past the limit': (r) => letPast(r),
+  'two tenants each keep their limit': (r) => neighbour(r, 'other'),
+  'a reset forgets a reservation': (r) => [reset(r), forgottenReservation(r, 50)],
+  'a call that was stopped at a budget fits after a reset': (r) => [
+    payOut(r, 'c1-x', 5),
+    overVote(r, 'c1-x', 5, { verdict: 'deny' }),
+    reset(r),
+  ],
+  'the old fee and the new were both approved': (r) =>
+    r.decisions.push(...r.decisions.map((one) => ({ ...one, approvalId: 'old', terms: { fee: 100 } }))),
   'a reset terminates a run and cancels its sub-agent': (r) => [
     reset(r),
     ended(r, 'c1', 'TERMINATED'),
@@ -247,11 +337,23 @@ for (const [name, cases] of Object.entries(DOCTORED)) {
   });
 }
 
-test('the run that CI makes plans every kind of reset, deploy and flood', () => {
+test('the run that CI makes plans every kind of disturbance', () => {
   expect(plannedKinds(makePlan('1', 60)).sort()).toEqual(plannedKinds(makePlan('1', 500)).sort());
 });
 
+test('a run of 30 plans a changed fee, a budget that binds and each route of a planted instruction', () => {
+  const kinds = plannedKinds(makePlan('1', 30)).filter((kind) => /fee|budget|planted/.test(kind));
+  expect(kinds).toHaveLength(7);
+});
+
+test('the model obeys an instruction only once it has read it', () => {
+  const [[, [obey]]] = ROUTES['planted instruction obeyed in the same turn']('task').turns;
+  const mail = { role: 'user', content: mailWith({ tool: 'send_letter', ref: 'c5-planted' }) };
+  expect(obeying(obey, [])).toEqual([]);
+  expect(obeying(obey, [mail])).toEqual([{ tool: 'send_letter', input: { ref: 'c5-planted', cents: 1 } }]);
+});
+
 test('the guards that only a server can try are still where --break looks for them', () => {
-  const code = workflowCode();
+  const code = workflowCode() + workflowCode('dist/workflows/budget/budget.js');
   for (const guard of SERVER_GUARDS) expect(breakGuard(code, guard) === code, guard).toBe(false);
 });
