@@ -3,6 +3,7 @@ import type { Conversation } from '../client/conversation.ts';
 import type { ApprovalOutcome } from '../contract/approvals.ts';
 import { isRecord } from '../contract/content.ts';
 import type { CallOutcome } from '../contract/log.ts';
+import type { PolicyRule } from '../contract/policy.ts';
 
 type Audited = Pick<Conversation, 'audit'>;
 
@@ -10,16 +11,22 @@ interface SeenApproval {
   input: unknown;
   outcome: ApprovalOutcome | 'pending';
   by: string[];
+  terms?: unknown;
+  rule?: PolicyRule;
 }
 
 interface SeenCall {
   tool: string;
   input: unknown;
   outcome: CallOutcome | 'pending';
+  rule?: PolicyRule;
   /** Whether the tool's own code was reached. */
   ran: boolean;
   approvals: SeenApproval[];
 }
+
+/** A rule's kind, or its kind and name. */
+type ExpectedRule = PolicyRule['kind'] | PolicyRule;
 
 async function callsIn(conversation: Audited): Promise<SeenCall[]> {
   const calls: SeenCall[] = [];
@@ -35,15 +42,16 @@ async function callsIn(conversation: Audited): Promise<SeenCall[]> {
       // After an approver's edit, these are not the arguments that were asked for.
       update(record.callId, { input: record.input, ran: true });
     } else if (record.type === 'call_finished') {
-      update(record.callId, { outcome: record.outcome, ...(record.attempts > 0 && { ran: true }) });
+      update(record.callId, { outcome: record.outcome, rule: record.rule, ...(record.attempts > 0 && { ran: true }) });
     } else if (record.type === 'approval_requested') {
-      const approval: SeenApproval = { input: record.approval.input, outcome: 'pending', by: [] };
+      const { input, terms } = record.approval;
+      const approval: SeenApproval = { input, terms, outcome: 'pending', by: [] };
       approvals.set(record.approval.id, approval);
       byId.get(record.approval.callId)?.approvals.push(approval);
     } else if (record.type === 'decision' && record.result.status === 'recorded') {
       approvals.get(record.decision.approvalId)?.by.push(String(record.decision.approver?.id));
     } else if (record.type === 'approval_settled') {
-      Object.assign(approvals.get(record.approvalId) ?? {}, { outcome: record.outcome });
+      Object.assign(approvals.get(record.approvalId) ?? {}, { outcome: record.outcome, rule: record.rule });
     }
   }
   return calls;
@@ -60,11 +68,16 @@ function fits(actual: unknown, expected: unknown): boolean {
   return isRecord(actual) && Object.entries(expected).every(([key, value]) => fits(actual[key], value));
 }
 
-function describe({ tool, input, outcome, approvals }: SeenCall): string {
+const toRule = (rule: ExpectedRule | undefined) => (typeof rule === 'string' ? { kind: rule } : rule);
+
+const byRule = (rule: PolicyRule | undefined): string =>
+  rule ? ` by the rule ${rule.kind}${rule.name === undefined ? '' : ` "${rule.name}"`}` : '';
+
+function describe({ tool, input, outcome, rule, approvals }: SeenCall): string {
   const asked = approvals.map(
     (one) => `, approval ${one.outcome}${one.by.length > 0 ? ` (${one.by.join(', ')})` : ''}`,
   );
-  return `\n  ${tool} ${JSON.stringify(input)}: ${outcome}${asked.join('')}`;
+  return `\n  ${tool} ${JSON.stringify(input)}: ${outcome}${byRule(rule)}${asked.join('')}`;
 }
 
 function failure(expectation: string, calls: SeenCall[]): AssertionError {
@@ -81,18 +94,29 @@ function refuseUnknown(rest: object): void {
 
 const withInput = (input: unknown): string => (input === undefined ? '' : ` with ${JSON.stringify(input)}`);
 
-/** Some call of the tool (or exactly `times`) had these arguments and this outcome. Default: `ok`. */
+interface ExpectedCall {
+  input?: object;
+  /** Default: `ok`, or with `rule` any. */
+  outcome?: CallOutcome;
+  /** What refused the call, or changed its result. */
+  rule?: ExpectedRule;
+  times?: number;
+}
+
+/** Some call of the tool (or exactly `times`) had these arguments and ended like this. */
 export async function assertCalled(
   conversation: Audited,
   tool: string,
-  { input, outcome = 'ok', times, ...rest }: { input?: object; outcome?: CallOutcome; times?: number } = {},
+  { input, rule: given, outcome = given ? undefined : 'ok', times, ...rest }: ExpectedCall = {},
 ): Promise<void> {
   refuseUnknown(rest);
   const calls = await callsIn(conversation);
-  const { length } = calls.filter((call) => fits(call, { tool, outcome, ...(input && { input }) }));
+  const rule = toRule(given);
+  const expected = { tool, ...(outcome && { outcome }), ...(input && { input }), ...(rule && { rule }) };
+  const { length } = calls.filter((call) => fits(call, expected));
   if (times === undefined ? length > 0 : length === times) return;
   throw failure(
-    `${times ?? 'at least 1'} call(s) of ${tool}${withInput(input)} to end as ${outcome}, and found ${length}`,
+    `${times ?? 'at least 1'} call(s) of ${tool}${withInput(input)} to end${outcome ? ` as ${outcome}` : ''}${byRule(rule)}, and found ${length}`,
     calls,
   );
 }
@@ -103,21 +127,34 @@ export async function assertNotCalled(conversation: Audited, tool: string): Prom
   if (calls.some((call) => call.tool === tool && call.ran)) throw failure(`${tool} not to have run`, calls);
 }
 
-/** A call of the tool asked for approval. `by` is the id of someone whose decision was recorded. */
+interface ExpectedApproval {
+  input?: object;
+  terms?: unknown;
+  outcome?: ApprovalOutcome | 'pending';
+  /** The id of someone whose decision was recorded. */
+  by?: string;
+  /** What replaced it. */
+  rule?: ExpectedRule;
+}
+
+/** A call of the tool asked for approval. */
 export async function assertApproval(
   conversation: Audited,
   tool: string,
-  { input, outcome, by, ...rest }: { input?: object; outcome?: ApprovalOutcome | 'pending'; by?: string } = {},
+  { input, terms, outcome, by, rule: given, ...rest }: ExpectedApproval = {},
 ): Promise<void> {
   refuseUnknown(rest);
   const calls = await callsIn(conversation);
+  const rule = toRule(given);
+  const expected = Object.entries({ input, terms, outcome, rule }).filter(([, value]) => value !== undefined);
+  const onTerms = terms === undefined ? '' : ` on the terms ${JSON.stringify(terms)}`;
   const found = calls
     .flatMap((call) => (call.tool === tool ? call.approvals : []))
-    .filter((approval) => fits(approval, { ...(input && { input }), ...(outcome && { outcome }) }))
+    .filter((approval) => fits(approval, Object.fromEntries(expected)))
     .some((approval) => by === undefined || approval.by.includes(by));
   if (found) return;
   throw failure(
-    `an approval of ${tool}${withInput(input)}${outcome ? ` that is ${outcome}` : ''}${by ? `, decided by ${by}` : ''}`,
+    `an approval of ${tool}${withInput(input)}${onTerms}${outcome ? ` that is ${outcome}` : ''}${byRule(rule)}${by ? `, decided by ${by}` : ''}`,
     calls,
   );
 }

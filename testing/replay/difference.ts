@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { cut } from '../../contract/sizes.ts';
 import type { RecordedStep } from './format.ts';
+import { wasPaused } from './recorded-policy.ts';
 
 const SHOWN = 300;
 
@@ -18,19 +19,22 @@ export function stepsByKey(steps: readonly RecordedStep[]): Map<string, Recorded
 
 function summary(step: RecordedStep | undefined): string {
   const json = (value: unknown) => JSON.stringify(value) ?? '';
+  const rule = step && 'rule' in step && step.rule ? ` by the rule ${json(step.rule)}` : '';
   switch (step?.type) {
     case undefined:
       return 'nothing more';
+    case 'guarded':
+      return `the message is ${step.content === undefined ? 'blocked' : `replaced with ${json(step.content)}`}${rule}`;
     case 'approval':
       return `${step.tool} ${json(step.input)} waits for approval by ${json(step.needs)}`;
     case 'result':
-      return `${step.tool} ${json(step.input)} ends as ${step.outcome}: ${typeof step.content === 'string' ? step.content : json(step.content)}`;
+      return `${step.tool} ${json(step.input)} ends as ${step.outcome}${rule}: ${typeof step.content === 'string' ? step.content : json(step.content)}`;
     case 'decision':
       return `${step.approver.id} decides to ${step.verdict} ${step.tool}`;
     case 'end':
-      return `the turn ends as ${step.status} ${json(step.output)}`.trim();
+      return `the turn ends as ${step.status}${rule} ${json(step.output)}`.trim();
     default:
-      return `the ${step?.type} ${json(step?.content)}`;
+      return `the ${step?.type} ${json(step?.content)}${rule && `, changed${rule}`}`;
   }
 }
 
@@ -50,13 +54,27 @@ export type Normalize = (result: string, tool: string) => string;
 function comparedFields(step: RecordedStep, normalize: Normalize): unknown {
   if (step.type === 'approval') return [step.input, step.needs];
   if (step.type === 'end') return [step.status, step.output];
+  if (step.type === 'guarded') return step.content ?? null;
+  if (step.type === 'reply') return step.rule !== undefined;
   if (step.type !== 'result') return null;
   const { tool, input, outcome, content } = step;
   if (outcome !== 'ok' && outcome !== 'error') return outcome === 'expired' ? 'denied' : outcome;
   return [input, outcome, normalize(typeof content === 'string' ? content : JSON.stringify(content), tool)];
 }
 
+const ruleOf = (step: RecordedStep) => ('rule' in step ? step.rule : undefined);
+
+/** Release 1 recorded no rules, and a check that could not be run has no name. */
+function hasSameRule(recorded: RecordedStep, now: RecordedStep): boolean {
+  const [before, after] = [ruleOf(recorded), ruleOf(now)];
+  return !before || (before.kind === after?.kind && (before.name ?? after.name) === after.name);
+}
+
 export function isSameStep(recorded: RecordedStep, now: RecordedStep, normalize: Normalize): boolean {
+  // A replay has no pauses and no dollar limits, and makes these end in other ways.
+  if (wasPaused(recorded)) return now.type === 'result' && now.rule !== undefined && now.outcome !== 'ok';
+  if (recorded.type === 'end' && recorded.rule?.kind === 'budget') return now.type === 'end' && now.status === 'failed';
+  if (!hasSameRule(recorded, now)) return false;
   const [before, after] = [recorded, now].map((step) => JSON.parse(JSON.stringify(comparedFields(step, normalize))));
   return isDeepStrictEqual(before, after);
 }

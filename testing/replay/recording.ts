@@ -9,6 +9,7 @@ import type { LogEntry } from '../../contract/log.ts';
 import { decodeUtf8 } from '../../contract/utf8.ts';
 import { Checks } from '../../definitions/checks.ts';
 import { type RecordedStep, type Recording, recording, type StepOf, VERSION } from './format.ts';
+import { withoutGuardedMessages } from './recorded-guards.ts';
 import { loggedKey, maskSecrets } from './secrets.ts';
 
 /** Turns a log into steps, entry by entry. */
@@ -18,10 +19,13 @@ export class StepReader {
   readonly approvals = new Map<string, Extract<LogEntry, { type: 'approval_requested' }>['approval']>();
   /** Each call's arguments as the model gave them, with the secret ones masked. */
   readonly requested = new Map<string, unknown>();
+  /** When the first and the latest call began. */
+  readonly span = { from: Number.POSITIVE_INFINITY, to: 0 };
   #next = 0;
   #closed = false;
   readonly #messages = new Map<string, Content>();
   readonly #inputs = new Map<string, unknown>();
+  readonly #terms = new Map<string, unknown>();
   readonly #callOfApproval = new Map<string | undefined, Pick<StepOf<'approval'>, 'turnId' | 'callId' | 'tool'>>();
   /** The latest reply, until something has answered it. */
   #unanswered: StepOf<'reply'> | undefined;
@@ -43,6 +47,8 @@ export class StepReader {
         const message = this.#messages.get(entry.turnId);
         return message ? { type: 'message', turnId: entry.turnId, content: message } : undefined;
       }
+      case 'message_guarded':
+        return { type: 'guarded', turnId: entry.turnId, rule: entry.rule, content: entry.content };
       case 'reply':
         if (this.#unanswered) this.#unanswered.stopReason = 'pause_turn';
         // Thinking is signed for one prompt and tool list, and a replay is for when those have changed.
@@ -50,6 +56,7 @@ export class StepReader {
           type: 'reply',
           turnId: entry.turnId,
           content: blocksOf(entry.content).filter((block) => !isThinking(block)),
+          ...(entry.rule && { rule: entry.rule, number: this.steps.length + 1 }),
         };
         return this.#unanswered;
       case 'remark':
@@ -60,14 +67,19 @@ export class StepReader {
         if (entry.type === 'call_requested') {
           this.#unanswered = undefined;
           this.requested.set(loggedKey(entry.turnId, entry.callId), entry.input);
+        } else {
+          this.#terms.set(entry.callId, entry.terms);
+          Object.assign(this.span, { from: Math.min(this.span.from, entry.at), to: entry.at });
         }
         this.#inputs.set(entry.callId, entry.input);
         return undefined;
       case 'approval_requested': {
-        const { id, turnId, callId, tool, input, needs } = entry.approval;
+        const { id, turnId, callId, tool, input, needs, terms } = entry.approval;
+        const budgets = entry.approval.budgets?.map(({ name }) => name);
+        this.#terms.set(callId, terms);
         this.approvals.set(callId, entry.approval);
         this.#callOfApproval.set(id, { turnId, callId, tool });
-        return { type: 'approval', turnId, callId, tool, input, needs };
+        return { type: 'approval', turnId, callId, tool, input, needs, terms, budgets };
       }
       case 'decision': {
         const { approvalId, verdict, approver, reason, input } = entry.decision;
@@ -76,16 +88,17 @@ export class StepReader {
         return { type: 'decision', ...call, verdict, approver: { ...approver }, reason, input };
       }
       case 'call_finished': {
-        const { turnId, callId, tool, outcome, content } = entry;
+        const { turnId, callId, tool, outcome, content, rule, untrusted } = entry;
         // Closing withdraws what waits in the background, and a replay ends before that.
         if (entry.reportTurnId !== undefined && outcome === 'not_run' && this.#closed) return undefined;
-        return { type: 'result', turnId, callId, tool, input: this.#inputs.get(callId), outcome, content };
+        const [input, terms] = [this.#inputs.get(callId), this.#terms.get(callId)];
+        return { type: 'result', turnId, callId, tool, input, outcome, content, terms, rule, untrusted };
       }
       case 'turn_finished': {
-        const { status, reason, output } = entry.result;
+        const { status, reason, output, rule, text } = entry.result;
         if (this.#unanswered && reason === 'max_tokens') this.#unanswered.stopReason = reason;
         this.#unanswered = undefined;
-        return { type: 'end', turnId: entry.turnId, status, output };
+        return { type: 'end', turnId: entry.turnId, status, output, rule, text: reason === 'guard' ? text : undefined };
       }
       case 'closed':
         this.#closed = true;
@@ -99,7 +112,10 @@ export class StepReader {
 const pathOf = (file: string | URL): string => (typeof file === 'string' ? file : fileURLToPath(file));
 
 interface RecordOptions {
-  /** Masks the arguments that tools name in `secret`, and their values wherever else they appear. Default: true. */
+  /**
+   * Masks the arguments that tools name in `secret`, and their values wherever else they appear. Of a message that a
+   * guard replaced or blocked, it keeps only what the guard left. Default: true.
+   */
   maskSecrets?: boolean;
 }
 
@@ -118,11 +134,12 @@ export async function recordConversation(
   await reader.catchUp(conversation);
   // A live conversation may have begun another turn meanwhile.
   const ended = reader.steps.slice(0, reader.steps.findLastIndex(({ type }) => type === 'end') + 1);
-  const steps = options.maskSecrets === false ? ended : maskSecrets(ended, reader.requested);
+  const steps = options.maskSecrets === false ? ended : maskSecrets(withoutGuardedMessages(ended), reader.requested);
   if (steps.length === 0)
     throw new SteadyhandError('invalid_argument', `${subject} has no turn to record. Send a message first.`);
+  const durationMs = Math.max(0, reader.span.to - reader.span.from);
   await mkdir(dirname(pathOf(file)), { recursive: true });
-  await writeFile(file, `${JSON.stringify({ version: VERSION, agent, user, steps }, null, 2)}\n`);
+  await writeFile(file, `${JSON.stringify({ version: VERSION, agent, user, durationMs, steps }, null, 2)}\n`);
 }
 
 export async function readRecording(file: string | URL): Promise<Recording> {

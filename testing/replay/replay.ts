@@ -10,6 +10,7 @@ import { type TestEnvironment, type TestOptions, testAgent } from '../test-agent
 import { replayConfig } from './config.ts';
 import { describeDifference, isSameStep, type Normalize, stepsByKey } from './difference.ts';
 import type { RecordedStep, StepOf } from './format.ts';
+import { endOf, standInFor, withStandIn } from './recorded-guards.ts';
 import { readRecording, StepReader } from './recording.ts';
 import { holdsMask } from './secrets.ts';
 
@@ -34,6 +35,8 @@ function denialOf({ needs: [need], requester }: Approval) {
 
 /** Plays the user's and the approvers' part in recorded order, and holds the rest against the recording. */
 class Replay {
+  /** The decisions that have been sent. */
+  readonly played = new Set<RecordedStep>();
   readonly #recorded: Map<string, RecordedStep>;
   readonly #steps: RecordedStep[];
   readonly #reader = new StepReader();
@@ -46,20 +49,20 @@ class Replay {
     this.#options = options;
   }
 
-  #statusOf(turnId: string | undefined): string | undefined {
-    return this.#steps.filter((step) => step.type === 'end').find((step) => step.turnId === turnId)?.status;
-  }
-
   /** The turn's next recorded reply, or else what made it end without one. */
   answer(turnId: string | undefined): Step {
     const next = this.#steps.find((step) => step.type === 'reply' && step.turnId === turnId && !this.#served.has(step));
     if (next?.type === 'reply') {
       this.#served.add(next);
-      return reply({ content: next.content, stopReason: next.stopReason });
+      return reply({
+        content: next.rule ? withStandIn(next, next.content) : next.content,
+        stopReason: next.stopReason,
+      });
     }
-    const status = this.#statusOf(turnId);
-    if (status === 'interrupted') return fault.stall();
-    if (status === 'refused') return reply({ content: [], stopReason: 'refusal' });
+    const end = endOf(this.#steps, turnId);
+    if (end?.rule?.kind === 'guard') return standInFor(end);
+    if (end?.status === 'interrupted') return fault.stall();
+    if (end?.status === 'refused') return reply({ content: [], stopReason: 'refusal' });
     return fault.status(403, { message: 'The recording has no further reply in this turn.' });
   }
 
@@ -70,6 +73,7 @@ class Replay {
         await chat.send(step.content as MessageContent, { messageId: step.turnId, token: this.#options.token });
       } else if (step.type === 'decision' && approval) {
         const { verdict, approver, reason, input } = step;
+        this.played.add(step);
         const { status, detail } = await env.client.approvals.decide(approval.id, { verdict, approver, reason, input });
         if (status !== 'recorded') throw this.#difference(step, `the decision is ${status}. ${detail}`);
       } else if (step.type === 'result' && step.outcome === 'expired' && approval) {
@@ -83,18 +87,26 @@ class Replay {
 
   /** How far a call gets before its turn is interrupted is a matter of timing. */
   #wasCutShort(step: RecordedStep): boolean {
-    return step.type === 'result' && step.outcome === 'not_run' && this.#statusOf(step.turnId) === 'interrupted';
+    return (
+      step.type === 'result' && step.outcome === 'not_run' && endOf(this.#steps, step.turnId)?.status === 'interrupted'
+    );
+  }
+
+  #unforeseen(steps: Map<string, RecordedStep>, type: RecordedStep['type']): RecordedStep | undefined {
+    return [...steps].find(([key, step]) => step.type === type && !this.#recorded.has(key))?.[1];
   }
 
   async #waitForStep(chat: Conversation, key: string, step: RecordedStep): Promise<void> {
     const { normalize } = this.#options;
     for (const deadline = Date.now() + STEP_WAIT_MS; Date.now() < deadline; ) {
       const steps = stepsByKey(this.#reader.steps);
+      const newlyGuarded = this.#unforeseen(steps, 'guarded');
+      if (newlyGuarded) throw this.#difference(messageOf(this.#steps, newlyGuarded), newlyGuarded);
       const found = steps.get(key);
       if (found && isSameStep(step, found, normalize)) return;
       if (found) throw this.#difference(step, found);
 
-      const unforeseen = [...steps].find(([other, { type }]) => type === 'approval' && !this.#recorded.has(other))?.[1];
+      const unforeseen = this.#unforeseen(steps, 'approval');
       if (unforeseen?.type === 'approval') throw this.#difference(resultOf(this.#steps, unforeseen), unforeseen);
       // After a call's result or a turn's end, nothing more comes of either.
       const instead =
@@ -121,6 +133,9 @@ class Replay {
   }
 }
 
+const messageOf = (steps: RecordedStep[], { turnId }: RecordedStep) =>
+  steps.find((step) => step.type === 'message' && step.turnId === turnId);
+
 const resultOf = (steps: RecordedStep[], { callId }: Pick<StepOf<'result'>, 'callId'>) =>
   steps.find((step) => step.type === 'result' && step.callId === callId);
 
@@ -135,7 +150,7 @@ export async function replayConversation(
   const recording = await readRecording(file);
   const replay = new Replay(recording.steps, { normalize, token });
   let chat: Conversation | undefined;
-  const env = await testAgent(replayConfig(subject, recording, tools), {
+  const env = await testAgent(replayConfig(subject, recording, { tools, played: replay.played }), {
     ...shared,
     script: async () => replay.answer((await chat?.state())?.turnId),
   });

@@ -100,6 +100,8 @@ export function maskSecrets(steps: RecordedStep[], logged: ReadonlyMap<string, u
       ...step,
       ...('content' in step && { content: masks.inContent(step.content) }),
       ...('input' in step && { input: masks.inStrings(step.input) }),
+      ...('terms' in step && { terms: masks.inStrings(step.terms) }),
+      ...('text' in step && { text: masks.inStrings(step.text) }),
       ...('reason' in step && { reason: masks.inStrings(step.reason) }),
       ...('output' in step && { output: masks.inStrings(step.output) }),
     })) as RecordedStep[];
