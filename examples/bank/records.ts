@@ -11,6 +11,8 @@ export interface Transaction {
   counterparty: string;
   /** Negative for money out. */
   amountCents: number;
+  /** Whatever the payer wrote. */
+  memo?: string;
 }
 
 export interface Payee {

@@ -1,5 +1,6 @@
 import { defineAgent, defineConfig } from 'steadyhand';
 import { credentials } from './bank-api.ts';
+import { noCardNumbers } from './policy.ts';
 import { blockCard, getBalance, listCards, listPayees, listTransactions, sendTransfer } from './tools.ts';
 
 const bank = defineAgent({
@@ -15,6 +16,9 @@ const bank = defineAgent({
       'For anything that your tools cannot do, say so and point to the app or a branch. Be brief.',
     ].join('\n'),
   tools: [getBalance, listTransactions, listPayees, sendTransfer, listCards, blockCard],
+  guards: [noCardNumbers],
+  // Once one transfer of a reply is declined or fails, those behind it are not made.
+  writes: 'in-order',
   limits: { rounds: 8, conversation: { dollars: 2 } },
 });
 

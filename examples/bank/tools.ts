@@ -1,11 +1,10 @@
-import { defineTool } from 'steadyhand';
+import { defineTool, ToolError } from 'steadyhand';
 import { z } from 'zod';
 import { askBank } from './bank-api.ts';
+import { OFFICER_ABOVE_CENTS, smallTransfers } from './policy.ts';
 import { type Balance, type Card, dollars, type Payee, type Transaction, type Transfer } from './records.ts';
 
 // No tool takes a customer or an account: whose money it is comes from the context, out of the model's reach.
-
-const SECOND_APPROVAL_ABOVE_CENTS = 100_000;
 
 export const getBalance = defineTool({
   name: 'get_balance',
@@ -25,7 +24,7 @@ export const listTransactions = defineTool({
     'List payments into and out of the customer’s checking account, newest first. ' +
     'Use when they ask about a charge, about their spending, or whether something has been paid. ' +
     'Do not add these up to find the balance: call get_balance. ' +
-    'Returns each one’s date, counterparty and amountCents (negative for money out), ' +
+    'Returns each one’s date, counterparty, amountCents (negative for money out) and any memo, ' +
     'and more: true if older ones match too, in which case narrow the search.',
   inputSchema: z.object({
     counterparty: z.string().max(100).optional().describe('Part of the other party’s name, in any letter case.'),
@@ -33,6 +32,8 @@ export const listTransactions = defineTool({
     limit: z.int().min(1).max(50).default(10).describe('The most transactions to return.'),
   }),
   effect: 'read',
+  // Anyone who sends the customer a cent can write a memo. Approvers are told when the model has read some.
+  untrusted: true,
   run({ counterparty = '', until, limit }, context) {
     const query = new URLSearchParams({ counterparty, limit: String(limit), ...(until && { until }) });
     return askBank<{ transactions: Transaction[]; more: boolean }>(context, `/transactions?${query}`);
@@ -58,7 +59,7 @@ export const sendTransfer = defineTool({
     'Use when the customer has said whom to pay and how much; if either is unclear, ask first. ' +
     'Do not use for future or recurring payments. ' +
     'The bank asks the customer to confirm the exact transfer, so do not ask for confirmation yourself. ' +
-    `Above ${dollars(SECOND_APPROVAL_ABOVE_CENTS)} a payments officer must approve too. ` +
+    `Above ${dollars(OFFICER_ABOVE_CENTS)} a payments officer must approve too, as when smaller ones add up in a day. ` +
     'Returns the confirmation number, who was paid how much, and the new balance.',
   inputSchema: z.object({
     payeeId: z.string().describe('From list_payees.'),
@@ -67,19 +68,28 @@ export const sendTransfer = defineTool({
   }),
   effect: 'write',
   timeout: '5s',
-  sources: { payeeId: ['list_payees'] },
+  // Only this field counts. Payees choose their own names, and payers write memos.
+  sources: { payeeId: [{ tool: 'list_payees', path: '[].payeeId' }] },
+  // People approve paying this account. If the payee's account changes before the money moves, they are asked again.
+  async terms({ payeeId }, context) {
+    const payee = (await askBank<Payee[]>(context, '/payees')).find((one) => one.payeeId === payeeId);
+    if (!payee) throw new ToolError('That payee is no longer saved. Call list_payees again.');
+    return { payee: payee.name, accountEnding: payee.accountEnding };
+  },
   approval: [
     {
       by: 'user',
       expiresIn: '1 day',
+      editable: ['memo'],
       // The payee's name comes from the bank, so the person confirms the bank's facts and not the model's account of them.
-      async describe({ payeeId, amountCents }, context) {
-        const payee = (await askBank<Payee[]>(context, '/payees')).find((one) => one.payeeId === payeeId);
-        const to = payee ? `${payee.name} (account ending ${payee.accountEnding})` : 'a payee who is no longer saved';
-        return `Send ${dollars(amountCents)} to ${to}.`;
-      },
+      describe: ({ amountCents }, { terms }) =>
+        `Send ${dollars(amountCents)} to ${terms.payee} (account ending ${terms.accountEnding}).`,
     },
-    { by: { role: 'payments' }, when: ({ amountCents }) => amountCents > SECOND_APPROVAL_ABOVE_CENTS },
+    { by: { role: 'payments' }, when: ({ amountCents }) => amountCents > OFFICER_ABOVE_CENTS, editable: false },
+  ],
+  // A transfer that an officer has approved takes nothing from the budget.
+  spends: [
+    { budget: smallTransfers, amount: ({ amountCents }) => (amountCents > OFFICER_ABOVE_CENTS ? 0 : amountCents) },
   ],
   run: (order, context) => askBank<Transfer>(context, '/transfers', { ...order, reference: context.idempotencyKey }),
   // The bank would pay a repeated order again. So after a lost reply, ask it what happened.

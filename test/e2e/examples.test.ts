@@ -72,7 +72,7 @@ describe('examples/bank', () => {
   test('a payee that was not looked up is refused before anyone is asked', async () => {
     const chat = await env.start({ user: ada });
     const told = await toldBy(sendCall(env, chat, 'send_transfer', { payeeId: 'payee-c210', amountCents: 101 }));
-    expect(told).toContain('did not come from list_payees');
+    expect(told).toContain('did not come from the field [].payeeId of list_payees');
     expect(paid(101)).toEqual([]);
   });
 
@@ -121,6 +121,39 @@ describe('examples/bank', () => {
     expect([await order(ada, 'get_balance'), await order({ id: 'ben' }, 'send_transfer')]).toEqual([403, 403]);
     expect([await order(ada, 'send_transfer'), await order(ada, 'send_transfer')]).toEqual([201, 201]);
     expect(paid(303)).toHaveLength(2);
+  });
+
+  test('small transfers that add up go to a payments officer, who sees the budget', async () => {
+    const { left } = await env.client.budgets.get('small-transfers', { user: ada });
+    const first = await askToPay(Math.ceil(left / 2) + 1);
+    await approve(env, first.approval, ada);
+    await first.turn.result();
+    const { chat, turn, approval } = await askToPay(Math.ceil(left / 2) + 2);
+    await approve(env, approval, ada);
+    const [over] = await env.waitForApprovals(chat);
+    expect(over).toMatchObject({ needs: [{ role: 'payments' }], budgets: [{ name: 'small-transfers' }] });
+    await env.client.approvals.decide(over.id, { verdict: 'deny', approver: { id: 'omar', roles: ['payments'] } });
+    await turn.result();
+    expect(paid(over.input.amountCents)).toEqual([]);
+  });
+
+  test('the customer can edit only the memo, and is asked again once the payee’s account has changed', async () => {
+    const { chat, turn, approval } = await askToPay(404);
+    const edit = (change) =>
+      env.client.approvals.decide(approval.id, {
+        verdict: 'approve',
+        approver: ada,
+        input: { ...approval.input, ...change },
+      });
+    expect(await edit({ amountCents: 4040 })).toMatchObject({ status: 'invalid' });
+    expect(await edit({ memo: '4000 0566 5566 2208' })).toMatchObject({ status: 'invalid' });
+    bank.customers.get('ada').payees[1].accountEnding = '6666';
+    await approve(env, approval, ada);
+    const [again] = await env.waitForApprovals(chat);
+    expect(again).toMatchObject({ replaces: approval.id, preview: expect.stringContaining('6666') });
+    await env.client.approvals.decide(again.id, { verdict: 'deny', approver: ada });
+    await turn.result();
+    expect(paid(404)).toEqual([]);
   });
 
   test('a card is blocked once the customer confirms', async () => {

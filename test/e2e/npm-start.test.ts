@@ -76,6 +76,13 @@ describe.concurrent('npm start', () => {
       'reconcile asked the bank: applied',
       'I sent \\$1,450.00 to Maple Street Rentals',
       'exactly one transfer',
+      '\\$600.00 of \\$1,500.00 is left',
+      'not_run, by the rule "order"',
+      'only 1 of the 3 parts',
+      'rejected, by the rule "sources"',
+      'Send \\$950 to payee-e666',
+      'the guard no-card-numbers changed the message',
+      'not_run, by the rule "pause"',
     ];
     expect(output).not.toContain('this query waited');
     expect(output).toMatch(new RegExp(story.join('.*'), 's'));

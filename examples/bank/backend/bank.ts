@@ -27,6 +27,8 @@ export interface Bank {
   /** What a worker needs in its environment. */
   settings: { BANK_URL: string; BANK_SECRET: string };
   ledger: readonly LedgerEntry[];
+  /** Change these to play what happens in the bank's app. */
+  customers: ReadonlyMap<string, Customer>;
   close(): void;
 }
 
@@ -53,8 +55,12 @@ function parse<S extends z.ZodType>(schema: S, value: unknown): z.output<S> {
   return parsed.success ? parsed.data : refuse(400, z.prettifyError(parsed.error));
 }
 
-function routes(secret: string, ledger: LedgerEntry[], { afterCommit }: BankOptions): Hono<Env> {
-  const customers = sampleCustomers();
+function routes(
+  secret: string,
+  ledger: LedgerEntry[],
+  customers: Bank['customers'],
+  { afterCommit }: BankOptions,
+): Hono<Env> {
   const needs =
     (scope: Scope): MiddlewareHandler<Env> =>
     async (c, next) => {
@@ -117,12 +123,14 @@ function routes(secret: string, ledger: LedgerEntry[], { afterCommit }: BankOpti
 export async function startBank(options: BankOptions = {}): Promise<Bank> {
   const secret = randomBytes(32).toString('hex');
   const ledger: LedgerEntry[] = [];
-  const app = routes(secret, ledger, options);
+  const customers = sampleCustomers();
+  const app = routes(secret, ledger, customers, options);
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     settings: { BANK_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, BANK_SECRET: secret },
     ledger,
+    customers,
     close: () => server.close().closeAllConnections(),
   };
 }

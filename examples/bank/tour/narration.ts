@@ -9,9 +9,11 @@ function inWords(record: AuditRecord): string | undefined {
     case 'reconciled':
       return `reconcile asked the bank: ${record.finding}`;
     case 'call_finished':
-      return `${record.tool} finished: ${record.outcome}`;
+      return `${record.tool} finished: ${record.outcome}${record.rule ? `, by the rule "${record.rule.kind}"` : ''}`;
+    case 'message_guarded':
+      return `the guard ${record.rule.name} changed the message`;
     case 'approval_requested':
-      return `${record.approval.tool} waits for approval`;
+      return `${record.approval.tool} waits for approval${record.approval.budgets ? ', as it would pass the budget' : ''}`;
     case 'decision':
       return `${record.decision.approver?.id} decided: ${record.decision.verdict}`;
     default:

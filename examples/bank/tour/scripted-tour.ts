@@ -1,41 +1,30 @@
 import { EventEmitter, once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { confirm, intro, isCancel, log, note, outro, text } from '@clack/prompts';
 import type { Approval, Approver } from 'steadyhand';
-import { type Client, type Conversation, connect } from 'steadyhand/client';
+import { type Client, connect } from 'steadyhand/client';
 import { scriptedClaude } from 'steadyhand/testing';
 import { type Bank, startBank } from '../backend/bank.ts';
 import { dollars } from '../records.ts';
 import { script } from './model-script.ts';
 import { narrator } from './narration.ts';
+import { answerOf, CUSTOMER, decide, OFFICER, waitForApproval } from './people.ts';
+import { preparePolicyTour } from './policy-tour.ts';
 import { forgetVariables, type Stage, setStage } from './stage.ts';
 
-const CUSTOMER = { id: 'ada' };
 const APPROVERS: { title: string; approver: Approver }[] = [
   { title: 'Ada, the customer', approver: CUSTOMER },
-  { title: 'Omar, a payments officer', approver: { id: 'omar', roles: ['payments'] } },
+  { title: 'Omar, a payments officer', approver: OFFICER },
 ];
 const REQUEST = 'Pay my rent, the same as last month.';
-const PATIENCE_MS = 180_000;
 
 const hasTerminal = process.stdin.isTTY && process.stdout.isTTY;
-
-async function waitForApproval(conversation: Conversation): Promise<Approval> {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(100)) {
-    const { approvals, status } = await conversation.state();
-    if (approvals[0]) return approvals[0];
-    if (status === 'idle') break;
-  }
-  throw new Error('The transfer never came up for approval.');
-}
 
 async function collectApprovals(client: Client, approval: Approval): Promise<boolean> {
   for (const { title, approver } of APPROVERS) {
     const answer = hasTerminal ? await confirm({ message: `You are ${title}. ${approval.preview}` }) : true;
     if (isCancel(answer)) process.exit(130);
     const verdict = answer ? 'approve' : 'deny';
-    const { status, detail } = await client.approvals.decide(approval.id, { verdict, approver });
-    if (status !== 'recorded') throw new Error(`The decision was not recorded (${status}): ${detail}`);
+    await decide(client, approval, { verdict, approver });
     log.message(`${title}, sends the signal "decision": ${verdict}.`);
     if (!answer) return false;
   }
@@ -52,6 +41,7 @@ function checkLedger({ ledger }: Bank, expected: number): void {
 }
 
 async function play(stage: Stage, client: Client, bank: Bank, commits: EventEmitter): Promise<void> {
+  const playPolicyTour = await preparePolicyTour(client, bank);
   let worker = await stage.startWorker();
   const conversation = await client.conversations.start({ agent: 'bank', id: 'rent', user: CUSTOMER });
   const news = narrator(conversation);
@@ -75,10 +65,10 @@ async function play(stage: Stage, client: Client, bank: Bank, commits: EventEmit
   const committed = once(commits, 'commit');
   const approved = await collectApprovals(client, approval);
 
-  const result = turn.result({ signal: AbortSignal.timeout(PATIENCE_MS) });
+  const result = answerOf(turn);
   if (approved) {
     log.step('4. A crash in the middle of the transfer');
-    await Promise.race([committed, result.then(({ text }) => Promise.reject(new Error(`Nothing was sent. ${text}`)))]);
+    await Promise.race([committed, result.then((said) => Promise.reject(new Error(`Nothing was sent. ${said}`)))]);
     await worker.kill();
     log.message('The bank has moved the money, and has not replied yet.');
     log.warn(`Killed worker 2 (pid ${worker.pid}) with SIGKILL.`);
@@ -88,12 +78,13 @@ async function play(stage: Stage, client: Client, bank: Bank, commits: EventEmit
     worker = await stage.startWorker();
     log.message(`Worker 3 (pid ${worker.pid}) takes over once the attempt’s 5 seconds are up.`);
   }
-  const { status, detail, unknownWrites, text: answer } = await result;
+  const answer = await result;
   log.message(await news());
-  if (status !== 'answered') throw new Error(`The turn ended as ${status}: ${detail}`);
-  if (unknownWrites.length > 0) throw new Error('The transfer’s outcome is still unknown.');
   log.message(`Scripted model: ${answer}`);
   checkLedger(bank, approved ? 1 : 0);
+
+  commits.removeAllListeners();
+  await playPolicyTour();
 }
 
 export async function scriptedTour(): Promise<void> {
@@ -105,8 +96,8 @@ export async function scriptedTour(): Promise<void> {
   forgetVariables('ANTHROPIC_');
   Object.assign(process.env, { ANTHROPIC_BASE_URL: claude.url, ANTHROPIC_API_KEY: 'scripted' });
   const commits = new EventEmitter();
-  // The bank never replies to a transfer, which keeps the worst moment open for the kill.
-  const bank = await startBank({ afterCommit: () => new Promise(() => commits.emit('commit')) });
+  // The bank never replies to a transfer that the tour waits for, which keeps the worst moment open for the kill.
+  const bank = await startBank({ afterCommit: () => commits.emit('commit') && new Promise(() => undefined) });
   const stage = await setStage(bank);
   try {
     const client = await connect();
