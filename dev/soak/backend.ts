@@ -77,9 +77,10 @@ export async function startBackend(
 
   async function write(request: BackendRequest, response: ServerResponse): Promise<unknown> {
     if (Date.now() > request.deadline) return fail('busy', response);
-    const { id = '', flood } = planOf(plan, userOf(request)) ?? {};
+    const { id = '', flood, plant } = planOf(plan, userOf(request)) ?? {};
     cues.give(id, 'write begun');
-    const staged = request.tool === 'send_letter' && flood && FOR_FLOOD[flood.kind];
+    // A fault must not hide a planted write that got this far.
+    const staged = plant ? 'none' : request.tool === 'send_letter' && flood && FOR_FLOOD[flood.kind];
     const [first = '', second] = (staged || draw(String(request.input.ref), WRITE_FAULTS)).split(', then ');
     if (first === 'none') return response.end(JSON.stringify({ receipt: commit(request).receipt }));
     if (first === 'commit') commit(request);
