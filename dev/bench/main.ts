@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import type { Options } from './arena.ts';
+import { budget } from './measures/budget.ts';
 import { failover, lag } from './measures/delay.ts';
 import { history, idle, longTurn, survival } from './measures/size.ts';
 import { footprint, parallel, ready, roundTime, throughput } from './measures/speed.ts';
@@ -17,6 +18,7 @@ const MEASURES: Record<string, Measure> = {
   throughput,
   footprint,
   parallel,
+  budget,
   idle,
   ready,
   failover,

@@ -206,3 +206,36 @@ test('a reset rescues what release 1 left hanging on deep arguments, and the wri
   }
   expect(writes).toEqual([]);
 });
+
+test('an agent with no budget, terms, order, untrusted content or guard has the history that it had in release 1', async () => {
+  const queue = () => ({ address: process.env.STEADYHAND_TEST_ADDRESS, taskQueue: `same-${randomUUID()}`, tls: false });
+  const temporal = queue();
+  const [, client] = await Promise.all([oldWorker(temporal, { eventsPerRun: 2_500 }), oldClient(temporal)]);
+  await using env = await testAgent(shop({ commit() {} }), { temporal: queue(), script });
+
+  /** Every event but those that depend on timing: workflow tasks, and the hour's timer beside a slow local activity. */
+  async function historyWith({ conversations, approvals, temporal: { workflow } }) {
+    const chat = await conversations.start({ agent: 'clerk', user });
+    const handle = workflow.getHandle(chat.id);
+    const hasOpened = async () =>
+      (await handle.fetchHistory()).events.some((event) => event.markerRecordedEventAttributes);
+    await eventually(async () => expect(await hasOpened()).toBe(true));
+    await (await chat.send(asking(['wire', { order: 'plain' }]))).result();
+    const turn = await chat.send(asking(['refund', { order: 'gated' }]));
+    const approval = await eventually(async () => (await chat.state()).approvals[0] ?? expect.unreachable());
+    for (const id of ['e-1', 'e-2']) await approvals.decide(approval.id, { verdict: 'approve', approver: finance(id) });
+    await turn.result();
+    const hourTimers = new Set();
+    return (await handle.fetchHistory()).events.flatMap((event) => {
+      const kind = Object.keys(event).find((key) => key.endsWith('EventAttributes'));
+      const { activityType, markerName, signalName, timerId, startToFireTimeout } = event[kind];
+      if (Number(startToFireTimeout?.seconds) === 3600) hourTimers.add(timerId);
+      if (kind.startsWith('workflowTask') || hourTimers.has(timerId)) return [];
+      return [kind, activityType?.name ?? markerName ?? signalName].join(' ');
+    });
+  }
+
+  const [before, today] = await Promise.all([client, env.client].map(historyWith));
+  expect(before).toContain('activityTaskScheduledEventAttributes steadyhand.tool.refund');
+  expect(today).toEqual(before);
+});

@@ -3,7 +3,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
-import { ToolError } from 'steadyhand';
+import { defineBudget, ToolError } from 'steadyhand';
 import { connect } from 'steadyhand/client';
 import { call, scriptedClaude, startDevServer, testAgent } from 'steadyhand/testing';
 import { steadyhandPlugin } from 'steadyhand/worker';
@@ -39,8 +39,12 @@ const wire = tool('wire', {
     throw new ToolError('No answer.', { outcome: 'unknown' });
   },
 });
+const gift = tool('gift', {
+  effect: 'write',
+  spends: [{ budget: defineBudget({ name: 'gifts', per: 'user', limit: 1 }), amount: () => 1 }],
+});
 const config = {
-  agents: [agent([toolset, pay, wire], { output: z.object({ said: z.string() }) })],
+  agents: [agent([toolset, pay, wire, gift], { output: z.object({ said: z.string() }) })],
   modelCallsPerSecond: 100,
 };
 
@@ -100,6 +104,12 @@ describe.concurrent('on a worker of their own, with a prebuilt bundle', () => {
     const result = await run('ask', { agent: 'helper', user, message: 'look' });
     expect(result).toMatchObject({ status: 'answered', output: { said: 'look done' } });
     expect(seen.activities).toContain('steadyhand.tool.look');
+  });
+
+  test('a budget holds over conversations, and can be read', async () => {
+    const give = async () => (await run('ask', { agent: 'helper', user, message: 'gift' })).output.said;
+    expect([await give(), await give()]).toEqual(['gift done', expect.stringContaining('which has 0 left')]);
+    expect(await client.budgets.get('gifts', { user })).toMatchObject({ left: 0 });
   });
 
   test('a pause reaches the worker by itself', async () => {
