@@ -48,8 +48,9 @@ const identityOf = ({ eventId, eventTime }: HistoryEvent): string =>
 
 function writeOf(call: AttemptInput): ForgottenWrite {
   const { turnId, callId, tool, holds } = call;
-  const { key, idempotencyKey, afterUntrusted } = call.plan;
-  return { turnId, callId, tool, input: shownArguments(call), key, idempotencyKey, holds, afterUntrusted };
+  const { key, idempotencyKey, afterUntrusted, fingerprint, asked = fingerprint } = call.plan;
+  const askedAs = [...new Set([fingerprint, asked])];
+  return { turnId, callId, tool, input: shownArguments(call), key, idempotencyKey, holds, afterUntrusted, askedAs };
 }
 
 /** The writes of one history that may have taken effect, and whose ends the present run has not seen. */

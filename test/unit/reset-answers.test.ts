@@ -89,3 +89,17 @@ test('operators hear of a forgotten write that is found before the conversation 
     expect.objectContaining({ type: 'write_unknown' }),
   );
 });
+
+test.for([
+  ['applied', []],
+  ['not_applied', ['again']],
+])('a forgotten write that is settled as %s and asked for again in the turn runs %j', ([outcome, running]) => {
+  const chat = memoryConversation();
+  const again = planned('again', 'pay', { cents: 5 }, { effect: 'write' });
+  chat.send('Pay', { messageId: 't' });
+  chat.end('model', { value: { kind: 'reset' } });
+  chat.end('recall', { value: { runId: 'after-reset', forgotten: [{ ...tried, askedAs: [again.plan.fingerprint] }] } });
+  chat.signal('settlement', { writeId: chat.state().unknownWrites[0].id, outcome, operator: 'o' });
+  chat.reply([again]);
+  expect(chat.running()).toEqual(running);
+});

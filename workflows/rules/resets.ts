@@ -25,20 +25,15 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
     else if (call.plan.effect === 'read' || (forgotten && !tried)) continue;
     call.doubt = { cause: 'reset', settledAt: now + (call.plan.settleTimeMs ?? 0) + call.plan.timeoutMs };
   }
-  for (const {
-    callId,
-    tool,
-    input,
-    key,
-    idempotencyKey = '',
-    holds,
-    afterUntrusted,
-    turnId: forgottenTurnId,
-  } of forgotten ?? []) {
-    const known = [...state.calls.map(({ id }) => id), ...state.unknownWrites.map((write) => write.callId)];
+  for (const write of forgotten ?? []) {
+    const { callId, tool, input, key, idempotencyKey = '', holds, afterUntrusted, askedAs = [] } = write;
+    const known = [...state.calls.map(({ id }) => id), ...state.unknownWrites.map((unknown) => unknown.callId)];
     if (known.includes(callId)) continue;
-    const turnId = state.turn?.id ?? forgottenTurnId;
+    const turnId = state.turn?.id ?? write.turnId;
     addUnknownWrite(moment, { turnId, callId, tool, input, key, idempotencyKey, holds, cause: 'reset' });
+    // Like any unknown write, it counts as made in this turn unless it is settled as not applied.
+    if (!state.parent)
+      state.turn?.written.push(...askedAs.map((fingerprint) => ({ fingerprint, callId, at: state.log.length })));
     // The model is shown the arguments, which an outsider may have dictated.
     state.untrusted = joinUntrusted(state.untrusted, afterUntrusted);
     state.remarks.push(say.forgottenWrite(tool, callId, input));
