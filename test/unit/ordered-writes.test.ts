@@ -49,6 +49,22 @@ test.for([
   expect(chat.log('approval_requested').map(({ approval }) => approval.callId)).not.toContain('third');
 });
 
+test.for([
+  ['the same task', {}],
+  ['other words', { fingerprint: 'reworded' }],
+])('a sub-agent that met a denial stops later writes again if it is asked with %s', ([, plan]) => {
+  const chat = asked([write('first', { subAgent: 'helper' }), write('second')]);
+  delegated(chat, gated('inner'), (child) => decide(child, 'deny'));
+  chat.reply([{ ...write('first', { subAgent: 'helper', ...plan }), id: 'again' }, write('third')]);
+  if (plan.fingerprint) {
+    chat.end('again', { value: { kind: 'delegate', task: 'Do it after all' } });
+    const child = chat.subAgents().at(-1);
+    child.reply([gated('inner')]);
+    child.reply('It was denied.');
+  }
+  expect(endOf(chat, 'third')).toMatchObject({ outcome: 'not_run', rule: { kind: 'order' } });
+});
+
 test('reads neither wait for writes nor stop them, and a duplicate runs once', () => {
   const badRead = planned('bad', 'look', {}, { kind: 'rejected', text: 'Bad.', isRead: true });
   const chat = asked([

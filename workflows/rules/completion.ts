@@ -7,7 +7,7 @@ import { type Answer, type Call, ofCall } from './call.ts';
 import { keepDenials } from './denials.ts';
 import { settleHolds } from './holds.ts';
 import { record } from './log.ts';
-import { stopLaterWrites } from './order.ts';
+import { repeatsUnfinished, stopLaterWrites } from './order.ts';
 import { finishPoll } from './polling.ts';
 import { countRepeat, countWrite } from './repeats.ts';
 import type { Moment, State, Turn } from './state.ts';
@@ -56,7 +56,7 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   const signInRequired = proposed.outcome === 'sign_in_required' || undefined;
   const untrusted = readBySubAgent ?? (plan.untrusted && hasToolsText(proposed) ? [tool] : undefined);
   state.untrusted = joinUntrusted(state.untrusted, untrusted);
-  if (!succeeded(outcome)) stopLaterWrites(state, call);
+  if (!succeeded(outcome) || repeatsUnfinished(state, call, answer)) stopLaterWrites(state, call);
   if (outcome !== 'unknown') settleHolds(state, call.holds, outcome === 'ok');
   state.calls = state.calls.filter((other) => other !== call);
   state.activeAt = moment.now;

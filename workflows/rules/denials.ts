@@ -10,7 +10,8 @@ export const denialsOf = ({ denials, parent }: State): Denial[] => [...(parent?.
 
 export function keepDenials(state: State, denials: Denial[]): void {
   for (const denial of denials) {
-    const isKnown = denialsOf(state).some(({ fingerprint }) => fingerprint === denial.fingerprint);
+    // An inherited denial is kept too, which tells the parent that the sub-agent has met it.
+    const isKnown = state.denials.some(({ fingerprint }) => fingerprint === denial.fingerprint);
     if (!isKnown) remember(state.denials, denial, MAX_DENIALS);
   }
 }

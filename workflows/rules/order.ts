@@ -19,6 +19,19 @@ export function putInOrder(state: State, call: Call): void {
 export const hasEarlierWrite = ({ calls }: State, call: Call): boolean =>
   calls.slice(0, calls.indexOf(call)).some(isWrite);
 
+const unfinished = ({ plan }: Call): string => `unfinished:${plan.fingerprint}`;
+
+/** For a sub-agent that has answered, though its work is not known to be done. */
+export function stopAfterUnfinished(state: State, call: Call): void {
+  stopLaterWrites(state, call);
+  if (!state.policy?.writesInOrder) return;
+  state.turn?.written.push({ fingerprint: unfinished(call), callId: call.id, at: state.log.length });
+}
+
+/** A repeat shares the first answer, and is no more of a success than that was. */
+export const repeatsUnfinished = ({ turn }: State, call: Call, { outcome }: Answer): boolean =>
+  outcome === 'repeat' && !!turn?.written.some(({ fingerprint }) => fingerprint === unfinished(call));
+
 /** Call this while `call` is still open. One that moves to the background stops the rest too, or they would hold the turn. */
 export function stopLaterWrites({ calls }: State, call: Call, waits?: boolean): void {
   if (!isWrite(call)) return;

@@ -12,7 +12,7 @@ import { type Answer, answerWith, type Call, inPhase, ofCall, type PhaseOf } fro
 import { charge, shareOfBudget } from './caps.ts';
 import { reportTurnId } from './completion.ts';
 import { denialsOf, keepDenials } from './denials.ts';
-import { stopLaterWrites } from './order.ts';
+import { stopAfterUnfinished } from './order.ts';
 import { dollarLimitsOf } from './replies.ts';
 import type { Moment, State } from './state.ts';
 import { addUnknownWrite, blockers } from './unknown-writes.ts';
@@ -139,8 +139,7 @@ export function takeOutput(moment: Moment, call: Call, phase: Delegated, output:
   if (turn) turn.signInRequired ??= result?.signInRequired;
   for (const write of result?.unknownWrites ?? []) takeOver(moment, call, write);
   const unknown = phase.takenOver.map(({ tool }) => tool);
-  // The sub-agent has answered, but its work is not known to be done.
-  if (unknown.length + denials.length > 0) stopLaterWrites(state, call);
+  if (unknown.length + denials.length > 0) stopAfterUnfinished(state, call);
   const note = unknown.length > 0 ? say.subAgentUnknownWrites(unknown) : undefined;
   // Plain output is passed on as parsed, without whatever else the model wrote around it. An unknown write's arguments
   // reach the parent's model in summaries.
