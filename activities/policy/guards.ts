@@ -19,10 +19,17 @@ export interface Blocked {
   blocked: string;
 }
 
+/** Stands in for the guards of an agent that this worker lacks, which must not be taken for a pass. */
+function unknownGuards(agent: string): Guard[] {
+  const fail = () => Promise.reject(new Error(`This worker lacks the agent "${agent}". Add it to the config.`));
+  return [{ kind: 'guard', name: agent, warnings: [], timeoutMs: 1_000, call: fail, result: fail }];
+}
+
 /** An agent's guards, and those on calls and results of the agents that it works for. */
 export function guardsOf(catalog: Catalog, { agent, guardedBy = [] }: Pick<Subject, 'agent' | 'guardedBy'>): Guard[] {
   const own = catalog.agents.get(agent)?.guards ?? [];
-  const inherited = new Set(guardedBy.flatMap((name) => catalog.agents.get(name)?.guards ?? []));
+  const ofAgent = (name: string) => (catalog.agents.get(name) ?? { guards: unknownGuards(name) }).guards ?? [];
+  const inherited = new Set(guardedBy.flatMap(ofAgent));
   const others = [...inherited].filter((guard) => !own.includes(guard));
   return [...own, ...others.map((guard) => ({ ...guard, message: undefined, answer: undefined }))];
 }

@@ -4,7 +4,7 @@ import { agentTool, defineGuard } from 'steadyhand';
 import { call, thinking } from 'steadyhand/testing';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { guardCall, guardContent } from '../../activities/policy/guards.ts';
+import { guardCall, guardContent, guardsOf } from '../../activities/policy/guards.ts';
 import { Scrubber } from '../../activities/scrubbing.ts';
 import { agent, tool } from '../support/agents.ts';
 import { memoryConversation } from '../support/memory/conversation.ts';
@@ -78,6 +78,11 @@ test('a message is blocked if its guards cannot be run at all', () => {
   chat.end('guardMessage', { failure: {} });
   expect(chat.log('turn_finished')).toMatchObject([{ result: { status: 'refused', reason: 'guard' } }]);
   expect(chat.activities()).toEqual([]);
+});
+
+test.for(['call', 'result'])("a worker that lacks a sub-agent's guarded parent blocks each %s", async (point) => {
+  const guards = guardsOf({ agents: new Map([['helper', agent()]]) }, { agent: 'helper', guardedBy: ['parent'] });
+  expect(await ask(point, guards)).toMatchObject({ rule: { kind: 'guard' }, blocked: expect.any(String) });
 });
 
 test('a sub-agent cannot be put in the background by afterUntrusted', () => {
