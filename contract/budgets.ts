@@ -44,6 +44,8 @@ export type ReservationReply = (BudgetStanding & { granted: boolean }) | null;
 export interface LedgerNews {
   key: string;
   spent?: number;
+  /** Set by an attempt to reserve that gives back what it got. What a later attempt holds then stays. */
+  askedAt?: number;
   /** Set if the ledger did not answer. Requests made until then may still arrive, and nobody would release them. */
   abandonedAt?: number;
 }

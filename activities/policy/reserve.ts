@@ -57,7 +57,7 @@ function planPastLimit(
   budgets: BudgetOverrun[],
   needs: Need[],
 ): CallPlan {
-  const editable = tool.rules.every((rule) => rule.editable === true);
+  const editable = !plan.gate?.editable && tool.rules.every((rule) => rule.editable === true);
   const gate = {
     expiresInMs: DEFAULT_EXPIRY_MS,
     ...plan.gate,
@@ -97,7 +97,8 @@ async function reserveAll(host: Host, call: AttemptInput, tool: Tool, claims: Cl
     };
   }
   // An attempt that is in doubt keeps what it holds.
-  if (!call.inDoubt) await Promise.all(replies.map(({ allowance }) => settle(temporal, allowance.id, { key })));
+  if (!call.inDoubt)
+    await Promise.all(replies.map(({ allowance }) => settle(temporal, allowance.id, { key, askedAt })));
   const final = replies.find(({ granted, over }) => !granted && !over)?.overrun;
   if (final)
     return {

@@ -1,4 +1,4 @@
-import { defineBudget, ToolError } from 'steadyhand';
+import { defineBudget, defineGuard, ToolError } from 'steadyhand';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { reserve } from '../../dist/temporal/ledgers.js';
@@ -95,6 +95,16 @@ test.for([
   expect(ledgers.totals('payouts')).toEqual({ spent: 0, reserved: 700 });
   chat.signal('settlement', { writeId: chat.state().unknownWrites[0].id, outcome, operator: { id: 'o' } });
   expect(ledgers.totals('payouts')).toEqual(totals);
+});
+
+test('an approval past the limit opens no arguments that a guard has locked', async () => {
+  const guards = [defineGuard({ name: 'g', call: () => ({ approval: { by: 'user', editable: false } }) })];
+  const { ask, decide, deploy, approval, ends } = memoryCalls([]);
+  deploy([paying(spending({ over: 'user' }))], { guards });
+  await ask(pay(1200));
+  await decide(USER);
+  expect(approval().budgets).toMatchObject([{ amount: 1200 }]);
+  expect([(await decide(USER, { input: { cents: 900, to: 'other' } })).status, ends()]).toEqual(['invalid', []]);
 });
 
 describe('a call past the limit', () => {

@@ -104,6 +104,16 @@ describe("a ledger's rules", () => {
     expect(reserve('a', 50, 30, { askedAt: 20 }).granted).toBe(true);
   });
 
+  test('let no attempt that was given up for lost shrink or release what a later one holds', () => {
+    const { reserve, tell, totals } = ledgerWith();
+    reserve('a', 90, 30, { askedAt: 20 });
+    expect(reserve('a', 10, 31, { askedAt: 5 })).toBeNull();
+    tell({ key: 'a', askedAt: 5 }, 32);
+    expect(totals().reserved).toBe(90);
+    tell({ key: 'a', askedAt: 20 }, 33);
+    expect(totals().reserved).toBe(0);
+  });
+
   test.for([null, 'x', { key: 'a', spent: -5 }, { key: 'a', spent: '5' }, { key: 'a', spent: 1e308 }, { key: 5 }])(
     'ignore the news %j',
     (news) => {
@@ -119,7 +129,7 @@ describe("a ledger's rules", () => {
     const key = (n) => String(n).padStart(36, 'k');
     for (let n = 0; n < 1_500; n++) pay(key(n), 123, n * 90_000);
     for (let n = 0; n < 1_500; n++) tell({ key: key(n), abandonedAt: 1.8e12 });
-    const held = (_, n) => ({ key: key(n), amount: 1, holder: 'c'.repeat(300), at: 1.8e12 });
+    const held = (_, n) => ({ key: key(n), amount: 1, holder: 'c'.repeat(300), at: 1.8e12, askedAt: 1.8e12 });
     ledger.reservations = Array.from({ length: rules.MAX_RESERVATIONS }, held);
     expect(reserve('one more', 1)).toBeNull();
     expect(ledger.slices.length).toBeLessThanOrEqual(501);

@@ -22,7 +22,7 @@ export interface Ledger {
   windowMs?: number;
   conversationId?: string;
   slices: { from: number; to: number; amount: number }[];
-  reservations: { key: string; amount: number; holder: string; at: number }[];
+  reservations: { key: string; amount: number; holder: string; at: number; askedAt: number }[];
   /** What the latest keys have spent, so that a call which a reset repeats counts once. */
   spentKeys: { key: string; amount: number }[];
   /** The latest calls that stopped waiting for an answer. */
@@ -58,6 +58,10 @@ function release(ledger: Ledger, key: string): void {
   ledger.reservations = ledger.reservations.filter((other) => other.key !== key);
 }
 
+/** An attempt that Temporal gave up for lost may still be at work, after a later one has reserved under its key. */
+const isOvertaken = ({ reservations }: Ledger, key: string, askedAt: number): boolean =>
+  reservations.some((one) => one.key === key && one.askedAt > askedAt);
+
 /** The part of an amount that its key has not spent yet. */
 function unspent({ spentKeys }: Ledger, key: string, amount: number): number {
   const spent = spentKeys.find((one) => one.key === key)?.amount ?? 0;
@@ -77,14 +81,14 @@ export function takeReservation(ledger: Ledger, request: ReservationRequest, now
   const held = ledger.reservations.find((one) => one.key === key);
   const others = ledger.reservations.filter((one) => one !== held);
   const isAbandoned = ledger.abandoned.some((one) => one.key === key && askedAt <= one.at);
-  if (isAbandoned || others.length >= MAX_RESERVATIONS) return null;
+  if (isAbandoned || isOvertaken(ledger, key, askedAt) || others.length >= MAX_RESERVATIONS) return null;
   Object.assign(ledger, { windowMs, conversationId });
   dropExpired(ledger, now);
   const standing = standingOf(limit, totalsOf({ ...ledger, reservations: others }, now, windowMs));
   const amount = unspent(ledger, key, request.amount);
   const fits = grant === 'any_left' ? standing.left > 0 : amount <= standing.left;
   const granted = grant === 'always' || fits || (held !== undefined && amount <= held.amount);
-  if (granted) ledger.reservations = [...others, { key, amount, holder, at: now }];
+  if (granted) ledger.reservations = [...others, { key, amount, holder, at: now, askedAt }];
   return { ...standing, granted };
 }
 
@@ -104,8 +108,8 @@ function spend(ledger: Ledger, key: string, amount: number, now: number): void {
 
 /** Anyone who can signal may send this, so it takes any payload. */
 export function takeNews(ledger: Ledger, payload: unknown, now: number): void {
-  const { key, spent, abandonedAt }: Partial<LedgerNews> = isRecord(payload) ? payload : {};
-  if (typeof key !== 'string') return;
+  const { key, spent, abandonedAt, askedAt }: Partial<LedgerNews> = isRecord(payload) ? payload : {};
+  if (typeof key !== 'string' || (typeof askedAt === 'number' && isOvertaken(ledger, key, askedAt))) return;
   if (typeof abandonedAt === 'number') remember(ledger.abandoned, { key, at: abandonedAt }, REMEMBERED_KEYS);
   if (spent === undefined) release(ledger, key);
   else if (isAmount(spent)) spend(ledger, key, unspent(ledger, key, spent), now);

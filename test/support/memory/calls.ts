@@ -42,8 +42,8 @@ export function memoryCalls(tools, { user = { id: 'u' }, ...options } = {}) {
   const logger = new DefaultLogger('ERROR', () => {});
   let count = 0;
 
-  function deploy(newTools) {
-    host.catalog = { agents: new Map([['a', agent(newTools, { name: 'a' })]]) };
+  function deploy(newTools, more) {
+    host.catalog = { agents: new Map([['a', agent(newTools, { name: 'a', ...more })]]) };
   }
 
   function run(work, input, startToCloseTimeoutMs = 30_000) {
@@ -77,7 +77,8 @@ export function memoryCalls(tools, { user = { id: 'u' }, ...options } = {}) {
     /** The model asks for these calls, each as `[tool, input]`. With `held`, nothing is run yet. */
     async ask(asked, { held = false } = {}) {
       const spender = { taskQueue: 'q', user, rootId: 'c' };
-      const planning = { agent: host.catalog.agents.get('a'), user, seed: `seed-${count}`, spender };
+      const deployed = host.catalog.agents.get('a');
+      const planning = { agent: deployed, guards: deployed.guards, user, seed: `seed-${count}`, spender };
       const calls = asked.map(([tool, input = {}]) => ({ id: `call-${++count}`, tool, input }));
       const plan = async (call) => ({ ...call, plan: await planCall(call, planning) });
       chat.reply(await run(() => Promise.all(calls.map(plan))));
