@@ -183,7 +183,7 @@ test.for([
   ['holding what is unknown', /if \(outcome !== "unknown"\)(?=\s+settleHolds)/, '', /stays reserved/],
   ['giving up on a ledger', /hold\.abandonedAt = now/, '', /left behind/],
   ['replacing an approval', /replaceApproval\(moment, call\);/, ';', /runs as approved/],
-  ['stopping later writes', /if \(!succeeded\(outcome\)\)/, 'if (false)', /runs after those before/],
+  ['stopping later writes', /if \(!succeeded\(outcome\)/, 'if (false', /runs after those before/],
 ])('a promise is broken without %s', ([, from, to, promise]) => {
   const workflow = loadWorkflow(code.replace(from, to));
   const property = fc.property(anyStory, (story) => void check(workflow, { ...story, hasShop: true }));
