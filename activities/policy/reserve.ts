@@ -11,7 +11,7 @@ import { withHeartbeat } from '../heartbeat.ts';
 import { type Host, temporalOf } from '../host.ts';
 import { Scrubber } from '../scrubbing.ts';
 import { isByUser } from '../tools/gate.ts';
-import { planAgain, prepare, spenderOf, spendsAsPlanned } from '../tools/recheck.ts';
+import { originsOfCall, planAgain, prepare, spenderOf, spendsAsPlanned } from '../tools/recheck.ts';
 import { allowanceOf } from './allowances.ts';
 import { amountOf } from './amounts.ts';
 
@@ -51,16 +51,18 @@ async function claimsOf(host: Host, call: AttemptInput, tool: Tool, input: unkno
 }
 
 /** Only the budgets' own approvers are asked. Those who have approved the call itself are kept in the plan. */
-function planPastLimit(
-  { plan, approvers = [] }: AttemptInput,
+async function planPastLimit(
+  host: Host,
+  call: AttemptInput,
   tool: Tool,
   budgets: BudgetOverrun[],
   needs: Need[],
-): CallPlan {
+): Promise<CallPlan> {
+  const { plan, approvers = [] } = call;
   const editable = !plan.gate?.editable && tool.rules.every((rule) => rule.editable === true);
   const gate = {
     expiresInMs: DEFAULT_EXPIRY_MS,
-    ...plan.gate,
+    ...(plan.gate ?? { origins: await originsOfCall(host, tool, call) }),
     needs,
     editable: editable ? undefined : needs.map(() => false),
   };
@@ -108,7 +110,7 @@ async function reserveAll(host: Host, call: AttemptInput, tool: Tool, claims: Cl
   const past = replies.filter((reply) => !reply.granted || isLetPast(reply));
   const needs = new Map(past.flatMap(({ over }) => (over ? [[JSON.stringify(over), over]] : [])));
   const overruns = past.map(({ overrun }) => overrun);
-  return { kind: 'replan', plan: planPastLimit(call, tool, overruns, [...needs.values()]) };
+  return { kind: 'replan', plan: await planPastLimit(host, call, tool, overruns, [...needs.values()]) };
 }
 
 export const reserveActivity =

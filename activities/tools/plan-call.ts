@@ -73,7 +73,7 @@ function sourcesRefusal(tool: string, path: string, value: string, sources: read
 }
 
 /** Approvers are told where values came from if outsiders could have supplied them. */
-const showsOrigins = (agent: LoadedAgent, tool: Tool, untrusted: string[] | undefined): boolean =>
+export const showsOrigins = (agent: LoadedAgent, tool: Tool, untrusted: string[] | undefined): boolean =>
   untrusted !== undefined ||
   readsUntrusted(agent) ||
   Object.values(tool.sources).some((sources) => sources.some((source) => typeof source !== 'string'));

@@ -10,8 +10,9 @@ import { amountOf } from '../policy/amounts.ts';
 import { guardsOf } from '../policy/guards.ts';
 import { lookUpTerms } from '../policy/terms.ts';
 import { addedRules, rulesFor } from './gate.ts';
+import { originsOf } from './origins.ts';
 import { Past } from './past.ts';
-import { findTool, planCall, sourcesTag } from './plan-call.ts';
+import { findTool, planCall, showsOrigins, sourcesTag } from './plan-call.ts';
 
 export interface Prepared {
   tool: Tool;
@@ -82,6 +83,14 @@ export async function stillHolds(host: Host, prepared: Prepared, call: AttemptIn
   if (!plan.terms || call.inDoubt) return true;
   const terms = await lookUpTerms(host, tool, call, value);
   return 'digest' in terms && terms.digest === plan.terms.digest;
+}
+
+/** For a call that was planned with no approval, and turns out to need one. */
+export async function originsOfCall(host: Host, tool: Tool, { agent: name, input, plan, rootId }: CallInput) {
+  const agent = host.catalog.agents.get(name);
+  if (!agent || !showsOrigins(agent, tool, plan.afterUntrusted)) return undefined;
+  const past = new Past(temporalOf(host), currentRun(), { rootId });
+  return originsOf(plan.secret ? input : (plan.parsed ?? input), tool.secret, agent, past);
 }
 
 /**

@@ -107,6 +107,19 @@ test('an approval past the limit opens no arguments that a guard has locked', as
   expect([(await decide(USER, { input: { cents: 900, to: 'other' } })).status, ends()]).toEqual(['invalid', []]);
 });
 
+test('an approval that only a budget asks for says where the values came from', async () => {
+  const tools = [paying(spending({ over: FINANCE })), tool('mail', { untrusted: true })];
+  const { ask, approval, chat, ledgers } = memoryCalls(tools);
+  const { getHandle } = ledgers.workflow;
+  const query = async (name, input) => chat.temporal.query('c', name, input);
+  ledgers.workflow.getHandle = (id) => ({ ...getHandle(id), query });
+  await ask(pay(1200, { to: 'go' }));
+  expect(approval().origins).toEqual([
+    { path: 'cents', from: 'nowhere' },
+    { path: 'to', from: 'user' },
+  ]);
+});
+
 describe('a call past the limit', () => {
   async function waiting(options) {
     const calls = memoryCalls([paying(spending({ over: FINANCE }), options)]);
