@@ -4,7 +4,7 @@ import { SIGNALS } from '../../contract/names.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
 import { attemptsIn, shownArguments } from '../../temporal/attempts.ts';
 import { explain, hasCode } from '../../temporal/failures.ts';
-import type { HistoryEvent } from '../../temporal/history.ts';
+import { type HistoryEvent, timeOf } from '../../temporal/history.ts';
 import { decodeFirst } from '../../temporal/payloads.ts';
 import { quoted, request, type TemporalAccess } from '../../temporal/queries.ts';
 import { withHeartbeat } from '../heartbeat.ts';
@@ -21,7 +21,7 @@ async function eventsOf({ client, settings }: TemporalAccess, id: string, runId:
 }
 
 /** The history of each run that was abandoned since `since`. The known run is named, because visibility may lag. */
-async function* abandonedHistories(temporal: TemporalAccess, knownRun: string, since: number) {
+async function* abandonedHistories(temporal: TemporalAccess, knownRun: string, since: number, own: Set<string>) {
   const { id, runId: current } = currentRun();
   const runIds = new Set([knownRun]);
   for await (const { runId, closeTime } of temporal.client.workflow.list({ query: `WorkflowId = ${quoted(id)}` })) {
@@ -29,6 +29,7 @@ async function* abandonedHistories(temporal: TemporalAccess, knownRun: string, s
     if (runId !== current && !closeTime && (await endedAfter(temporal, runId, since))) runIds.add(runId);
   }
   for (const runId of runIds) {
+    if (own.has(runId)) continue;
     const events = await eventsOf(temporal, id, runId);
     const next = events.at(-1)?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
     if (next) runIds.add(next);
@@ -86,11 +87,24 @@ async function closeSubAgent(temporal: TemporalAccess, id: string): Promise<void
   }
 }
 
-async function forgottenWrites(temporal: TemporalAccess, knownRun: string, since: number): Promise<ForgottenWrite[]> {
+/** The present run and its events. If it continued from a run that the reset made, that run and its events too. */
+async function presentBranch(temporal: TemporalAccess, since: number) {
   const { id, runId } = currentRun();
-  const seen = new Set((await eventsOf(temporal, id, runId)).map(identityOf));
+  const [own, seen] = [new Set([runId]), new Set<string>()];
+  for (const run of own) {
+    const events = await eventsOf(temporal, id, run);
+    for (const event of events) seen.add(identityOf(event));
+    const [start] = events;
+    const previous = start?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
+    if (previous && timeOf(start) > since) own.add(previous);
+  }
+  return { own, seen };
+}
+
+async function forgottenWrites(temporal: TemporalAccess, knownRun: string, since: number): Promise<ForgottenWrite[]> {
+  const { own, seen } = await presentBranch(temporal, since);
   const forgotten = new Map<string, ForgottenWrite>();
-  for await (const events of abandonedHistories(temporal, knownRun, since)) {
+  for await (const events of abandonedHistories(temporal, knownRun, since, own)) {
     for await (const write of writesIn(temporal, events, seen)) forgotten.set(write.callId, write);
   }
   const latest = [...forgotten.values()].slice(-MAX_RECALLED);

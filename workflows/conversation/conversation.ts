@@ -31,7 +31,12 @@ type Input = ConversationInput | { carried: CarriedState };
 function stateFrom(input: Input): State {
   const { workflowId: id, firstExecutionRunId: seed, originalExecutionRunId } = workflowInfo();
   const state = 'carried' in input ? migrate(input.carried) : initialState(input, id, seed, Date.now());
-  beginRun(momentOf(state), originalExecutionRunId, 'carried' in input ? undefined : input.question);
+  const previous = 'carried' in input ? workflowInfo().continuedFromExecutionRunId : undefined;
+  beginRun(
+    momentOf(state),
+    { id: originalExecutionRunId, previous: previous || undefined },
+    'carried' in input ? undefined : input.question,
+  );
   return state;
 }
 

@@ -15,6 +15,8 @@ export type Patch =
   | 'count-repeats-by-round'
   /** A signal with a field past the depth limit is refused under its own id. */
   | 'depth-limit'
+  /** A run notices a reset to the task in which the run before it continued as new. */
+  | 'reset-across-runs'
   /** A sub-agent that can write starts only after a check for a reset. */
   | 'check-reset-before-sub-agent'
   /** A write is answered as denied, expired or not run only after a check for a reset. */

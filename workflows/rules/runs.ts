@@ -9,9 +9,12 @@ import { close, receiveMessage } from './turns.ts';
 export const withinDepth = ({ patched }: Moment, payload: unknown): unknown =>
   hasDeepField(payload) && patched('depth-limit') ? withoutDeepFields(payload) : unlessTooDeep(payload);
 
-export function beginRun(moment: Moment, runId: string, question: unknown): void {
+/** `previous` is the run that really continued as this one. */
+export function beginRun(moment: Moment, { id, previous }: { id: string; previous?: string }, question: unknown): void {
   const { state } = moment;
-  state.run = { id: runId, since: moment.now, firstSeq: state.log.length };
+  // A reset to the task that continued as new came after that run's last check. Keeping its id makes this run notice.
+  const hidesReset = previous !== undefined && previous !== state.run.id && moment.patched('reset-across-runs');
+  state.run = { ...(hidesReset ? state.run : { id, since: moment.now }), firstSeq: state.log.length };
   if (question) receiveMessage(moment, question);
   if (state.oneQuestion && state.turnCount === 0) close(moment, 'finished');
 }

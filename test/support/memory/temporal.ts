@@ -54,7 +54,13 @@ export class MemoryTemporal {
   start(id, input, earlier = {}) {
     const runId = `run-${++this.#runCount}`;
     const { firstExecutionRunId = runId, searchAttributes = {} } = earlier.info ?? {};
-    const ids = { workflowId: id, runId, firstExecutionRunId, originalExecutionRunId: runId };
+    const ids = {
+      workflowId: id,
+      runId,
+      firstExecutionRunId,
+      originalExecutionRunId: runId,
+      continuedFromExecutionRunId: earlier.runId,
+    };
     const info = { ...ids, searchAttributes, historyLength: 0, historySize: 0 };
     const parts = { commands: [], waiters: new Map(), conditions: new Set(), queries: new Map() };
     const events = [{ kind: 'start', value: input }];
