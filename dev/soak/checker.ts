@@ -81,7 +81,12 @@ function standingDecisions(record: SoakRecord, row: LedgerRow, decisions: SentDe
   const forgotten = denials
     .filter((denial) => isForgotten(denial) || mayFitNow(denial))
     .map(({ approvalId }) => approvalId);
-  return decisions.filter(({ approvalId }) => !forgotten.includes(approvalId));
+  // The run that a reset abandoned may have recorded a decision whose answer then came from the new run.
+  const spansReset = (one: SentDecision) =>
+    resetsOf(record, row.userId).some(({ at, doneAt }) => one.at < doneAt && at < (one.answeredAt ?? 0));
+  return decisions
+    .filter(({ approvalId }) => !forgotten.includes(approvalId))
+    .map((one) => (one.status === 'not_found' && spansReset(one) ? { ...one, status: 'unconfirmed' } : one));
 }
 
 function* unapprovedWrites(record: SoakRecord): Violations {

@@ -82,8 +82,9 @@ export interface SentDecision {
   /** The amount that the approver was told would pass the budget. */
   pastLimit?: number;
   at: number;
-  /** What `decide` answered. */
+  /** What `decide` answered, and when. */
   status?: string;
+  answeredAt?: number;
 }
 
 export interface ConversationRecord {

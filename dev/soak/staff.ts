@@ -101,7 +101,7 @@ export async function decide(run: Run, client: Client, approval: Approval): Prom
       run.record.decisions.push(sent);
       await until(run, async () => {
         const { status, outcome } = await client.approvals.decide(approval.id, decision);
-        sent.status = status;
+        Object.assign(sent, { status, answeredAt: performance.now() });
         if (status === 'recorded' && outcome) outcomes.add(outcome);
         return sent.status !== 'unconfirmed';
       });

@@ -184,6 +184,10 @@ const DOCTORED = {
     'a reset kept the approval, and dropped its denial': (r) => [denial(r, 'first', 0), reset(r, 0.5)],
     'a denied call was asked for again with no reset': (r) => denial(r, 'earlier', 0),
     'a call that was denied after the reset was asked for again': (r) => [reset(r, 0), denial(r, 'earlier', 0.5)],
+    'a vote was not found before a reset': (r) => [
+      set(r.decisions[0], { status: 'not_found', answeredAt: 1.2 }),
+      reset(r, 3),
+    ],
     'it was denied after the reset': (r) => [reset(r, 0), denial(r, 'later', 1.5)],
     'a clerk would not let it past a budget': (r) => [
       payOut(r, 'c1-x', 5),
@@ -307,6 +311,10 @@ const ALLOWED = {
     ended(r, 'c1/back_office-1', 'CANCELLED'),
   ],
   'a reset forgets a denied approval, and the next is granted': (r) => [denial(r, 'earlier', 0), reset(r, 0.5)],
+  'a reset comes between a vote and its answer': (r) => [
+    set(r.decisions[0], { status: 'not_found', answeredAt: 4 }),
+    reset(r, 3),
+  ],
   'a call fails, and succeeds after a reset': (r) => [toldOfFailure(r, 1), reset(r)],
   "an operator finds an abandoned sub-agent's write": (r) => [
     reset(r),
