@@ -14,6 +14,10 @@ const OPAQUE = new Set([
   'Script',
   'steadyhandConversation',
   'steadyhandSegment',
+  'Budget',
+  'Guard',
+  'steadyhandBudget',
+  'steadyhandBudgetReport',
 ]);
 const DEEPEST = 5;
 
