@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type Anthropic from '@anthropic-ai/sdk';
+import { estimateInputTokens, mediaProblems } from '../contract/api/media-rules.ts';
+import { isFields } from '../contract/api/wire.ts';
 import { LoopbackClient } from './api/loopback-client.ts';
-import { estimateInputTokens, mediaProblems } from './api/media-rules.ts';
 import { isForBedrock } from './api/model-rules.ts';
 import { PausedReplies } from './api/paused-replies.ts';
 import { replyMessage } from './api/reply-message.ts';
@@ -11,10 +12,9 @@ import { requestProblems } from './api/request-rules.ts';
 import { Containers, fileRefusal } from './api/resources.ts';
 import { Responder } from './api/responder.ts';
 import { streamEvents, unfinishedEvents } from './api/stream-events.ts';
-import { isFields } from './api/wire.ts';
 import { fault, type Outcome, outcomeOf, type Script, type ScriptedRequest, type Step } from './script.ts';
 
-export { transcriptProblems } from './api/message-rules.ts';
+export { transcriptProblems } from '../contract/api/message-rules.ts';
 
 export interface ScriptedClaudeOptions {
   /** Default: any free port. */

@@ -2,9 +2,9 @@ import { expect, test } from 'vitest';
 import { Scrubber } from '../../dist/activities/scrubbing.js';
 import { resultContains } from '../../dist/activities/tools/provenance.js';
 import { toContent } from '../../dist/activities/tools/result.js';
+import { blockProblems } from '../../dist/contract/api/block-rules.js';
 import { checkContent } from '../../dist/contract/input.js';
 import { resultsMessage } from '../../dist/contract/result-blocks.js';
-import { blockProblems } from '../../dist/testing/api/block-rules.js';
 import { tool } from '../support/agents.ts';
 import { memoryConversation } from '../support/memory/conversation.ts';
 

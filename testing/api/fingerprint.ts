@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
-import { blocksOf, type Fields } from './wire.ts';
+import { blocksOf, type Fields } from '../../contract/api/wire.ts';
 
 /** A short hash that ignores the order of keys. */
 export function fingerprint(value: unknown): string {

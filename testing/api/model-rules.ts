@@ -1,4 +1,4 @@
-import { type Fields, fieldsOf } from './wire.ts';
+import { type Fields, fieldsOf } from '../../contract/api/wire.ts';
 
 /** Bedrock's ids have the vendor's prefix, or are ARNs. */
 export const isForBedrock = ({ model }: Fields): boolean => /anthropic\.|^arn:/.test(String(model));

@@ -1,5 +1,5 @@
+import { blocksOf, type Fields, listOf } from '../../contract/api/wire.ts';
 import { comparableFields, fingerprint } from './fingerprint.ts';
-import { blocksOf, type Fields, listOf } from './wire.ts';
 
 const PAUSE_IN_RAW_BODY = /"stop_reason"\s*:\s*"(pause_turn|compaction)"/;
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { type Fields, fieldsOf, isServerResult } from '../../contract/api/wire.ts';
 import type { ReplyOptions } from '../script.ts';
 import { signThinking } from './thinking-binding.ts';
-import { type Fields, fieldsOf, isServerResult } from './wire.ts';
 
 export interface ReplyMessage extends Fields {
   content: Fields[];

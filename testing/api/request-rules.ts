@@ -1,10 +1,10 @@
-import { blockProblems } from './block-rules.ts';
-import { encodingProblems, messageProblems } from './message-rules.ts';
+import { blockProblems } from '../../contract/api/block-rules.ts';
+import { encodingProblems, messageProblems } from '../../contract/api/message-rules.ts';
+import { blocksWithin, everyBlock, type Fields, fieldsOf, listOf } from '../../contract/api/wire.ts';
 import { modelProblems } from './model-rules.ts';
 import { containerProblems } from './resources.ts';
 import { bindingProblems } from './thinking-binding.ts';
 import { toolProblems } from './tool-rules.ts';
-import { blocksWithin, everyBlock, type Fields, fieldsOf, listOf } from './wire.ts';
 
 const MAX_MESSAGES = 100_000;
 const MAX_BREAKPOINTS = 4;

@@ -1,5 +1,5 @@
+import { blocksOf, everyBlock, type Fields, fieldsOf, listOf } from '../../contract/api/wire.ts';
 import { fault, type Outcome } from '../script.ts';
-import { blocksOf, everyBlock, type Fields, fieldsOf, listOf } from './wire.ts';
 
 export function fileRefusal(request: Fields, files: Record<string, 'deleted' | 'forbidden'>): Outcome | undefined {
   for (const { block } of everyBlock(request.messages)) {

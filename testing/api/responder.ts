@@ -1,8 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Fields } from '../../contract/api/wire.ts';
 import type { RawResponse, StatusOptions } from '../script.ts';
 import { newId } from './reply-message.ts';
-import type { Fields } from './wire.ts';
 
 const ERRORS: Record<number, [type: string, message: string]> = {
   400: ['invalid_request_error', 'Invalid request'],

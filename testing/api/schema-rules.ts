@@ -1,5 +1,5 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
-import { type Fields, fieldsOf, isFields } from './wire.ts';
+import { type Fields, fieldsOf, isFields } from '../../contract/api/wire.ts';
 
 const UNSUPPORTED = [
   ...['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf', 'minLength', 'maxLength'],

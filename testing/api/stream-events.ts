@@ -1,5 +1,5 @@
+import { type Fields, isServerResult, listOf } from '../../contract/api/wire.ts';
 import type { ReplyMessage } from './reply-message.ts';
-import { type Fields, isServerResult, listOf } from './wire.ts';
 
 const DELTAS_PER_BLOCK = 4;
 

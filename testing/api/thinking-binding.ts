@@ -1,5 +1,5 @@
+import { blocksOf, everyBlock, type Fields, fieldsOf, isThinking, listOf } from '../../contract/api/wire.ts';
 import { comparableFields, fingerprint } from './fingerprint.ts';
-import { blocksOf, everyBlock, type Fields, fieldsOf, isThinking, listOf } from './wire.ts';
 
 // A signature holds hashes of all that it binds, so a restarted server can check it.
 const ISSUER = 'scripted';

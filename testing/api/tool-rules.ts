@@ -1,5 +1,5 @@
+import { everyBlock, type Fields, fieldsOf, isFields, listOf } from '../../contract/api/wire.ts';
 import { schemaProblems, strictLimitProblems, strictSchemaProblems } from './schema-rules.ts';
-import { everyBlock, type Fields, fieldsOf, isFields, listOf } from './wire.ts';
 
 const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
 const MAX_STRICT_TOOLS = 20;

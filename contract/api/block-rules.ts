@@ -13,6 +13,12 @@ const FIELDS = new Map<unknown, { required: string[]; optional: string[] }>([
   ['tool_result', { required: ['tool_use_id'], optional: ['content', 'is_error', 'status', 'toolset_name'] }],
 ]);
 
+/** The fields that the API takes in a block of this type, if they are known here. */
+export function fieldsTaken(type: unknown): string[] | undefined {
+  const fields = FIELDS.get(type);
+  return fields && ['type', ...fields.required, ...fields.optional];
+}
+
 const ONLY_FROM = new Map<unknown, string>([
   ['tool_use', 'assistant'],
   ['server_tool_use', 'assistant'],
