@@ -18,6 +18,7 @@ import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
 import { type Approver, sameUser } from '../contract/user.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { quoted } from '../temporal/queries.ts';
+import type { Listed } from './inbox/shared-search.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { checkFilter, givenId } from './options.ts';
@@ -68,6 +69,20 @@ function approverClause(approver: Approver): string {
   return `(${[inTenant, ...central].join(' OR ')})`;
 }
 
+/** What `approverClause` finds. */
+function mayWaitFor(approver: Approver): (listed: Listed) => boolean {
+  const { roles = [], tenant } = approver;
+  const [ownTenant, self] = [tenant === undefined ? undefined : tag(tenant), userTag(approver)];
+  const held = new Set(roles.map(WAITING_FOR.role));
+  const central = new Set(roles.map((role) => WAITING_FOR.central(role, tenant ?? null)));
+  return (listed) =>
+    listed.waitingFor.some(
+      (value) =>
+        central.has(value) ||
+        (listed.tenant === ownTenant && (held.has(value) || (value === WAITING_FOR.user && listed.user === self))),
+    );
+}
+
 export class Approvals {
   readonly #temporal: ClientAccess;
 
@@ -83,9 +98,13 @@ export class Approvals {
   }
 
   /** @internal */
-  page(filter: ApprovalFilter, request: PageRequest): Promise<Page<Approval>> {
-    const itemsOf = (state: ConversationState) => approvalsIn(state, filter);
-    return pageOfStates(this.#temporal, this.#search(filter), { ...request, itemsOf });
+  page(approver: Approver, request: PageRequest): Promise<Page<Approval>> {
+    const everyone = `ExecutionStatus = 'Running' AND ${waitsFor(WAITING_FOR.approval)}`;
+    return pageOfStates(
+      this.#temporal,
+      { everyone, includes: mayWaitFor(approver), clause: approverClause(approver) },
+      { ...request, itemsOf: (state) => approvalsIn(state, { approver }) },
+    );
   }
 
   #search({ approver, role, tenant }: ApprovalFilter) {

@@ -24,7 +24,7 @@ export interface ConversationSummary {
 
 const REQUESTS_AT_ONCE = 20;
 /** Longer than a workflow task's timeout, which is what a lost task costs. */
-const STATE_TIMEOUT_MS = 15_000;
+export const STATE_TIMEOUT_MS = 15_000;
 
 type RunInfo = Omit<WorkflowExecutionInfo, 'raw'>;
 
@@ -67,13 +67,16 @@ export async function* inBatches<T>(items: AsyncIterable<T> | Iterable<T>): Asyn
   if (batch.length > 0) yield batch;
 }
 
+type Clauses = (string | false | undefined)[];
+
+export function visibilityQuery({ settings }: ClientAccess, clauses: Clauses): string {
+  const scope = [`WorkflowType = '${WORKFLOWS.conversation}'`, `TaskQueue = ${quoted(settings.taskQueue)}`];
+  return [...scope, "ExecutionStatus != 'ContinuedAsNew'", ...clauses.filter(Boolean)].join(' AND ');
+}
+
 /** The conversations on this client's task queue that match every clause, each once. */
-export async function* search(
-  temporal: ClientAccess,
-  clauses: (string | false | undefined)[],
-): AsyncGenerator<WorkflowExecutionInfo> {
-  const scope = [`WorkflowType = '${WORKFLOWS.conversation}'`, `TaskQueue = ${quoted(temporal.settings.taskQueue)}`];
-  const query = [...scope, "ExecutionStatus != 'ContinuedAsNew'", ...clauses.filter(Boolean)].join(' AND ');
+export async function* search(temporal: ClientAccess, clauses: Clauses): AsyncGenerator<WorkflowExecutionInfo> {
+  const query = visibilityQuery(temporal, clauses);
   const seen = new Set<string>();
   try {
     for await (const info of temporal.client.workflow.list({ query, pageSize: 100 })) {
@@ -91,15 +94,14 @@ export async function* search(
  * Queries the current state of each conversation that a search found. A stuck conversation must not hide the others, so
  * it is left out with a warning, unless none answers.
  */
-export async function* statesOf(
+export async function* statesOf<Found extends { workflowId: string }>(
   temporal: ClientAccess,
-  found: AsyncIterable<{ workflowId: string }> | Iterable<{ workflowId: string }>,
+  found: AsyncIterable<Found> | Iterable<Found>,
+  read = ({ workflowId }: Found) => stateOf(temporal, workflowId, STATE_TIMEOUT_MS),
 ): AsyncGenerator<ConversationState> {
   let anyAnswered = false;
   for await (const batch of inBatches(found)) {
-    const answers = await Promise.allSettled(
-      batch.map(({ workflowId }) => stateOf(temporal, workflowId, STATE_TIMEOUT_MS)),
-    );
+    const answers = await Promise.allSettled(batch.map((one) => read(one)));
     const states = answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
     anyAnswered ||= states.length > 0;
     for (const [index, answer] of answers.entries()) {

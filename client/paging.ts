@@ -1,5 +1,6 @@
-import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ConversationState } from '../contract/conversations.ts';
+import { currentState } from './inbox/known-states.ts';
+import { searchFor, type ViewerSearch } from './inbox/shared-search.ts';
 import { statesOf } from './listing.ts';
 import type { ClientAccess } from './transport/access.ts';
 
@@ -26,23 +27,27 @@ export function toPage<Item>(placed: [Place, Item][], { limit, after }: PageRequ
   return { items, next: later.length > limit ? later[limit - 1]?.[0] : undefined };
 }
 
-/** A page of what conversations hold, oldest run first. Workers are asked only about those that the page needs. */
+/** However many viewers there are, that makes 100 looks a second, or one for each conversation that they show. */
+const GAP_MS = { perConversation: 10, longest: 1_000 };
+
+/** A page of what conversations hold, oldest run first. Only those that the page needs are looked at. */
 export async function pageOfStates<Item extends { id: string }>(
   temporal: ClientAccess,
-  found: AsyncIterable<WorkflowExecutionInfo>,
+  search: ViewerSearch,
   { itemsOf, ...request }: PageRequest & { itemsOf(state: ConversationState): Item[] },
 ): Promise<Page<Item>> {
   const { limit, after } = request;
-  const places = new Map<string, Place>();
-  for await (const { workflowId, startTime } of found) {
-    const place: Place = [startTime.getTime(), workflowId, ''];
-    if (!after || compare(place, [after[0], after[1], '']) >= 0) places.set(workflowId, place);
-  }
-  const candidates = [...places.values()].sort(compare).map(([, workflowId]) => ({ workflowId }));
+  const since = performance.now();
+  const { found, waiting } = await searchFor(temporal, search);
+  const gapMs = Math.min(waiting * GAP_MS.perConversation, GAP_MS.longest);
+  const startOf = new Map(found.map((one) => [one.workflowId, one.startedAt]));
+  const candidates = found
+    .filter((one) => !after || compare([one.startedAt, one.workflowId, after[2]], after) >= 0)
+    .sort((a, b) => a.startedAt - b.startedAt || order(a.workflowId, b.workflowId));
   const placed: [Place, Item][] = [];
-  for await (const state of statesOf(temporal, candidates)) {
+  for await (const state of statesOf(temporal, candidates, (one) => currentState(temporal, one, { since, gapMs }))) {
     for (const item of itemsOf(state)) {
-      const place: Place = [places.get(state.id)?.[0] ?? 0, state.id, item.id];
+      const place: Place = [startOf.get(state.id) ?? 0, state.id, item.id];
       if (!after || compare(place, after) > 0) placed.push([place, item]);
     }
     if (placed.length > limit) break;

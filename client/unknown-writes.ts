@@ -21,6 +21,11 @@ import { MAYBE_TAKEN, submit } from './transport/signals.ts';
 /** A workflow that was stopped while at work had no chance to say that a write was in flight. */
 const CUT_SHORT = "(ExecutionStatus IN ('Terminated', 'TimedOut', 'Failed') AND SteadyhandStatus != 'idle')";
 
+const IN_DOUBT = `(${waitsFor(WAITING_FOR.settlement)} OR ${CUT_SHORT})`;
+
+const tenantClause = (tenant: string | null | undefined): string | undefined =>
+  typeof tenant === 'string' ? `SteadyhandTenant = '${tag(tenant)}'` : undefined;
+
 const writesOf = ({ user, unknownWrites }: ConversationState, tenant: string | null | undefined): UnknownWrite[] =>
   tenant === undefined || (user.tenant ?? null) === tenant ? unknownWrites : [];
 
@@ -37,22 +42,18 @@ export class UnknownWrites {
    */
   async *list(filter: { tenant?: string | null } = {}): AsyncGenerator<UnknownWrite> {
     const { tenant } = checkFilter('unknownWrites.list()', filter, ['tenant']);
-    for await (const state of statesOf(this.#temporal, this.#search(tenant))) yield* writesOf(state, tenant);
+    const found = search(this.#temporal, [IN_DOUBT, tenantClause(tenant)]);
+    for await (const state of statesOf(this.#temporal, found)) yield* writesOf(state, tenant);
   }
 
   /** @internal */
   page(tenant: string | null, request: PageRequest): Promise<Page<UnknownWrite>> {
-    return pageOfStates(this.#temporal, this.#search(tenant), {
-      ...request,
-      itemsOf: (state) => writesOf(state, tenant),
-    });
-  }
-
-  #search(tenant: string | null | undefined) {
-    return search(this.#temporal, [
-      `(${waitsFor(WAITING_FOR.settlement)} OR ${CUT_SHORT})`,
-      typeof tenant === 'string' && `SteadyhandTenant = '${tag(tenant)}'`,
-    ]);
+    const tagged = tenant === null ? undefined : tag(tenant);
+    return pageOfStates(
+      this.#temporal,
+      { everyone: IN_DOUBT, includes: (listed) => listed.tenant === tagged, clause: tenantClause(tenant) },
+      { ...request, itemsOf: (state) => writesOf(state, tenant) },
+    );
   }
 
   /** Records what an operator found in the backend. The model is told before its next request. */

@@ -2,6 +2,7 @@ import { parseArgs } from 'node:util';
 import type { Options } from './arena.ts';
 import { budget } from './measures/budget.ts';
 import { failover, lag } from './measures/delay.ts';
+import { inbox } from './measures/inbox.ts';
 import { history, idle, longTurn, survival } from './measures/size.ts';
 import { footprint, parallel, ready, roundTime, throughput } from './measures/speed.ts';
 import { save, table } from './report.ts';
@@ -23,6 +24,7 @@ const MEASURES: Record<string, Measure> = {
   ready,
   failover,
   lag,
+  inbox,
 };
 const NAMES = Object.keys(MEASURES);
 /** These count bytes, so they can share the machine. */

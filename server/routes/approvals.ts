@@ -44,7 +44,7 @@ export const approvalRoutes = [
     responses: { 200: z.object({ approvals: z.array(approval), nextCursor }) },
     async handle(caller, { query: { limit, cursor } }) {
       const { client, user, context } = caller;
-      const { items, next } = await client.approvals.page({ approver: user }, { limit, after: toPlace(cursor) });
+      const { items, next } = await client.approvals.page(user, { limit, after: toPlace(cursor) });
       return context.json({ approvals: items.map((one) => shownTo(caller, one)), nextCursor: toCursor(next) });
     },
   }),
