@@ -155,11 +155,16 @@ test('a ledger stays exact while more than ten workers race it into its next run
   });
   const workers = Array.from({ length: 12 }, asWorker);
   let [count, granted] = [0, 0];
+  // Ten lanes can keep the others out for longer than one attempt lasts. Temporal would then run the activity again.
+  const inAttempts = (work) =>
+    work().catch((error) =>
+      ['overloaded', 'no_server'].includes(error.code) ? inAttempts(work) : Promise.reject(error),
+    );
   async function lane(temporal) {
     while (count < 950) {
       const asked = { key: `key-${count++}`, amount: 1, holder: 'c', grant: 'within_limit' };
-      if (!(await reserve(temporal, allowance, asked)).granted) continue;
-      if (++granted % 10 === 0) await settle(temporal, allowance.id, { key: asked.key, spent: 1 });
+      if (!(await inAttempts(() => reserve(temporal, allowance, asked))).granted) continue;
+      if (++granted % 10 === 0) await inAttempts(() => settle(temporal, allowance.id, { key: asked.key, spent: 1 }));
     }
   }
   await Promise.all(workers.map(lane));
