@@ -166,6 +166,8 @@ export type Entry<C = HeldContent> =
   | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult; rule?: PolicyRule }
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | { type: 'settlement'; settlement: Partial<Settlement>; result: SettlementResult }
+  /** The whole description after a change, so what it lacks has been removed. */
+  | { type: 'described'; title?: string; labels?: Record<string, string> }
   | { type: 'notice_failed'; noticeId: string }
   | { type: 'reset'; runId: string }
   | { type: 'closed'; reason: CloseReason };
