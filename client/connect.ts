@@ -3,7 +3,9 @@ import { Client as TemporalClient, WorkflowClient } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { isRecord } from '../contract/content.ts';
 import { SteadyhandError } from '../contract/errors.ts';
+import { isRecordStore } from '../contract/record.ts';
 import type { Config } from '../definitions/config.ts';
+import { recordOrDefault } from '../record/sql-record.ts';
 import { noWorker } from '../temporal/failures.ts';
 import { lastPolledAt } from '../temporal/queries.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
@@ -12,6 +14,7 @@ import { Budgets } from './budgets.ts';
 import { Conversations } from './conversations.ts';
 import { checkOptions } from './options.ts';
 import { Pauses } from './pauses.ts';
+import { RecordReader } from './record.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { openConnection } from './transport/grpc-connection.ts';
 import { Watchers } from './transport/watcher.ts';
@@ -23,6 +26,7 @@ export interface Client<C extends Config = Config> {
   readonly unknownWrites: UnknownWrites;
   readonly pauses: Pauses;
   readonly budgets: Budgets;
+  readonly record: RecordReader;
   /** Temporal's own client, on the same connection. */
   readonly temporal: TemporalClient;
   readonly taskQueue: string;
@@ -30,6 +34,8 @@ export interface Client<C extends Config = Config> {
   checkHealth(): Promise<void>;
   close(): Promise<void>;
 }
+
+export type ClientOptions = ConnectionOptions & Pick<Config, 'record'>;
 
 /** A worker's poll lasts a minute, and the server lists a dead worker for five. */
 const POLLED_WITHIN_MS = 75_000;
@@ -43,23 +49,29 @@ async function checkHealth(temporal: ClientAccess): Promise<void> {
 }
 
 /** Connects to Temporal. `connect<typeof config>()` types the agents' names and outputs. */
-export async function connect<C extends Config = Config>(options: ConnectionOptions = {}): Promise<Client<C>> {
+export async function connect<C extends Config = Config>(options: ClientOptions = {}): Promise<Client<C>> {
   // A worker's options may be passed whole.
   if (!isRecord(options) || !('agents' in options))
-    checkOptions('connect()', options, ['temporal', 'encryptionKeys', 'tokenKeys']);
+    checkOptions('connect()', options, ['temporal', 'encryptionKeys', 'tokenKeys', 'record']);
   const { temporal = {} }: ConnectionOptions = options;
   checkOptions('connect({ temporal })', temporal, TEMPORAL_OPTIONS);
+  const { record }: ClientOptions = options;
+  if (record !== undefined && record !== false && !isRecordStore(record)) {
+    const message = "connect(): record must be made by sqlRecord({ url }) from 'steadyhand/record'.";
+    throw new SteadyhandError('invalid_argument', message);
+  }
   return openClient(options, () => WORKER_WAIT_MS);
 }
 
 /** @internal */
 export async function openClient<C extends Config>(
-  options: ConnectionOptions,
+  options: ClientOptions,
   workerWaitMs: () => number,
   afterPauseChange?: () => Promise<void>,
 ): Promise<Client<C>> {
   const settings = resolveSettings(options);
   const { namespace, dataConverter, taskQueue } = settings;
+  const record = recordOrDefault(options.record);
   const { connection, isConnected, close } = await openConnection(settings);
   const client = new TemporalClient({ connection, namespace, dataConverter });
   const closing = new AbortController();
@@ -84,6 +96,7 @@ export async function openClient<C extends Config>(
     approvals: new Approvals(temporal),
     unknownWrites: new UnknownWrites(temporal),
     budgets: new Budgets(temporal),
+    record: new RecordReader(record),
     pauses: new Pauses(temporal, afterPauseChange),
     temporal: client,
     taskQueue,
@@ -92,6 +105,8 @@ export async function openClient<C extends Config>(
       closing.abort(new SteadyhandError('closed', 'The client has been closed. Connect again.'));
       temporal.watchers.close();
       await close();
+      // A record that was given may be in use elsewhere.
+      if (!options.record) await record?.close();
     },
   };
 }

@@ -3,6 +3,7 @@ export type { BudgetStanding } from '../contract/budgets.ts';
 export type { ConversationState } from '../contract/conversations.ts';
 export { SteadyhandError } from '../contract/errors.ts';
 export type { Pause } from '../contract/pauses.ts';
+export type { RecordedApproval, RecordedCall, RecordedConversation, UsageTotal } from '../contract/record.ts';
 export type { TurnResult } from '../contract/turns.ts';
 export type { SettlementResult, UnknownWrite } from '../contract/writes.ts';
 export type { ConnectionOptions, TemporalOptions } from '../temporal/settings.ts';

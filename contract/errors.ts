@@ -11,6 +11,7 @@ export type ErrorCode =
   | 'temporal_error'
   | 'no_search_attributes'
   | 'no_api_key'
+  | 'no_record'
   | 'missing_key'
   | 'not_found'
   | 'id_taken'

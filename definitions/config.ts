@@ -1,4 +1,5 @@
 import type { Notice } from '../contract/notices.ts';
+import { isRecordStore, type RecordStore } from '../contract/record.ts';
 import type { User } from '../contract/user.ts';
 import { type Agent, subAgentOf } from './agent.ts';
 import type { Budget } from './budget.ts';
@@ -15,23 +16,34 @@ export interface Config<Agents extends readonly Agent[] = readonly Agent[]> {
   ): Credentials | Promise<Credentials>;
   /** Told of approvals and unknown writes. It is tried again if it throws. */
   notify?: Notifier;
+  /** Where conversations are copied to: `sqlRecord({ url })`. Default: STEADYHAND_RECORD_URL's, unless `false`. */
+  record?: RecordStore | false;
   /** A limit on requests to the model that holds across all workers. */
   modelCallsPerSecond?: number;
   /** The history length at which a conversation continues as new. Default: 2,500. */
   eventsPerRun?: number;
 }
 
-export const CONFIG_OPTIONS = ['agents', 'credentials', 'notify', 'modelCallsPerSecond', 'eventsPerRun'] as const;
+export const CONFIG_OPTIONS = [
+  'agents',
+  'credentials',
+  'notify',
+  'record',
+  'modelCallsPerSecond',
+  'eventsPerRun',
+] as const;
 
 export function defineConfig<const Agents extends readonly Agent[]>(config: Config<Agents>): Config<Agents> {
   const checks = new Checks('The config');
   checks.keys(config, CONFIG_OPTIONS);
-  const { agents, credentials, notify, modelCallsPerSecond, eventsPerRun } = config;
+  const { agents, credentials, notify, record, modelCallsPerSecond, eventsPerRun } = config;
   if (!Array.isArray(agents) || agents.length === 0 || agents.some((agent) => agent?.kind !== 'agent')) {
     checks.fail('needs agents. Give a list of at least one, each made by defineAgent.');
   }
   budgetsOf(allAgents(agents));
   checks.functions({ credentials, notify });
+  if (record !== undefined && record !== false && !isRecordStore(record))
+    checks.fail("has a record that is not one. Use sqlRecord({ url }) from 'steadyhand/record'.");
   if (modelCallsPerSecond !== undefined) checks.amount('modelCallsPerSecond', modelCallsPerSecond);
   if (eventsPerRun !== undefined) checks.count('eventsPerRun', eventsPerRun);
   return config;

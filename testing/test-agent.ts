@@ -46,6 +46,9 @@ const PATIENCE_MS = 60_000;
 
 const toConfig = (subject: Agent | Config): Config => ('kind' in subject ? { agents: [subject] } : subject);
 
+/** A test never writes to the record that STEADYHAND_RECORD_URL names, unless its config asks for that. */
+const recordOf = ({ record = false }: Config) => record;
+
 function quietTemporal(): void {
   try {
     Runtime.install({
@@ -125,7 +128,14 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
       await stopWorker();
       config = toConfig(next);
       const workerOptions = { shutdownGraceTime: 0, ...shared.workerOptions };
-      const started = await openWorker({ ...config, ...shared, temporal, workerOptions, anthropic: claude.client });
+      const started = await openWorker({
+        ...config,
+        ...shared,
+        record: recordOf(config),
+        temporal,
+        workerOptions,
+        anthropic: claude.client,
+      });
       worker = started;
       // Its error shows when it is stopped.
       started.run().catch(() => {
@@ -143,7 +153,7 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
     } = shared;
     const workerWaitMs = () => (worker && worker !== failed ? PATIENCE_MS : WORKER_WAIT_MS);
     const refreshPauses = async () => (worker === failed ? undefined : worker?.refreshPauses());
-    const client = await openClient({ ...connection, temporal }, workerWaitMs, refreshPauses);
+    const client = await openClient({ ...connection, temporal, record: recordOf(config) }, workerWaitMs, refreshPauses);
     cleanups.push(client.close);
 
     const start: TestEnvironment['start'] = ({ agent = config.agents[0]?.name ?? '', user, id } = {}) =>

@@ -16,6 +16,7 @@ const OPAQUE = new Set([
   'steadyhandSegment',
   'Budget',
   'Guard',
+  'RecordStore',
   'steadyhandBudget',
   'steadyhandBudgetReport',
 ]);

@@ -13,7 +13,9 @@ export default async function setup({ vitest }) {
   const { startDevServer } = await import('steadyhand/testing');
   const { buildWorkflowBundle } = await import('steadyhand/worker');
   const folder = await mkdtemp(join(tmpdir(), 'steadyhand-test-'));
-  const [server, bundle] = await Promise.all([startDevServer(), buildWorkflowBundle()]);
+  const { startPostgres } = await import('./postgres.ts');
+  const [server, bundle, postgres] = await Promise.all([startDevServer(), buildWorkflowBundle(), startPostgres()]);
+  process.env.STEADYHAND_TEST_POSTGRES = postgres.url;
   process.env.STEADYHAND_TEST_ADDRESS = server.address;
   process.env.STEADYHAND_WORKFLOW_BUNDLE = join(folder, 'bundle.js');
   await writeFile(process.env.STEADYHAND_WORKFLOW_BUNDLE, bundle);
@@ -22,7 +24,7 @@ export default async function setup({ vitest }) {
       await (await import('../compat/histories.ts')).recordNewHistories(server.address);
       await (await import('../compat/replay.ts')).saveMissingLogs();
     }
-    await server.stop();
+    await Promise.all([server.stop(), postgres.close()]);
     await rm(folder, { recursive: true });
   };
 }

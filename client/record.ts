@@ -1,0 +1,75 @@
+import { SteadyhandError } from '../contract/errors.ts';
+import type {
+  RecordedApproval,
+  RecordedCall,
+  RecordedConversation,
+  RecordedDecision,
+  RecordedMessage,
+  RecordedRefusal,
+  RecordedUnknownWrite,
+  RecordFilters,
+  RecordItems,
+  RecordStore,
+  UsageFilter,
+  UsageTotal,
+} from '../contract/record.ts';
+import { checkRecordFilter } from './record-filters.ts';
+
+export function requireRecord(store: RecordStore | undefined): RecordStore {
+  if (store) return store;
+  throw new SteadyhandError(
+    'no_record',
+    'This client has no record. Use connect({ record: sqlRecord({ url }) }), or set STEADYHAND_RECORD_URL.',
+  );
+}
+
+/** Searches the record, and asks no workflow. Lists come newest first, and are read a page at a time. */
+export class RecordReader {
+  /** @internal */
+  readonly store: RecordStore | undefined;
+
+  /** @internal */
+  constructor(store: RecordStore | undefined) {
+    this.store = store;
+  }
+
+  async *#list<Name extends keyof RecordItems>(name: Name, filter: RecordFilters[Name]) {
+    yield* requireRecord(this.store).list(name, checkRecordFilter(name, filter as never) as never);
+  }
+
+  conversations(filter: RecordFilters['conversations'] = {}): AsyncGenerator<RecordedConversation> {
+    return this.#list('conversations', filter);
+  }
+
+  calls(filter: RecordFilters['calls'] = {}): AsyncGenerator<RecordedCall> {
+    return this.#list('calls', filter);
+  }
+
+  approvals(filter: RecordFilters['approvals'] = {}): AsyncGenerator<RecordedApproval> {
+    return this.#list('approvals', filter);
+  }
+
+  /** Every decision that was sent, whether or not it counted. */
+  decisions(filter: RecordFilters['decisions'] = {}): AsyncGenerator<RecordedDecision> {
+    return this.#list('decisions', filter);
+  }
+
+  unknownWrites(filter: RecordFilters['unknownWrites'] = {}): AsyncGenerator<RecordedUnknownWrite> {
+    return this.#list('unknownWrites', filter);
+  }
+
+  /** The messages, turns, calls and decisions that a check, a guard, a budget, a pause or the model refused. */
+  refusals(filter: RecordFilters['refusals'] = {}): AsyncGenerator<RecordedRefusal> {
+    return this.#list('refusals', filter);
+  }
+
+  /** Empty unless the workers' record was made with `messages: true`. */
+  messages(filter: RecordFilters['messages'] = {}): AsyncGenerator<RecordedMessage> {
+    return this.#list('messages', filter);
+  }
+
+  /** What the model was paid. Days come newest first, and everything else dearest first. */
+  async usage(filter: UsageFilter): Promise<UsageTotal[]> {
+    return requireRecord(this.store).usage(checkRecordFilter('usage', filter));
+  }
+}

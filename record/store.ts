@@ -1,0 +1,78 @@
+import { Kysely, sql } from 'kysely';
+import type { LogHead, RecordedConversation } from '../contract/record.ts';
+import type { Batch, LogOwner, Receipt, RecordEntry } from '../contract/record-entries.ts';
+import { addAbandoned, append, storedEntries } from './append.ts';
+import { cell } from './cells.ts';
+import { dialectFor } from './drivers.ts';
+import type { Location } from './location.ts';
+import { migrate } from './migrations.ts';
+import { erase } from './removal.ts';
+import type { Database, Tables } from './schema.ts';
+import { subtractSubAgents } from './usage.ts';
+
+export { list } from './lists.ts';
+export { prune } from './removal.ts';
+export { usageTotals } from './usage.ts';
+
+export async function open(location: Location): Promise<Database> {
+  const db = new Kysely<Tables>({ dialect: await dialectFor(location) });
+  try {
+    await migrate(db, location);
+    return db;
+  } catch (error) {
+    await db.destroy();
+    throw error;
+  }
+}
+
+export async function storeBatch(db: Database, batch: Batch): Promise<Receipt> {
+  const receipt = await db.transaction().execute((trx) => append(trx, batch));
+  const { owner, entries } = batch;
+  // After the commit, so that of a parent and a sub-agent which arrive together, one sees the other.
+  const finishes = entries.flatMap((entry) => (entry.type === 'turn_finished' ? [entry.turnId] : []));
+  const itemized = new Set(entries.flatMap((entry) => (entry.type === 'spent' ? [entry.turnId] : [])));
+  if (receipt.status !== 'stored' || finishes.length === 0) return receipt;
+  if (finishes.some((turnId) => !itemized.has(turnId))) await subtractSubAgents(db, owner.id);
+  if (owner.parent) await subtractSubAgents(db, owner.parent.id);
+  return receipt;
+}
+
+export const storeAbandoned = (db: Database, owner: LogOwner, runId: string, entries: RecordEntry[]): Promise<void> =>
+  db.transaction().execute((trx) => addAbandoned(trx, owner, runId, entries));
+
+export async function headOf(db: Database, log: string): Promise<LogHead | undefined> {
+  const row = await db.selectFrom('steadyhand_logs').selectAll().where('log', '=', log).executeTakeFirst();
+  return row && { length: row.length, asOf: row.as_of };
+}
+
+export async function* entriesOf(db: Database, id: string, key?: string): AsyncGenerator<RecordEntry> {
+  const query = db.selectFrom('steadyhand_conversations').select('log').where('conversation_id', '=', cell(id));
+  const log = key ?? (await query.orderBy('at', 'desc').limit(1).executeTakeFirst())?.log;
+  if (log !== undefined) yield* storedEntries(db, log);
+}
+
+export async function* unfinished(db: Database): AsyncGenerator<LogOwner> {
+  const open = db.selectFrom('steadyhand_conversations').select(['key', 'data']).where('closed', '=', 0);
+  for (let after: string | undefined = ''; after !== undefined; ) {
+    const rows: { key: string; data: string }[] = await open
+      .where('key', '>', after)
+      .orderBy('key')
+      .limit(500)
+      .execute();
+    for (const { key, data } of rows) {
+      const { id, agent, user, startedAt, parentId, parentCallId, rootConversationId }: RecordedConversation =
+        JSON.parse(data);
+      const parent =
+        parentId === undefined ? undefined : { id: parentId, rootId: rootConversationId, callId: parentCallId };
+      yield { key, id, agent, user, startedAt: Date.parse(startedAt), parent };
+    }
+    after = rows.at(-1)?.key;
+  }
+}
+
+export async function eraseConversation(db: Database, { dialect }: Location, id: string, keys: string[]) {
+  const count = await erase(db, id, keys);
+  // SQLite has overwritten the rows in its main file, and its write-ahead log may still hold them.
+  if (dialect === 'sqlite') await sql`pragma wal_checkpoint(truncate)`.execute(db);
+  return count;
+}
