@@ -3,6 +3,7 @@ import { activityInfo, getClient } from '@temporalio/activity';
 import type { Problem } from '../contract/conversations.ts';
 import type { Catalog } from '../definitions/catalog.ts';
 import type { Config } from '../definitions/config.ts';
+import type { Broadcast } from '../temporal/draft-channel.ts';
 import type { PauseWatch } from '../temporal/pauses/watch.ts';
 import type { TemporalAccess } from '../temporal/queries.ts';
 import type { Settings } from '../temporal/settings.ts';
@@ -21,6 +22,10 @@ export interface Host {
   settings: Settings;
   contexts: ContextCache;
   pauses: PauseWatch;
+  /** Carries partial text in place of heartbeats. */
+  broadcast?: Broadcast;
+  /** The worker sends an activity's heartbeats at most this often. */
+  heartbeatThrottleMs?: number;
 }
 
 export const temporalOf = ({ settings }: Host): TemporalAccess => ({ client: getClient(), settings });

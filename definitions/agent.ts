@@ -64,6 +64,8 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
   retry?: RetryOptions;
   /** How long a request may stay silent before it is tried again. Default: 60 seconds. */
   stallTimeout?: Duration;
+  /** How often viewers get more of a reply that is being written. With `false` it comes whole. Default, and at most: every 125 ms. */
+  partialText?: Duration | boolean;
   /** The context size, in tokens, at which older messages are summarized. Default: 75% of the model's window. */
   compactAt?: number;
   /** Prices by model id, for dollar figures and caps. They take the place of the built-in ones. */
@@ -74,7 +76,7 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
   waive?: Record<string, string>;
 }
 
-type Resolved = 'tools' | 'limits' | 'output' | 'idleTimeout' | 'retry' | 'stallTimeout';
+type Resolved = 'tools' | 'limits' | 'output' | 'idleTimeout' | 'retry' | 'stallTimeout' | 'partialText';
 
 /** A checked agent. Its fields are for the runtime; only `name` is stable. */
 export interface Agent<Name extends string = string, Output = unknown> extends Omit<AgentOptions<Name>, Resolved> {
@@ -86,6 +88,8 @@ export interface Agent<Name extends string = string, Output = unknown> extends O
   output?: { schema: Schema; format: JsonSchema; type?: Output };
   idleTimeoutMs: number;
   stallTimeoutMs: number;
+  /** Zero is as often as possible. */
+  partialTextMs: number | false;
   retry: Retry;
   maxTokens: number;
   compactAt: number;
@@ -99,7 +103,7 @@ export const subAgentOf = (tool: Tool | Toolset): Agent | undefined =>
 const OPTIONS = [
   ...['name', 'model', 'system', 'tools', 'limits', 'output', 'idleTimeout', 'maxTokens', 'thinking', 'effort'],
   ...['serverTools', 'request', 'cache', 'fallbackModel', 'retry', 'stallTimeout', 'compactAt', 'prices', 'waive'],
-  ...['reveal', 'fallbackSettings', 'guards', 'writes'],
+  ...['reveal', 'fallbackSettings', 'guards', 'writes', 'partialText'],
 ];
 
 /** Checks that an agent's tools fit in one request and, once all of them are known, that every source exists. */
@@ -168,6 +172,16 @@ function checkReveal({ reveal = {}, tools = [] }: AgentOptions, checks: Checks):
   }
 }
 
+function toPartialTextMs(given: Duration | boolean, checks: Checks): number | false {
+  if (typeof given === 'boolean') return given && 0;
+  if (!(Number.parseFloat(String(given)) > 0)) {
+    checks.fail(
+      `has an invalid partialText: ${JSON.stringify(given)}. Use a duration such as "1s", or false for none.`,
+    );
+  }
+  return checks.duration('partialText', given);
+}
+
 export function defineAgent<const Name extends string, Output = undefined>(
   options: AgentOptions<Name, Output>,
 ): Agent<Name, Output> {
@@ -180,6 +194,7 @@ export function defineAgent<const Name extends string, Output = undefined>(
     output,
     idleTimeout = '7 days',
     stallTimeout = '60s',
+    partialText = true,
     retry = {},
     ...rest
   } = options;
@@ -221,6 +236,7 @@ export function defineAgent<const Name extends string, Output = undefined>(
     output: checkedOutput,
     idleTimeoutMs: checks.duration('idleTimeout', idleTimeout),
     stallTimeoutMs: checks.duration('stallTimeout', stallTimeout),
+    partialTextMs: toPartialTextMs(partialText, checks),
     retry: checks.retry(retry, { maximumAttempts: 60, maximumInterval: 60_000 }),
     maxTokens: checks.count('maxTokens', rest.maxTokens ?? 16_000),
     compactAt: checks.count('compactAt', rest.compactAt ?? window * 0.75),

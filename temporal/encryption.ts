@@ -8,6 +8,8 @@ const NEWLINE = 0x0a;
 
 const field = (payload: Payload, name: string): string => Buffer.from(payload.metadata?.[name] ?? []).toString();
 
+export const isEncrypted = (payload: Payload): boolean => field(payload, 'encoding') === ENCODING;
+
 const mapValues = <A, B>(record: Record<string, A>, change: (value: A) => B): Record<string, B> =>
   Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value)]));
 
@@ -39,7 +41,7 @@ export class EncryptionCodec implements PayloadCodec {
   }
 
   async decode(payloads: Payload[]): Promise<Payload[]> {
-    return payloads.map((payload) => (field(payload, 'encoding') === ENCODING ? this.#decrypt(payload) : payload));
+    return payloads.map((payload) => (isEncrypted(payload) ? this.#decrypt(payload) : payload));
   }
 
   #decrypt(payload: Payload): Payload {

@@ -12,6 +12,8 @@ export interface DevServerOptions {
   ui?: boolean;
   /** Default: any free port. */
   uiPort?: number;
+  /** Serves the server's Prometheus metrics at `/metrics` on this port. */
+  metricsPort?: number;
   /** A SQLite file that keeps workflows across restarts. Default: memory only. */
   dbFile?: string;
   /** Lifts the dev server's pacing and rate limits. Default: true. */
@@ -81,6 +83,7 @@ async function startOnce(options: DevServerOptions): Promise<DevServer> {
   const stop = await launch({ cli, port, detached }, [
     ...['server', 'start-dev', `--ip=${HOST}`, `--port=${port}`, `--namespace=${namespace}`, '--log-level=error'],
     uiPort ? `--ui-port=${uiPort}` : '--headless',
+    ...(options.metricsPort ? [`--metrics-port=${await freePort(options.metricsPort)}`] : []),
     ...(dbFile ? [`--db-filename=${resolve(dbFile)}`, '--sqlite-pragma=journal_mode=WAL'] : []),
     ...Object.entries({ ...ALWAYS, ...(tuned && TUNED), ...options.dynamicConfig }).map(
       ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,

@@ -1,11 +1,13 @@
 import Anthropic from '@anthropic-ai/sdk';
-import { Runtime, type Worker } from '@temporalio/worker';
+import { msToNumber } from '@temporalio/common';
+import { Runtime, type Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Host, ModelClient } from '../activities/host.ts';
 import { ContextCache } from '../activities/model/context-cache.ts';
 import { shareResolver } from '../activities/tools/shared-credentials.ts';
 import { containStrayErrors } from '../activities/tools/stray-errors.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { whyPauseMisses } from '../contract/pauses.ts';
+import { HEARTBEAT_TIMEOUT_MS } from '../contract/plans.ts';
 import { type Catalog, loadCatalog } from '../definitions/catalog.ts';
 import { CONFIG_OPTIONS, type Config, defineConfig } from '../definitions/config.ts';
 import type { Head } from '../temporal/pauses/changes.ts';
@@ -38,8 +40,17 @@ function logPause({ id, tool, agent }: Head, catalog: Catalog): void {
   else logger.info('A pause is in force', { pauseId: id, tool, agent });
 }
 
-/** `taskQueues` are those that the worker serves, if not all. */
-export async function createHost(options: HostOptions & { taskQueues?: string[] }): Promise<Host> {
+interface WorkerFacts {
+  /** Those that the worker serves, if not all. */
+  taskQueues?: string[];
+  workerOptions?: Pick<WorkerOptions, 'maxHeartbeatThrottleInterval'>;
+}
+
+/** Temporal's worker never holds a heartbeat back for more than four fifths of its timeout. */
+const throttleOf = ({ workerOptions }: WorkerFacts): number =>
+  Math.min(msToNumber(workerOptions?.maxHeartbeatThrottleInterval ?? 0), HEARTBEAT_TIMEOUT_MS * 0.8);
+
+export async function createHost(options: HostOptions & WorkerFacts): Promise<Host> {
   const config = defineConfig(
     Object.fromEntries(CONFIG_OPTIONS.map((key) => [key, options[key]])) as unknown as Config,
   );
@@ -55,6 +66,7 @@ export async function createHost(options: HostOptions & { taskQueues?: string[] 
     anthropic,
     catalog,
     contexts: new ContextCache(),
+    heartbeatThrottleMs: throttleOf(options),
     pauses: new PauseWatch((pause) => logPause(pause, catalog)),
   };
 }

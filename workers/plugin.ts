@@ -139,7 +139,11 @@ export function steadyhandPlugin(options: PluginOptions): WorkerPlugin & Bundler
     async configureWorker(worker) {
       await checkWorker(worker);
       const { namespace = 'default', taskQueue, dataConverter } = worker;
-      const host = await createHost({ ...options, temporal: { namespace, taskQueue, dataConverter } });
+      const host = await createHost({
+        ...options,
+        temporal: { namespace, taskQueue, dataConverter },
+        workerOptions: worker,
+      });
       await registerSearchAttributes(worker, host);
       configured.set(keyOf(worker), { host, sides: sideWorkers(host, worker) });
       return {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { activityInfo, cancellationSignal, log } from '@temporalio/activity';
+import { cancellationSignal, log } from '@temporalio/activity';
 import type { Activities, Draft, ModelInput, ModelOutcome, Reply } from '../../contract/activities.ts';
 import { type Block, isAttachment, textOf, withBlanks } from '../../contract/content.ts';
 import type { Amendment } from '../../contract/log.ts';
@@ -25,6 +25,7 @@ import type { ModelContext } from './context-cache.ts';
 import { contextTokensAfter, isFull } from './context-size.ts';
 import type { Rejection } from './errors.ts';
 import { withoutDeepNesting } from './nesting.ts';
+import { partialTextFor } from './partial-text.ts';
 import { applyAmendment, failureKindOf, preparationsFor, repairsFor } from './repairs.ts';
 import { blanksIn, isCall, type KeptReply, readReply } from './reply.ts';
 import { buildRequest, maxTokensFor } from './request.ts';
@@ -66,14 +67,9 @@ async function sendAndRepair(round: Round): Promise<{ answer: Response | Rejecti
   let noCalls = sumUp && !canSumUpFromCache(round);
   const request = (model: string) =>
     buildRequest(agent, transcript, { model, messages: transcript.messages, noCalls, cutOffs });
-  const isGuarded = agent.guards?.some((guard) => guard.answer);
-  const onDraft = (draft: Draft) => {
-    // Nothing of a reply is shown before the guards have passed it.
-    if (isGuarded) return;
-    // An answer that must fit a schema is shown only once it has been checked.
-    const text = agent.output ? '' : draft.text;
-    meter.draft = { ...draft, text, seq: cursor.to, attempt: activityInfo().attempt };
-  };
+  // An answer that must fit a schema is shown only once it has been checked.
+  const onDraft = (draft: Draft) =>
+    meter.partialText?.show({ ...draft, text: agent.output ? '' : draft.text, seq: cursor.to });
   const applied = preparationsFor(transcript).flatMap((due) => applyAmendment(transcript, due, cursor.to));
   const isNew = (repair: Amendment) => !applied.some((earlier) => isDeepStrictEqual(earlier, repair));
   for (;;) {
@@ -192,8 +188,10 @@ async function ask(round: Omit<Round, 'agent'>): Promise<ModelOutcome & { amendm
 export const modelActivity =
   (host: Host): Activities['steadyhand.model'] =>
   (input) =>
-    withSpendMeter(async (meter) => {
+    withSpendMeter(async (meter, beat) => {
       if (currentRun().runId !== input.knownRun) return { kind: 'reset' };
+      const agent = host.catalog.agents.get(input.agent);
+      meter.partialText = agent && partialTextFor(host, agent, beat);
       const context = await host.contexts.read(temporalOf(host), currentRun(), input.cursor);
       const outcome = await ask({ host, input, context, meter });
       return { ...outcome, usage: meter.total, hash: context.hash };

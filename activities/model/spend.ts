@@ -1,12 +1,13 @@
 import { ApplicationFailure, activityInfo, CancelledFailure, heartbeat } from '@temporalio/activity';
-import type { DraftHeartbeat, Spent } from '../../contract/activities.ts';
+import type { Spent } from '../../contract/activities.ts';
 import { addUsage, type Caps, NO_USAGE, totalTokens, type Usage } from '../../contract/usage.ts';
 import { withHeartbeat } from '../heartbeat.ts';
+import type { PartialText } from './partial-text.ts';
 
 /** Counts every token that an activity buys. Heartbeats carry the count from one attempt to the next. */
 export class SpendMeter {
-  /** The reply so far, which viewers read from the same heartbeats. */
-  draft: DraftHeartbeat | undefined;
+  /** The reply so far, which viewers may read from the same heartbeats. */
+  partialText: PartialText | undefined;
   /** Estimates the stream under way, in case the worker is lost before it ends. */
   streaming: (() => Usage) | undefined;
   readonly #inherited = (activityInfo().heartbeatDetails as Spent | undefined)?.spent ?? NO_USAGE;
@@ -28,17 +29,17 @@ export class SpendMeter {
 }
 
 /** Heartbeats while `work` runs. If it fails, the next attempt or else the workflow learns what was spent. */
-export async function withSpendMeter<T>(work: (meter: SpendMeter) => Promise<T>): Promise<T> {
+export async function withSpendMeter<T>(work: (meter: SpendMeter, beat: () => void) => Promise<T>): Promise<T> {
   const meter = new SpendMeter();
-  const withoutDraft = {};
-  // Only a new draft is a new object, so the count alone causes no extra heartbeat.
-  const details = (): Spent => Object.assign(meter.draft ?? withoutDraft, { spent: meter.total });
+  const details = (): Spent => ({ ...meter.partialText?.nextHeartbeat(), spent: meter.total });
   try {
-    return await withHeartbeat(() => work(meter), details);
+    return await withHeartbeat((beat) => work(meter, beat), details);
   } catch (error) {
     if (totalTokens(meter.total) === 0) throw error;
     heartbeat(details());
     if (error instanceof CancelledFailure) throw error;
     throw ApplicationFailure.fromError(error, { details: [{ spent: meter.total } satisfies Spent] });
+  } finally {
+    meter.partialText?.stop();
   }
 }

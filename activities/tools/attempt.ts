@@ -15,6 +15,9 @@ import { checkPauses } from './pauses.ts';
 import { type Prepared, planAgain, prepare, stillHolds } from './recheck.ts';
 import { SignInRequired, ToolSession } from './session.ts';
 
+/** A retry that is over by then sends no heartbeat. Viewers learn of it with its result. */
+const SHOW_RETRY_MS = 500;
+
 /** Benign, so that the SDK does not log it again, and without a stack, which would point into Steadyhand anyway. */
 function attemptFailure(type: string, message: string, rule?: PolicyRule): ApplicationFailure {
   const details = rule && [rule];
@@ -72,7 +75,8 @@ function retryDetails({ turnId, callId, tool }: AttemptInput): (() => RetryHeart
 export const attemptActivity =
   (host: Host) =>
   (call: AttemptInput): Promise<AttemptResult> =>
-    withHeartbeat(async () => {
+    withHeartbeat(async (beat) => {
+      if (activityInfo().attempt > 1) setTimeout(beat, SHOW_RETRY_MS).unref();
       const startedAt = Date.now();
       if (call.knownRun !== undefined && call.knownRun !== currentRun().runId) return { kind: 'reset' };
       const prepared = await prepare(host, call);

@@ -1,9 +1,11 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DraftHeartbeat, RetryHeartbeat } from '../../contract/activities.ts';
+import type { RetryHeartbeat } from '../../contract/activities.ts';
 import type { ConversationState } from '../../contract/conversations.ts';
+import type { DraftMessage } from '../../contract/drafts.ts';
 import { jsonBytes } from '../../contract/sizes.ts';
 import { resolveEntry } from '../../temporal/attachments.ts';
+import { listenForDrafts } from '../../temporal/draft-channel.ts';
 import { readEntries, stateOf } from '../reading.ts';
 import type { ClientAccess } from '../transport/access.ts';
 import { perClient } from '../transport/per-client.ts';
@@ -11,6 +13,7 @@ import { retryWhileUnavailable } from '../transport/retry.ts';
 import type { Watcher } from '../transport/watcher.ts';
 import type { RunningCalls } from './calls.ts';
 import { indexOf, originOf } from './cursors.ts';
+import { Drafts } from './drafts.ts';
 import { type DurableEvent, toEvent } from './events.ts';
 import { pendingCalls, pendingModelCall } from './pending.ts';
 import type { ReplyText } from './preview.ts';
@@ -44,7 +47,9 @@ export class Feed {
   readonly #openCalls = new Set<string>();
   /** The index of the latest reply or turn's end. Drafts from before it are out of date. */
   #settledAt = 0;
-  #heartbeat: DraftHeartbeat | undefined;
+  #drafts = new Drafts();
+  /** Aborting it makes the poll for partial text look again at once. */
+  #draftPause = new AbortController();
   #retries: RetryHeartbeat[] = [];
   #logReads = 0;
   readonly #subAgents: SubAgents;
@@ -61,6 +66,10 @@ export class Feed {
     this.#stop.signal.addEventListener('abort', release);
     const fail = (error: unknown) => this.stop(error);
     this.#subAgents = new SubAgents(temporal, { signal: this.#stop.signal, notify: () => this.#notify(), fail });
+    if (temporal.broadcast) {
+      const receive = (message: DraftMessage) => this.#takeBroadcast(message);
+      listenForDrafts(temporal.broadcast, temporal, id, { receive, until: this.#stop.signal });
+    }
     Promise.all([this.#followLog(watcher), this.#followDrafts(), this.#followCalls()]).catch(fail);
   }
 
@@ -70,11 +79,9 @@ export class Feed {
 
   /** The reply being written at `end`. A heartbeat and the log are read apart, so either may be ahead. */
   get draft(): ReplyText | undefined {
-    const [heartbeat, turnId] = [this.#heartbeat, this.#turnId];
-    if (!heartbeat || turnId === undefined || this.ended) return undefined;
-    return heartbeat.seq >= this.#settledAt && heartbeat.seq <= indexOf(this.end)
-      ? { ...heartbeat, turnId }
-      : undefined;
+    const [draft, turnId] = [this.#drafts.current, this.#turnId];
+    if (!draft || turnId === undefined || this.ended) return undefined;
+    return draft.seq >= this.#settledAt && draft.seq <= indexOf(this.end) ? { ...draft, turnId } : undefined;
   }
 
   get calls(): RunningCalls {
@@ -109,6 +116,7 @@ export class Feed {
       }
       this.ended = ended;
       this.#logReads++;
+      this.#drafts.update(indexOf(this.end));
       this.#notify();
       await watcher.waitForChange('task', seen, signal);
     }
@@ -120,7 +128,8 @@ export class Feed {
     this.recent = [];
     this.#recentBytes = this.#settledAt = 0;
     this.#turnId = turnId;
-    this.#heartbeat = undefined;
+    // A piece that came before the first read of the state is still good. One from before a reset is not.
+    if (this.#logReads > 0) this.#drafts = new Drafts();
     this.#retries = [];
     this.#openCalls.clear();
   }
@@ -154,19 +163,32 @@ export class Feed {
   async #followDrafts(): Promise<void> {
     const { signal } = this.#stop;
     let quietSince = Date.now();
+    signal.addEventListener('abort', () => this.#draftPause.abort());
     while (!this.ended) {
-      const [logReads, version] = [this.#logReads, this.version];
+      signal.throwIfAborted();
+      const [logReads, drafts] = [this.#logReads, this.#drafts];
       const mayBePending = this.#turnId !== undefined && this.#openCalls.size === 0;
-      if (mayBePending && (await retryWhileUnavailable(() => this.#readDraft(), signal))) {
+      this.#draftPause = new AbortController();
+      const call =
+        mayBePending && (await retryWhileUnavailable(() => pendingModelCall(this.#temporal, this.#id), signal));
+      if (call) {
         // A model call can wait out an outage for an hour, so the poll slows down while nothing comes.
-        if (this.version !== version) quietSince = Date.now();
+        if (drafts.takeCall(call)) quietSince = Date.now();
+        if (drafts.update(indexOf(this.end))) this.#notify();
         const { least, most } = DRAFT_POLL_MS;
-        await sleep(Math.min(most, Math.max(least, (Date.now() - quietSince) / 40)), undefined, { signal });
+        const waitMs = drafts.comesByHeartbeat ? Math.min(most, Math.max(least, (Date.now() - quietSince) / 40)) : most;
+        await sleep(waitMs, undefined, { signal: this.#draftPause.signal }).catch(() => {});
+        if (this.#logReads !== logReads) quietSince = Date.now();
       } else {
         while (this.#logReads === logReads) await this.waitForChange(this.version, signal);
         quietSince = Date.now();
       }
     }
+  }
+
+  #takeBroadcast(message: DraftMessage): void {
+    if (this.#drafts.takeMessage(message)) this.#draftPause.abort();
+    if (this.#drafts.update(indexOf(this.end))) this.#notify();
   }
 
   /** Looks a moment after the workflow has run, and goes on looking only while a tool does. */
@@ -187,18 +209,6 @@ export class Feed {
       }
       while (!running && this.#logReads === logReads) await this.waitForChange(this.version, signal);
     }
-  }
-
-  /** Returns whether a model call is pending. */
-  async #readDraft(): Promise<boolean> {
-    const call = await pendingModelCall(this.#temporal, this.#id);
-    if (!call) return false;
-    const [before, now] = [this.#heartbeat, call.heartbeat];
-    // The next call can be pending before the log shows the reply to this one, which is no reason to drop its text.
-    if (now ? now.seq > indexOf(this.end) : call.attempt === 1) return true;
-    this.#heartbeat = now;
-    if (now?.id !== before?.id || now?.text !== before?.text || now?.thinking !== before?.thinking) this.#notify();
-    return true;
   }
 }
 

@@ -1,6 +1,7 @@
 // What a conversation has under way, as the server tells it. Asking needs no worker and adds nothing to history.
 
-import type { DraftHeartbeat, RetryHeartbeat } from '../../contract/activities.ts';
+import type { RetryHeartbeat } from '../../contract/activities.ts';
+import { type DraftPiece, pieceIn, type ReplyHeartbeat, senderOf } from '../../contract/drafts.ts';
 import { DETACHED_MEMO, toolActivityName, WORKFLOWS } from '../../contract/names.ts';
 import { decodeFirst } from '../../temporal/payloads.ts';
 import { request, type TemporalAccess } from '../../temporal/queries.ts';
@@ -21,18 +22,26 @@ function heartbeatOf<Details>({ client, settings }: TemporalAccess, workflowId: 
   return decodeFirst<Details>(client, activity.heartbeatDetails?.payloads, context);
 }
 
-/** The request to the model, and its partial text. */
-export async function pendingModelCall(
-  temporal: TemporalAccess,
-  workflowId: string,
-): Promise<{ attempt: number; heartbeat?: DraftHeartbeat } | undefined> {
-  const { pendingActivities } = await describe(temporal, workflowId);
+/** One attempt at a request to the model, and what its latest heartbeat says. */
+export interface ModelCall {
+  sender: string;
+  attempt: number;
+  piece?: DraftPiece;
+  textless: boolean;
+}
+
+export async function pendingModelCall(temporal: TemporalAccess, workflowId: string): Promise<ModelCall | undefined> {
+  const { pendingActivities, workflowExecutionInfo: info } = await describe(temporal, workflowId);
   const call = pendingActivities?.findLast(({ activityType }) => activityType?.name === 'steadyhand.model');
   if (!call) return undefined;
   const attempt = call.attempt ?? 1;
-  const heartbeat = await heartbeatOf<DraftHeartbeat>(temporal, workflowId, call);
-  // The server keeps the last heartbeat of an attempt that failed.
-  return { attempt, heartbeat: heartbeat?.attempt === attempt ? heartbeat : undefined };
+  const heartbeat = await heartbeatOf<ReplyHeartbeat>(temporal, workflowId, call);
+  return {
+    sender: senderOf(info?.execution?.runId ?? '', call.activityId ?? '', attempt),
+    attempt,
+    piece: pieceIn(heartbeat, attempt),
+    textless: heartbeat !== undefined && 'textless' in heartbeat,
+  };
 }
 
 /** Whether any tool runs, the reads that are being tried again, and the ids of the sub-agents that have started. */

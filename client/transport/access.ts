@@ -1,11 +1,14 @@
 import type { WorkflowClient } from '@temporalio/client';
 import type { LRUCache } from 'lru-cache';
+import type { Broadcast } from '../../temporal/draft-channel.ts';
 import type { TemporalAccess } from '../../temporal/queries.ts';
 import type { Watchers } from './watcher.ts';
 
 /** A client's access to Temporal, with what its waiting calls share. */
 export interface ClientAccess extends TemporalAccess {
   watchers: Watchers;
+  /** Brings partial text from workers that do not put it in heartbeats. */
+  broadcast?: Broadcast;
   /** The ids that were lately seen to be conversations on this client's task queue. */
   ownIds: LRUCache<string, true>;
   /** Its queries are rejected if the run was cancelled or terminated, which tells that without another request. */
