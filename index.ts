@@ -10,9 +10,15 @@ export { type Agent, type AgentOptions, defineAgent } from './definitions/agent.
 export { agentTool } from './definitions/agent-tool.ts';
 export type { ApprovalRule } from './definitions/approval-rule.ts';
 export { type Budget, type BudgetOptions, defineBudget } from './definitions/budget.ts';
+export { askUser } from './definitions/built-in/ask-user.ts';
+export { clientTool } from './definitions/built-in/client-tool.ts';
+export { followUp } from './definitions/built-in/follow-up.ts';
+export { handOff } from './definitions/built-in/hand-off.ts';
+export { withdrawCall } from './definitions/built-in/withdraw-call.ts';
 export { type Config, defineConfig, type Notifier } from './definitions/config.ts';
 export { defineGuard, type Guard, type GuardOptions } from './definitions/guard.ts';
 export { defineTool, type Tool, type ToolOptions } from './definitions/tool.ts';
 export type { Credentials, ToolContext } from './definitions/tool-context.ts';
 export { ToolError } from './definitions/tool-error.ts';
+export { waitFor } from './definitions/wait-for.ts';
 export { webhookNotifier } from './definitions/webhook.ts';

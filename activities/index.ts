@@ -14,7 +14,8 @@ import { guardMessageActivity, guardResultActivity } from './policy/guard-activi
 import { reserveActivity } from './policy/reserve.ts';
 import { traced, tracedAttempt, tracedOpen } from './telemetry.ts';
 import { attemptActivity } from './tools/attempt.ts';
-import { previewActivity, reconcileActivity } from './tools/hooks.ts';
+import { completeActivity } from './tools/complete.ts';
+import { findingActivity, previewActivity } from './tools/hooks.ts';
 import { planEdit } from './tools/plan-edit.ts';
 import { planAgain } from './tools/recheck.ts';
 
@@ -34,7 +35,9 @@ export function createActivities(host: Host): Activities {
     'steadyhand.guardMessage': traced('steadyhand.guardMessage', guardMessageActivity(host)),
     'steadyhand.guardResult': traced('steadyhand.guardResult', guardResultActivity(host)),
     'steadyhand.preview': traced('steadyhand.preview', previewActivity(host)),
-    'steadyhand.reconcile': traced('steadyhand.reconcile', reconcileActivity(host)),
+    'steadyhand.reconcile': traced('steadyhand.reconcile', findingActivity(host, 'reconcile')),
+    'steadyhand.cancel': traced('steadyhand.cancel', findingActivity(host, 'cancel')),
+    'steadyhand.complete': traced('steadyhand.complete', completeActivity(host)),
     'steadyhand.notify': notifyActivity(host),
     'steadyhand.seal': sealActivity(host),
     'steadyhand.recall': recallActivity(host),

@@ -11,6 +11,7 @@ import { lastPolledAt } from '../temporal/queries.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
 import { Approvals } from './approvals.ts';
 import { Budgets } from './budgets.ts';
+import { Calls } from './calls.ts';
 import { Conversations } from './conversations.ts';
 import { checkOptions } from './options.ts';
 import { Pauses } from './pauses.ts';
@@ -23,6 +24,7 @@ import { UnknownWrites } from './unknown-writes.ts';
 export interface Client<C extends Config = Config> {
   readonly conversations: Conversations<C>;
   readonly approvals: Approvals;
+  readonly calls: Calls;
   readonly unknownWrites: UnknownWrites;
   readonly pauses: Pauses;
   readonly budgets: Budgets;
@@ -94,6 +96,7 @@ export async function openClient<C extends Config>(
   return {
     conversations: new Conversations(temporal),
     approvals: new Approvals(temporal),
+    calls: new Calls(temporal),
     unknownWrites: new UnknownWrites(temporal),
     budgets: new Budgets(temporal),
     record: new RecordReader(record),

@@ -2,13 +2,20 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Anthropic from '@anthropic-ai/sdk';
 import { SpanKind } from '@opentelemetry/api';
-import type { Content } from '../contract/content.ts';
+import type { Duration } from '@temporalio/common';
+import { type Content, isAttachment, textOf } from '../contract/content.ts';
 import type { ConversationState, IncomingMessage, WhenBusy } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { LogEntry } from '../contract/log.ts';
-import { SIGNALS } from '../contract/names.ts';
+import { conversationOf, SIGNALS } from '../contract/names.ts';
+import type { RequestName } from '../contract/receipts.ts';
+import { personOf } from '../contract/signal-input.ts';
+import { cut, SIZES } from '../contract/sizes.ts';
 import { Transcript } from '../contract/transcript.ts';
+import type { Approver } from '../contract/user.ts';
+import type { Staff } from '../contract/waking.ts';
 import { holdContent, resolveEntry } from '../temporal/attachments.ts';
+import { hasCode } from '../temporal/failures.ts';
 import { sealToken, type Token } from '../temporal/sealed-token.ts';
 import { inSpan, traceparentOf } from '../temporal/tracing.ts';
 import { type AuditRecord, readAudit } from './audit.ts';
@@ -17,9 +24,10 @@ import type { ConversationEvent } from './events/events.ts';
 import { withStuckEvents } from './events/stuck.ts';
 import { type EventOptions, view } from './events/viewer.ts';
 import { checkContent, checkId, type MessageContent } from './input.ts';
-import { checkOptions, givenId } from './options.ts';
+import { checkDuration, checkOptions, givenId } from './options.ts';
 import { deliver } from './outbox.ts';
-import { readEntries, stateOf } from './reading.ts';
+import { findEntry, readEntries, stateOf } from './reading.ts';
+import { asResult, type RequestResult, type StaffResult, sendRequest, unlessRefused } from './requests.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { isTemporary } from './transport/retry.ts';
 import { checkOwn } from './transport/scope.ts';
@@ -31,10 +39,24 @@ export interface SendOptions {
   messageId?: string;
   /** What to do if a turn is under way. Default: `queue`. */
   whenBusy?: WhenBusy;
+  /** What the application knows of this message, such as the page it came from. The model reads it as the runtime's words. */
+  context?: string;
   /** The user's sign-in token, for `context.token()`. It is sealed here, and replaces any earlier one. */
   token?: Token;
 }
 
+export interface TellOptions {
+  /** Telling the same id again gives the same turn. It is also the turn's id, and what `unschedule` takes. */
+  messageId?: string;
+  /** When: a date, or ISO 8601 with a zone. Default: now. */
+  at?: Date | string | number;
+  /** With `false` the model is not asked, and reads it in its next turn. Default: `true`. */
+  reply?: boolean;
+  /** An outsider wrote part of the text, so `afterUntrusted` comes into force. */
+  untrusted?: boolean;
+}
+
+const EXCERPT_CHARACTERS = 1_001;
 const CLOSE_WAIT_MS = 30_000;
 
 function seal(temporal: ClientAccess, id: string, token: Token): string {
@@ -50,13 +72,20 @@ export function checkMessage(
   given: MessageContent,
   options: SendOptions,
 ): CheckedMessage {
-  const { messageId = randomUUID(), whenBusy, token } = options;
-  if (![undefined, 'queue', 'interrupt', 'refuse'].includes(whenBusy)) {
-    throw new SteadyhandError('invalid_argument', 'whenBusy must be "queue", "interrupt" or "refuse".');
+  const { messageId = randomUUID(), whenBusy, token, context } = options;
+  if (![undefined, 'queue', 'interrupt', 'refuse', 'steer'].includes(whenBusy)) {
+    throw new SteadyhandError('invalid_argument', 'whenBusy must be "queue", "steer", "interrupt" or "refuse".');
+  }
+  if (context !== undefined && (typeof context !== 'string' || context.length > SIZES.newsCharacters)) {
+    throw new SteadyhandError(
+      'invalid_argument',
+      `context must be text of at most ${SIZES.newsCharacters} characters.`,
+    );
   }
   return {
     messageId: checkId('messageId', messageId),
     whenBusy,
+    context: context?.trim() ? context : undefined,
     sealedToken: token === undefined ? undefined : seal(temporal, id, token),
     content: checkContent(given),
   };
@@ -71,11 +100,11 @@ export function inSendSpan<T>(
 ): Promise<T> {
   const attributes = { 'gen_ai.conversation.id': id, 'steadyhand.turn.id': message.messageId };
   return inSpan('steadyhand.send', { attributes, kind: SpanKind.PRODUCER }, (span) =>
-    send(async () => ({
-      ...message,
-      content: await holdContent(temporal, id, message.content),
-      traceparent: traceparentOf(span),
-    })),
+    send(async () => {
+      const content = await holdContent(temporal, id, message.content);
+      const excerpt = isAttachment(content) ? cut(textOf(message.content).trim(), EXCERPT_CHARACTERS) : undefined;
+      return { ...message, content, excerpt, traceparent: traceparentOf(span) };
+    }),
   );
 }
 
@@ -92,7 +121,7 @@ export class Conversation<Output = unknown> {
 
   /** Throws if the message is refused. If no worker says in time, the turn's `acceptance` is `unconfirmed`. */
   async send(content: MessageContent, options: SendOptions = {}): Promise<Turn<Output>> {
-    checkOptions('send()', options, ['messageId', 'whenBusy', 'token']);
+    checkOptions('send()', options, ['messageId', 'whenBusy', 'context', 'token']);
     const [temporal, id] = [this.#temporal, this.id];
     const message = checkMessage(temporal, id, content, options);
     const { messageId, whenBusy } = message;
@@ -105,6 +134,62 @@ export class Conversation<Output = unknown> {
       }),
     );
     return new Turn(temporal, id, messageId, { acceptance, result: entry && resultIn(entry) });
+  }
+
+  /** Gives the model an event from the backend, now or at a set time. The answer also goes to the notifier. */
+  async tell(text: string, options: TellOptions = {}): Promise<Turn<Output>> {
+    checkOptions('tell()', options, ['messageId', 'at', 'reply', 'untrusted']);
+    const turnId = checkId('messageId', options.messageId ?? randomUUID());
+    // As JSON an invalid date is null, which would mean now.
+    const at = options.at instanceof Date || typeof options.at === 'number' ? Number(options.at) : options.at;
+    const outcome = await this.#request('tell', {
+      ...options,
+      text,
+      messageId: turnId,
+      at: Number.isNaN(at) ? '' : at,
+    });
+    const wasToldBefore = outcome.status === 'closed' && (await findEntry(this.#temporal, this.id, { turnId }));
+    const isConfirmed = wasToldBefore || unlessRefused(outcome).status === 'recorded';
+    return new Turn(this.#temporal, this.id, turnId, { acceptance: isConfirmed ? 'accepted' : 'unconfirmed' });
+  }
+
+  /** Cancels an event or a follow-up that `state().scheduled` lists. */
+  async unschedule(id: string): Promise<RequestResult> {
+    return asResult(await this.#request('unschedule', { id }));
+  }
+
+  /** Takes back, for the user, a call that waits for approval here or in a sub-agent. `recorded` means that it never runs. */
+  async withdraw(id: string): Promise<RequestResult> {
+    const approvalId = givenId("An approval's id", id);
+    const fields = { approvalId, conversationId: this.id };
+    try {
+      return asResult(await sendRequest(this.#temporal, conversationOf(approvalId) ?? this.id, 'withdraw', fields));
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return { status: 'not_found', detail: 'There is no such approval.' };
+      throw error;
+    }
+  }
+
+  /** Interrupts the turn under way and gives the conversation to staff. The model is silent until `handBack`. */
+  async handOff(options: { to: Staff; reason?: string; expiresIn?: Duration }): Promise<StaffResult> {
+    checkOptions('handOff()', options, ['to', 'reason', 'expiresIn']);
+    const { to, reason, expiresIn } = options;
+    checkOptions('handOff({ to })', to, ['role', 'tenant']);
+    const expiresInMs = expiresIn === undefined ? undefined : checkDuration('expiresIn', expiresIn);
+    return unlessRefused(await this.#request('hand_off', { to, reason, expiresInMs }));
+  }
+
+  /** Writes to the user as a member of staff, during a hand-off. The caller vouches for `by`. */
+  async say(text: string, options: { by: Approver; messageId?: string }): Promise<StaffResult> {
+    checkOptions('say()', options, ['by', 'messageId']);
+    const messageId = checkId('messageId', options.messageId ?? randomUUID());
+    return unlessRefused(await this.#request('say', { text, by: personOf(options.by), messageId }));
+  }
+
+  /** Ends the hand-off. The model reads `note`, and the user does not. With `reply` it answers at once. */
+  async handBack(options: { by: Approver; note?: string; reply?: boolean }): Promise<StaffResult> {
+    checkOptions('handBack()', options, ['by', 'note', 'reply']);
+    return unlessRefused(await this.#request('hand_back', { ...options, by: personOf(options.by) }));
   }
 
   turn(id: string): Turn<Output> {
@@ -171,6 +256,10 @@ export class Conversation<Output = unknown> {
       // Temporal has the signal, and the next worker will act on it.
       if (!isTemporary(error)) throw error;
     }
+  }
+
+  #request(name: RequestName, fields: object) {
+    return sendRequest(this.#temporal, this.id, name, fields);
   }
 
   async #signalOpen(name: string, payload?: unknown): Promise<void> {

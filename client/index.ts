@@ -5,6 +5,7 @@ export { SteadyhandError } from '../contract/errors.ts';
 export type { Pause } from '../contract/pauses.ts';
 export type { RecordedApproval, RecordedCall, RecordedConversation, UsageTotal } from '../contract/record.ts';
 export type { TurnResult } from '../contract/turns.ts';
+export type { CompletionResult, WaitingCall } from '../contract/waiting.ts';
 export type { SettlementResult, UnknownWrite } from '../contract/writes.ts';
 export type { ConnectionOptions, TemporalOptions } from '../temporal/settings.ts';
 export type { AuditRecord } from './audit.ts';

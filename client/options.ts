@@ -1,3 +1,4 @@
+import { type Duration, msToNumber } from '@temporalio/common';
 import { isRecord } from '../contract/content.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { checkId, checkUser } from '../contract/input.ts';
@@ -48,6 +49,14 @@ export function checkFilter<F extends Filter>(call: string, filter: F, known: re
     if (filter[key] != null) clean[key] = checkId(key, filter[key]);
   }
   return clean as F;
+}
+
+export function checkDuration(what: string, given: Duration): number {
+  try {
+    return msToNumber(typeof given === 'string' ? (given.trim() as Duration) : given);
+  } catch {
+    throw invalid(`${what} must be a duration such as "30s" or "2 days".`);
+  }
 }
 
 /** An id to look up. One that names nothing is not an error here. */

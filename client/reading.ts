@@ -31,7 +31,9 @@ async function queryState(temporal: ClientAccess, id: string, timeoutMs?: number
 
 export async function stateOf(temporal: ClientAccess, id: string, timeoutMs?: number): Promise<ConversationState> {
   const { resetRunId, ...state } = await queryState(temporal, id, timeoutMs);
-  return { ...state, cursor: toCursor({ resetRunId, index: state.cursor }) };
+  // A worker of release 1 knows nothing of these.
+  const { waitingCalls = [], scheduled = [] } = state;
+  return { ...state, waitingCalls, scheduled, cursor: toCursor({ resetRunId, index: state.cursor }) };
 }
 
 export async function* readEntries(temporal: ClientAccess, id: string, range: LogRange): AsyncGenerator<LogEntry> {

@@ -1,7 +1,8 @@
 import { SteadyhandError } from '../contract/errors.ts';
 import type { LogEntry } from '../contract/log.ts';
 import { SIZES } from '../contract/sizes.ts';
-import type { MessageRefusal, TurnResult } from '../contract/turns.ts';
+import type { Ending, MessageRefusal, TurnResult } from '../contract/turns.ts';
+import { NO_USAGE } from '../contract/usage.ts';
 import { failedTurn, terminatedTurn } from './ended/epilogue.ts';
 import { indexOf, originOf } from './events/cursors.ts';
 import { type ConversationEvent, cursorAndTime } from './events/events.ts';
@@ -36,8 +37,18 @@ export const REFUSALS: Record<MessageRefusal, string> = {
   invalid_argument: 'A message must be text, images or documents.',
 };
 
+const withoutModel = (turnId: string, ending: Ending): TurnResult => ({
+  turnId,
+  ...ending,
+  text: '',
+  usage: NO_USAGE,
+  unknownWrites: [],
+});
+
 export function resultIn(entry: LogEntry): TurnResult | undefined {
   if (entry.type === 'message_refused') return failedTurn(entry.turnId, entry.reason, REFUSALS[entry.reason]);
+  if (entry.type === 'joined') return withoutModel(entry.turnId, { status: 'answered', reason: 'no_reply' });
+  if (entry.type === 'unscheduled') return withoutModel(entry.turnId, { status: 'interrupted', reason: entry.reason });
   return entry.type === 'turn_finished' ? entry.result : undefined;
 }
 
@@ -101,11 +112,19 @@ export class Turn<Output = unknown> {
     const end = found === 'pending' ? indexOf(latest) : found.seq;
     let cursor =
       origin + (await retryWhileUnavailable(() => startOfTurn(temporal, conversationId, turnId, end), signal));
+    // A steering message shares the rest of the turn that it joins.
+    let joined: string | undefined;
     for await (const event of view(temporal, conversationId, { after: cursor, signal })) {
       cursor = event.cursor ?? cursor;
-      if (event.turnId !== turnId && event.type !== 'start_over') continue;
+      if (event.type === 'start_over') joined = undefined;
+      else if (event.turnId !== (joined ?? turnId) && event.turnId !== turnId) continue;
       yield event;
       if (event.type === 'turn_finished') return;
+      if (event.type === 'joined' && event.into) joined = event.into;
+      else if (event.type === 'joined' || event.type === 'unscheduled') {
+        const result = resultIn({ ...event, seq: 0, at: 0 }) as TurnResult;
+        return yield { type: 'turn_finished', turnId, result, cursor, at: event.at };
+      }
     }
     // A reset can drop the turn's message.
     yield { type: 'turn_finished', turnId, result: terminatedTurn(turnId), cursor, at: new Date().toISOString() };

@@ -8,6 +8,8 @@ import type { CallPlan, PlannedCall, Policy, RunPlan } from './plans.ts';
 import type { PolicyRule } from './policy.ts';
 import type { Caps, Usage } from './usage.ts';
 import type { Approver, User } from './user.ts';
+import type { Completion } from './waiting.ts';
+import type { Instruction } from './waking.ts';
 
 export interface Subject {
   agent: string;
@@ -79,6 +81,8 @@ export interface Reply {
   untrusted?: string[];
   /** After untrusted content: `output` holds only enums, numbers and booleans. */
   plainOutput?: boolean;
+  /** A server tool's call still lacks its result, so the API takes no new text yet. */
+  serverCallOpen?: boolean;
 }
 
 /** `name` is the dollar limit's budget. */
@@ -166,6 +170,9 @@ export type AttemptResult =
   | { kind: 'replan'; plan: CallPlan }
   /** The checks passed, and the workflow is to start the sub-agent. */
   | { kind: 'delegate'; task: string }
+  /** The tool has started something, and the call waits for its completion. */
+  | { kind: 'waiting'; expiresInMs: number; background: boolean; attempt: number }
+  | { kind: 'instruction'; instruction: Instruction; attempt: number }
   | WasReset;
 
 /** The types of the failures that an attempt throws. Their messages are a `ToolError`'s text or a fixed sentence. */
@@ -174,7 +181,11 @@ export const ATTEMPT_FAILURES = { notApplied: 'NotApplied', doubtful: 'OutcomeUn
 export type Finding =
   { status: 'applied'; content: HeldContent; rule?: PolicyRule } | { status: 'not_applied' | 'unknown' };
 
-export type Opened = { policy: Policy; setup?: Setup; traceparent?: string } | Problem;
+/** `typedByUser` is set for an answer in the user's own words, as opposed to a choice that the model offered. */
+export type CheckedCompletion =
+  ({ outcome: 'ok' | 'error'; typedByUser?: boolean } & GuardedResult) | { outcome: 'invalid'; detail: string };
+
+export type Opened = { policy: Policy; setup?: Setup; context?: string; traceparent?: string } | Problem;
 
 /** The writes that a reset made the workflow forget: undefined if the abandoned run is gone. */
 export type Recalled = { runId: string; forgotten: ForgottenWrite[] | undefined };
@@ -199,13 +210,17 @@ export interface Activities {
   /** Guards the message of a turn, which is in the log at `from` or later. */
   'steadyhand.guardMessage'(input: Subject & { turnId: string; from: number }): Promise<GuardedMessage>;
   'steadyhand.guardResult'(input: CallInput & { content: HeldContent }): Promise<GuardedResult>;
-  'steadyhand.open'(input: Subject & { needsSetup: boolean; turnId?: string }): Promise<Opened>;
+  'steadyhand.open'(input: Subject & { needsSetup: boolean; needsContext?: boolean; turnId?: string }): Promise<Opened>;
   'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
   'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */
   'steadyhand.plan'(input: EditInput): Promise<CallPlan>;
   'steadyhand.preview'(input: CallInput & { forStaff?: boolean }): Promise<string | undefined>;
   'steadyhand.reconcile'(input: AttemptInput): Promise<Finding>;
+  /** Checks a completion, and turns it into what the model reads. */
+  'steadyhand.complete'(input: CallInput & Pick<Completion, 'result' | 'error'>): Promise<CheckedCompletion>;
+  /** Runs the tool's `cancel`. Fails if that could not be done. */
+  'steadyhand.cancel'(input: AttemptInput): Promise<Finding>;
   'steadyhand.notify'(notice: Notice): Promise<void>;
   /** Seals the entries from `from` up to `to`, and returns the references that replace `sealed`. */
   'steadyhand.seal'(input: {

@@ -48,6 +48,19 @@ export interface Approval {
   untrusted?: string[];
   /** Where each argument's value was first seen. Given if the agent can read untrusted content. */
   origins?: Origin[];
+  /** The user's latest messages since the request, and earlier ones that the model has yet to read. */
+  userSaid?: UserRemark[];
+  /** The user has steered the conversation. Votes count, but the call runs only once the model has answered that. */
+  held?: boolean;
+}
+
+/** The start of a message's text, as the agent's guards left it. */
+export interface UserRemark {
+  messageId: string;
+  text: string;
+  at: string;
+  /** The model has not read it yet. */
+  unread?: boolean;
 }
 
 export type ApprovalOutcome = 'approved' | 'denied' | 'expired' | 'withdrawn' | 'replaced';

@@ -1,4 +1,4 @@
-import type { Approval, Denial } from './approvals.ts';
+import type { Approval, Denial, UserRemark } from './approvals.ts';
 import type { Allowance } from './budgets.ts';
 import type { HeldContent } from './content.ts';
 import type { CloseReason } from './log.ts';
@@ -7,15 +7,21 @@ import { tag, userTag } from './tags.ts';
 import type { TurnResult } from './turns.ts';
 import type { Caps, Spend, Usage } from './usage.ts';
 import type { Approver, User } from './user.ts';
+import type { WaitingCall } from './waiting.ts';
+import type { HandOff, ScheduledNews } from './waking.ts';
 import type { Blocker, UnknownWrite } from './writes.ts';
 
-export type WhenBusy = 'queue' | 'interrupt' | 'refuse';
+export type WhenBusy = 'queue' | 'interrupt' | 'refuse' | 'steer';
 
 /** The `message` signal. The message's id is also its turn's id. */
 export interface IncomingMessage {
   messageId: string;
   content: HeldContent;
   whenBusy?: WhenBusy;
+  /** What the application says about the message. The model reads it as the runtime's words. */
+  context?: string;
+  /** The start of the text, for approvers, where `content` is held in segments. */
+  excerpt?: string;
   traceparent?: string;
   sealedToken?: string;
 }
@@ -27,6 +33,9 @@ export interface Inheritance {
   takenOver: string[];
   /** Since when the parent has been in a later run than the one that started the sub-agent. */
   detachedAt?: number;
+  /** What the user has said meanwhile, and whether approvals wait for the model at the top to answer it. */
+  userSaid?: UserRemark[];
+  held?: boolean;
   sealedToken?: string;
 }
 
@@ -68,7 +77,8 @@ export interface ConversationOutput {
   denials?: Denial[];
 }
 
-export type ConversationStatus = 'idle' | 'working' | 'awaiting_approval' | 'needs_attention';
+export type ConversationStatus =
+  'idle' | 'working' | 'waiting' | 'awaiting_approval' | 'handed_off' | 'needs_attention';
 
 /** The `state` query. */
 export interface ConversationState {
@@ -83,6 +93,10 @@ export interface ConversationState {
   /** @internal By approval. `Conversation.state()` leaves these out, because applications show it to the user. */
   staffPreviews?: Record<string, string>;
   unknownWrites: UnknownWrite[];
+  waitingCalls: WaitingCall[];
+  /** Events and follow-ups that are not due yet, the earliest first. */
+  scheduled: ScheduledNews[];
+  handOff?: HandOff;
   /** The untrusted tools whose results the model has read, if any. */
   untrusted?: string[];
   usage: Usage;

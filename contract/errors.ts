@@ -16,6 +16,8 @@ export type ErrorCode =
   | 'not_found'
   | 'id_taken'
   | 'closed'
+  | 'not_allowed'
+  | 'not_handed_off'
   | 'busy'
   | 'queue_full';
 

@@ -1,7 +1,11 @@
 import type { Approval, ApprovalOutcome, Decision, DecisionResult } from './approvals.ts';
 import type { Blank, HeldContent } from './content.ts';
 import type { PolicyRule } from './policy.ts';
+import type { Receipt, RequestHead } from './receipts.ts';
 import type { MessageRefusal, TurnResult } from './turns.ts';
+import type { Approver } from './user.ts';
+import type { WaitingCall } from './waiting.ts';
+import type { ConversationNews, HandOff, ScheduledNews } from './waking.ts';
 import type { Effect, Settlement, SettlementResult, UnknownWrite } from './writes.ts';
 
 /** What the model reads ahead of the messages. Thinking signatures are bound to it, so it is recorded. */
@@ -93,15 +97,32 @@ export interface Compaction {
 /** Arguments in these entries have their secret fields masked. Only `reply` holds them in clear. */
 export type Entry<C = HeldContent> =
   | { type: 'setup'; setup: Setup }
-  | { type: 'message_accepted'; turnId: string; content: C }
+  | { type: 'message_accepted'; turnId: string; content: C; context?: string }
   | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
   | { type: 'turn_started'; turnId: string }
+  /**
+   * What was queued as `turnId` is put before the model without a turn of its own: a steering message joins the turn
+   * `into`, and anything else is read in the next turn.
+   */
+  | { type: 'joined'; turnId: string; into?: string }
+  /** What the agent's `context` gave for this turn. */
+  | { type: 'context'; turnId: string; text: string }
+  /** These four are queued as messages are, and reach the model with their `turn_started` or `joined`. */
+  | ({ type: 'told'; turnId: string } & Omit<ConversationNews, 'id'>)
+  | { type: 'handed_off'; turnId: string; handOff: HandOff }
+  | { type: 'staff_message'; turnId: string; by: Approver; text: string }
+  /** Without `by`, the hand-off expired. */
+  | { type: 'handed_back'; turnId: string; by?: Approver; note?: string }
+  | { type: 'scheduled'; turnId: string; news: ScheduledNews }
+  | { type: 'unscheduled'; turnId: string; reason: 'cancelled' | 'closed' }
+  | ({ type: 'receipt' } & RequestHead & { result: Receipt })
   /**
    * A guard replaced the message with `content`, or blocked it. The model never reads what was sent. `late` is set if
    * the message's turn had already ended.
    */
   | { type: 'message_guarded'; turnId: string; rule: PolicyRule; content?: C; late?: boolean }
-  | { type: 'turn_finished'; turnId: string; result: TurnResult }
+  /** `joined` are the steering messages that share this result. */
+  | { type: 'turn_finished'; turnId: string; result: TurnResult; joined?: string[] }
   /** Something that the runtime tells the model. */
   | { type: 'remark'; text: string }
   | {
@@ -136,8 +157,10 @@ export type Entry<C = HeldContent> =
     })
   | (OfCall & { type: 'attempt_failed'; attempt: number; cause: string })
   | (OfCall & { type: 'reconciled'; finding: 'applied' | 'not_applied' | 'unknown' })
-  /** Answered with "waiting for approval". Its `call_finished` comes later and names the turn that reports it. */
-  | (OfCall & { type: 'call_deferred' })
+  | (OfCall & { type: 'call_progress'; text: string })
+  | (OfCall & { type: 'call_waiting'; call: WaitingCall })
+  /** Answered for now with why it goes on. Its `call_finished` comes later and names the turn that reports it. */
+  | (OfCall & { type: 'call_deferred'; why?: Deferral })
   | (OfCall & {
       type: 'call_finished';
       outcome: CallOutcome;
@@ -145,6 +168,9 @@ export type Entry<C = HeldContent> =
       content: C;
       note?: string;
       reportTurnId?: string;
+      deferred?: Deferral;
+      /** The content is the user's own answer to a question. */
+      typedByUser?: boolean;
       /** Nothing vouches for the tool's name but the model. */
       undeclared?: boolean;
       /** What refused the call, or changed or withheld its result. */
@@ -172,6 +198,9 @@ export type Entry<C = HeldContent> =
   | { type: 'reset'; runId: string }
   | { type: 'closed'; reason: CloseReason };
 
+/** Why a call went to the background, unless its approval rule said so: it `goes_on`, or its approval was `steered` there. */
+export type Deferral = 'goes_on' | 'steered';
+
 export type CloseReason = 'closed' | 'idle' | 'cancelled' | 'finished' | 'terminated';
 
 export interface Container {
@@ -191,6 +220,12 @@ const MODEL_READS: ReadonlySet<Entry['type']> = new Set([
   'setup',
   'message_accepted',
   'turn_started',
+  'joined',
+  'context',
+  'told',
+  'handed_off',
+  'staff_message',
+  'handed_back',
   'message_guarded',
   'remark',
   'reply',
@@ -222,16 +257,21 @@ export interface LogPage {
   end: number;
 }
 
-export type Lookup = { turnId: string } | { decisionId: string } | { settlementId: string };
+export type Lookup = { turnId: string } | { decisionId: string } | { settlementId: string } | { requestId: string };
 
 export type LookupResult =
   { kind: 'pending' } | { kind: 'found'; entry: LogEntry } | { kind: 'missing'; sealed: SegmentRef[] };
 
-/** Whether the entry is the last word on a turn, a decision or a settlement. */
+function endsTurn(entry: LogEntry, turnId: string): boolean {
+  if (entry.type === 'turn_finished') return entry.turnId === turnId || !!entry.joined?.includes(turnId);
+  if (entry.type === 'joined') return entry.turnId === turnId && entry.into === undefined;
+  return (entry.type === 'message_refused' || entry.type === 'unscheduled') && entry.turnId === turnId;
+}
+
+/** Whether the entry is the last word on a turn, a decision, a settlement or a request. */
 export function answers(entry: LogEntry, lookup: Lookup): boolean {
-  if ('turnId' in lookup) {
-    return (entry.type === 'turn_finished' || entry.type === 'message_refused') && entry.turnId === lookup.turnId;
-  }
+  if ('turnId' in lookup) return endsTurn(entry, lookup.turnId);
+  if ('requestId' in lookup) return entry.type === 'receipt' && entry.requestId === lookup.requestId;
   if ('decisionId' in lookup) return entry.type === 'decision' && entry.result.decisionId === lookup.decisionId;
   return entry.type === 'settlement' && entry.result.settlementId === lookup.settlementId;
 }

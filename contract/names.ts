@@ -18,6 +18,14 @@ export const SIGNALS = {
   inherit: 'inherit',
   handover: 'handover',
   ended: 'ended',
+  completion: 'completion',
+  progress: 'progress',
+  tell: 'tell',
+  unschedule: 'unschedule',
+  withdraw: 'withdraw',
+  hand_off: 'hand_off',
+  say: 'say',
+  hand_back: 'hand_back',
 } as const;
 
 export const QUERIES = { state: 'state', log: 'log', find: 'find', segment: 'segment' } as const;
@@ -42,7 +50,7 @@ export const SEARCH_ATTRIBUTES = {
 
 export type SearchAttributeName = keyof typeof SEARCH_ATTRIBUTES;
 
-/** Approval and unknown-write ids start with their conversation's id, so that an id alone finds its workflow. */
+/** Approval, completion and unknown-write ids start with their conversation's id, so that an id alone finds its workflow. */
 export const scopedId = (conversationId: string, local: string): string => `${conversationId}~${local}`;
 
 export function conversationOf(id: string): string | undefined {

@@ -91,6 +91,10 @@ export interface RunPlan {
   reservationKey?: string;
   /** Set while `gate` asks for leave to pass these budgets. `approvedBy` have approved the call itself. */
   overBudget?: { budgets: BudgetOverrun[]; approvedBy: Approver[] };
+  /** Who completes the call if it waits, where that is not the backend. */
+  waitsFor?: 'question' | 'client_tool';
+  /** The tool can stop a job that it has started. */
+  canCancel?: boolean;
   /** An outsider can write the tool's results. */
   untrusted?: boolean;
   /** The untrusted tools that the model had read when it asked. */

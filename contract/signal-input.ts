@@ -24,7 +24,7 @@ const OUTCOMES = new Map<string | undefined, Settlement['outcome']>([
 const word = (value: unknown): string | undefined =>
   typeof value === 'string' ? value.toLowerCase().replace(/[\s_-]/g, '') : undefined;
 
-const TOO_DEEP = Symbol('too deep');
+export const TOO_DEEP = Symbol('too deep');
 
 /** JSON can be nested too deep to be written again, which would fail every workflow task from then on. */
 export const unlessTooDeep = (payload: unknown): unknown => (isTooDeep(payload, 100) ? undefined : payload);
@@ -38,7 +38,7 @@ export const withoutDeepFields = (payload: unknown): unknown =>
     : undefined;
 
 /** The fields of an object by their plain spelling: `approvalId`, `approval_id` and `ApprovalID` are one. */
-function fieldsOf(payload: unknown): Map<string | undefined, unknown> | undefined {
+export function fieldsOf(payload: unknown): Map<string | undefined, unknown> | undefined {
   let value = payload;
   try {
     // JSON that was pasted within quotes arrives as a string.
@@ -54,11 +54,12 @@ function textOf(value: unknown, max: number): string | undefined {
   return text === '' || text.length > max ? undefined : text;
 }
 
-const idOf = (value: unknown) => textOf(value, SIZES.idBytes);
-const scopedIdOf = (value: unknown) => textOf(value, 1_000);
-const noteOf = (value: unknown) => (typeof value === 'string' && cut(value.trim(), NOTE_CHARACTERS)) || undefined;
+export const idOf = (value: unknown) => textOf(value, SIZES.idBytes);
+export const scopedIdOf = (value: unknown) => textOf(value, 1_000);
+export const noteOf = (value: unknown) =>
+  (typeof value === 'string' && cut(value.trim(), NOTE_CHARACTERS)) || undefined;
 
-function personOf(value: unknown): Approver | undefined {
+export function personOf(value: unknown): Approver | undefined {
   const fields = isRecord(value) ? fieldsOf(value) : new Map([['id', value]]);
   const id = idOf(fields?.get('id'));
   const tenant = fields?.get('tenant') ?? undefined;
@@ -138,7 +139,12 @@ export function readMessage(payload: unknown, fallbackId: string): Read<Incoming
   const messageId = idOf(fields?.get('messageid')) ?? fallbackId;
   const content = contentOf(fields?.get('content') ?? fields?.get('text'));
   if (content === undefined) return { problem: 'content must be text, images or documents.', given: { messageId } };
-  const whenBusy = (['interrupt', 'refuse'] as const).find((choice) => choice === word(fields?.get('whenbusy')));
+  const whenBusy = (['interrupt', 'refuse', 'steer'] as const).find(
+    (choice) => choice === word(fields?.get('whenbusy')),
+  );
   const [sealedToken, traceparent] = [readSealedToken(fields?.get('sealedtoken')), idOf(fields?.get('traceparent'))];
-  return { value: { messageId, content, whenBusy, sealedToken, traceparent } };
+  const given = fields?.get('context');
+  const context = typeof given === 'string' && given.trim() !== '' ? given : undefined;
+  const excerpt = noteOf(fields?.get('excerpt'));
+  return { value: { messageId, content, whenBusy, sealedToken, traceparent, context, excerpt } };
 }

@@ -24,6 +24,17 @@ export const SIZES = {
   tokenBytes: 16 * KB,
   termsBytes: 16 * KB,
   decisionBytes: 64 * KB,
+  /** The result that completes a waiting call. */
+  completionBytes: 256 * KB,
+  progressCharacters: 500,
+  /** Reports of one call that become events. Later ones show only in its state. */
+  progressEvents: 200,
+  /** A backend's event, a message from staff, or the context of a turn or a message. */
+  newsCharacters: 16_000,
+  scheduled: 100,
+  scheduledBytes: 256 * KB,
+  /** How far ahead anything can be scheduled or waited for. */
+  longestWaitMs: 400 * 24 * 60 * 60_000,
   setupBytes: 768 * KB,
   /** Content above this goes into segments, and the workflow holds a reference. */
   inlineContentBytes: 64 * KB,

@@ -27,6 +27,25 @@ function withNote(content: Content, note: string | undefined): Content {
 /** These amendments change only what the model reads. The record keeps what was there. */
 const MODEL_ONLY: ReadonlySet<Amendment['change']> = new Set(['thinking', 'images', 'imitations']);
 
+/** What the model reads of an entry in which the backend or staff speak. */
+function newsText(entry: EntryOf<'told' | 'handed_off' | 'staff_message' | 'handed_back'>): string {
+  switch (entry.type) {
+    case 'told':
+      return entry.from === 'backend' ? say.backendEvent(entry.text) : say.followUpDue(entry.text);
+    case 'handed_off':
+      return say.handedOff(entry.handOff.to.role, entry.handOff.reason);
+    case 'staff_message':
+      return say.staffSaid(entry.by.id, entry.text);
+    case 'handed_back':
+      return entry.by ? say.handedBack(entry.note) : say.handOffExpired;
+  }
+}
+
+function deferralText({ why, tool, callId }: EntryOf<'call_deferred'>): string {
+  if (why === undefined) return say.waitingForApproval(tool);
+  return why === 'steered' ? say.steeredAway(tool, callId) : say.goesOn(tool, callId);
+}
+
 function summaryText({ summary, leftOut, request, writes }: Compaction): string {
   const opening = leftOut ? say.olderLeftOut(summary, request) : say.summary(summary);
   const lines = writes ? [...writes.counted.map(say.olderWrites), ...writes.listed.map(say.write)] : [];
@@ -46,7 +65,7 @@ export class Transcript {
   lastReply: { seq: number; contextTokens: number } | undefined;
   readonly openServerCalls = new Set<unknown>();
   /** Messages whose turn has not begun. */
-  readonly queued = new Map<string, Pick<Line, 'content' | 'since' | 'fromRuntime'>>();
+  readonly queued = new Map<string, Pick<Line, 'content' | 'since' | 'fromRuntime'> & { context?: string }>();
   readonly #turnStarts = new Map<string, number>();
   #slots = new Map<unknown, Block | undefined>();
   readonly #view: 'model' | 'record';
@@ -67,15 +86,21 @@ export class Transcript {
         if (this.#view === 'model') this.lines = withoutLostReferences(withoutThinking(this.lines), entry.setup.tools);
         break;
       case 'message_accepted':
-        this.queued.set(entry.turnId, { content: entry.content, since: entry.seq });
+        this.queued.set(entry.turnId, { content: entry.content, since: entry.seq, context: entry.context });
         break;
-      case 'turn_started': {
-        const message = this.queued.get(entry.turnId);
-        this.queued.delete(entry.turnId);
-        if (message) this.#addUserText({ role: 'user', seq: entry.seq, ...message });
-        this.#turnStarts.set(entry.turnId, entry.seq);
+      case 'told':
+      case 'handed_off':
+      case 'staff_message':
+      case 'handed_back':
+        this.queued.set(entry.turnId, { content: newsText(entry), since: entry.seq, fromRuntime: true });
         break;
-      }
+      case 'turn_started':
+      case 'joined':
+        this.#addQueued(entry);
+        break;
+      case 'context':
+        this.#addContext(entry);
+        break;
       case 'message_guarded':
         this.#replaceMessage(entry);
         break;
@@ -86,7 +111,7 @@ export class Transcript {
         this.#addReply(entry);
         break;
       case 'call_deferred':
-        this.#fillSlot(entry, { content: say.waitingForApproval(entry.tool) });
+        this.#fillSlot(entry, { content: deferralText(entry) });
         break;
       case 'call_finished':
         this.#addResult(entry);
@@ -109,6 +134,25 @@ export class Transcript {
     }
   }
 
+  #addQueued({ turnId, seq }: { turnId: string; seq: number }): void {
+    const queued = this.queued.get(turnId);
+    this.queued.delete(turnId);
+    this.#turnStarts.set(turnId, seq);
+    if (!queued) return;
+    const { context, ...message } = queued;
+    if (context !== undefined)
+      this.#addUserText({ role: 'user', content: say.context(context), seq, since: message.since, fromRuntime: true });
+    this.#addUserText({ role: 'user', seq, ...message });
+  }
+
+  /** Goes ahead of the turn's message, which no request has held yet, so that the model reads that last. */
+  #addContext({ turnId, text }: EntryOf<'context'>): void {
+    const index = this.lines.findIndex(({ seq }) => seq === this.#turnStarts.get(turnId));
+    const { seq, since } = this.lines[index] ?? {};
+    if (seq === undefined || since === undefined) return;
+    this.lines.splice(index, 0, { role: 'user', content: say.context(text), seq, since, fromRuntime: true });
+  }
+
   #addNotice(content: string, seq: number): void {
     this.#addUserText({ role: 'user', content, seq, since: seq, fromRuntime: true });
   }
@@ -125,7 +169,7 @@ export class Transcript {
   #replaceMessage({ turnId, content }: EntryOf<'message_guarded', Content>): void {
     const seq = this.#turnStarts.get(turnId);
     this.lines = this.lines.flatMap((line) =>
-      line.seq !== seq ? [line] : content === undefined ? [] : [{ ...line, content }],
+      line.seq !== seq || line.fromRuntime ? [line] : content === undefined ? [] : [{ ...line, content }],
     );
   }
 
@@ -144,7 +188,10 @@ export class Transcript {
       this.#fillSlot(entry, succeeded(entry.outcome) ? { content } : { content, is_error: true });
       return;
     }
-    const lead = { type: 'text', text: say.backgroundOutcome(entry.tool, entry.callId) };
+    const lead = {
+      type: 'text',
+      text: (entry.deferred ? say.backgroundEnded : say.backgroundOutcome)(entry.tool, entry.callId),
+    };
     this.queued.set(entry.reportTurnId, { content: [lead, ...blocksOf(content)], since: entry.seq, fromRuntime: true });
   }
 

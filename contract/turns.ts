@@ -2,7 +2,7 @@ import type { PolicyRule } from './policy.ts';
 import type { Usage } from './usage.ts';
 import type { UnknownWrite } from './writes.ts';
 
-export type TurnStatus = 'answered' | 'limit_reached' | 'refused' | 'interrupted' | 'failed';
+export type TurnStatus = 'answered' | 'limit_reached' | 'refused' | 'interrupted' | 'failed' | 'handed_off';
 
 export interface TurnResult<Output = unknown> {
   turnId: string;

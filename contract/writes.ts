@@ -20,7 +20,7 @@ export interface UnknownWrite {
   since: string;
 }
 
-export type DoubtCause = 'error' | 'timeout' | 'worker_lost' | 'reset' | 'terminated';
+export type DoubtCause = 'error' | 'timeout' | 'worker_lost' | 'reset' | 'terminated' | 'not_completed';
 
 export type Blocker = Pick<UnknownWrite, 'tool' | 'key'>;
 

@@ -14,6 +14,10 @@ export interface ToolContext {
   attempt: number;
   /** A UUID that is the same on every attempt of this call, and after a workflow reset. Send it to the backend. */
   idempotencyKey: string;
+  /** Completes this call if `run` returns `waitFor()`. It is the same on every attempt. Give it to the job. */
+  completionId: string;
+  /** Tells viewers how far the call has got, at most once a second. The model does not read it. */
+  progress(text: string): void;
   /** Aborts at the timeout. For a read it also aborts on an interrupt. */
   signal: AbortSignal;
   /** Asks the config's resolver. Call it before changing anything: if it fails, the attempt counts as not applied. */

@@ -15,6 +15,15 @@ import type { ToolContext, WithTerms } from './tool-context.ts';
 
 export type Reconciliation = { status: 'applied'; result?: unknown } | { status: 'not_applied' | 'unknown' };
 
+// biome-ignore lint/suspicious/noConfusingVoidType: a hook without a return statement must fit.
+type Cancellation = Reconciliation | void;
+
+/** How the user, or the user's browser, completes a tool's calls. */
+export interface Answering {
+  kind: 'question' | 'client_tool';
+  check(result: unknown, input: unknown): Promise<{ value: unknown; typedByUser?: boolean } | { problem: string }>;
+}
+
 export interface ToolOptions<Input = Record<string, unknown>, Terms = unknown> extends ApiToolOptions {
   name: string;
   /** A prompt: say when to use the tool, when not to, and what it returns. */
@@ -26,7 +35,7 @@ export interface ToolOptions<Input = Record<string, unknown>, Terms = unknown> e
    * differ just before the call runs, people are asked again. Write it above the options that use its result.
    */
   terms?(input: Input, context: ToolContext): Terms | Promise<Terms>;
-  /** Returns a string, any JSON value, or a list of blocks such as text, images and search results. */
+  /** Returns a string, any JSON value, a list of blocks such as text, images and search results, or `waitFor()`. */
   run(input: Input, context: ToolContext & WithTerms<Terms>): unknown;
   /** For one attempt. Default: 30 seconds. */
   timeout?: Duration;
@@ -45,6 +54,11 @@ export interface ToolOptions<Input = Record<string, unknown>, Terms = unknown> e
     | Pick<ApprovalRule, 'by' | 'expiresIn' | 'remindEvery' | 'background' | 'editable'>;
   /** Asks the backend whether a doubtful attempt took effect. */
   reconcile?(input: Input, context: ToolContext & WithTerms<Terms>): Reconciliation | Promise<Reconciliation>;
+  /**
+   * Stops the job of a call that waits, when the call is interrupted, withdrawn or expires. A write says what became of
+   * the job, as `reconcile` does. If it says nothing, `reconcile` is asked, or the outcome is unknown.
+   */
+  cancel?(input: Input, context: ToolContext & WithTerms<Terms>): Cancellation | Promise<Cancellation>;
   /** How long after an attempt ends the backend might still apply it. `not_applied` is believed only then. Default: 5 seconds. */
   settleTime?: Duration;
   /** A business key, such as an order id. It decides the idempotency key, and what an unknown outcome blocks. */
@@ -99,6 +113,9 @@ export interface Tool extends Omit<ToolOptions<unknown>, Resolved>, ToolSchema {
   resultLimit: number;
   /** The agent that answers its calls. `subAgentOf` gives the whole definition. */
   subAgent?: { name: string };
+  answering?: Answering;
+  /** Steadyhand wrote its schema and its code, so `steadyhand check` has nothing to say of them. */
+  builtIn?: boolean;
 }
 
 /** Tools that are known only once a worker starts, such as an MCP server's. */
@@ -119,7 +136,7 @@ const WRITE_OPTIONS = ['reconcile', 'settleTime', 'key', 'repeatable'] as const;
 const OPTIONS = [
   ...['name', 'description', 'inputSchema', 'effect', 'run', 'timeout', 'retry', 'approval', ...WRITE_OPTIONS],
   ...['poll', 'sources', 'secret', 'availableTo', 'alone', 'resultLimit', 'taskQueue', ...API_TOOL_OPTIONS, 'waive'],
-  ...['terms', 'spends', 'untrusted', 'afterUntrusted'],
+  ...['terms', 'spends', 'untrusted', 'afterUntrusted', 'cancel'],
 ];
 
 function checkPaths(
@@ -184,7 +201,7 @@ export function createTool(
     checks.fail(`has ${found}. Set effect to "read", "idempotent-write" or "write".`);
   }
   if (run === undefined) checks.fail('has no run function. Add run(input, context).');
-  checks.functions({ run, reconcile, key, availableTo, terms });
+  checks.functions({ run, reconcile, key, availableTo, terms, cancel: rest.cancel });
   if (typeof untrusted !== 'boolean') checks.fail('has an invalid untrusted. Use true or false.');
   checkSpends(spends, checks);
   const misplaced = effect === 'read' && WRITE_OPTIONS.find((option) => options[option] !== undefined);

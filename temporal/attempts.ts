@@ -11,7 +11,7 @@ export interface PastAttempt {
   call: AttemptInput;
   scheduled: HistoryEvent;
   ended?: HistoryEvent;
-  /** `doubtful` also stands for an attempt that never ended. */
+  /** `doubtful` also stands for an attempt that never ended, and for one that started a job. */
   outcome: 'ok' | 'error' | 'delegate' | 'not_applied' | 'doubtful';
 }
 
@@ -52,7 +52,7 @@ export async function attemptsIn(temporal: TemporalAccess, workflowId: string, e
       contextOf(attempt.scheduled),
     );
     const changedNothing =
-      result !== undefined ||
+      (result !== undefined && result.kind !== 'waiting') ||
       failed?.failure?.applicationFailureInfo?.type === ATTEMPT_FAILURES.notApplied ||
       timedOut?.failure?.timeoutFailureInfo?.timeoutType === SCHEDULE_TO_START;
     if (result?.kind === 'ok' || result?.kind === 'error' || result?.kind === 'delegate') attempt.outcome = result.kind;

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { cancellationSignal, log } from '@temporalio/activity';
 import type { Activities, Draft, ModelInput, ModelOutcome, Reply } from '../../contract/activities.ts';
+import { trackServerCalls } from '../../contract/amendments.ts';
 import { type Block, isAttachment, textOf, withBlanks } from '../../contract/content.ts';
 import type { Amendment } from '../../contract/log.ts';
 import { findInexactNumber } from '../../contract/numbers.ts';
@@ -132,6 +133,8 @@ async function toReply(round: Round, response: Response, { stop, content: given 
     planCalls(given.filter(isCall), { ...planning, past: new Past(temporal, currentRun(), where) }, writtenArguments);
   const text = withBlanks(textOf(content), blanks);
   const output = stop === 'answer' ? await checkOutput(agent, text) : undefined;
+  const openServerCalls = new Set(context.transcript.openServerCalls);
+  trackServerCalls(openServerCalls, content);
   const readable = !isAttachment(held) && text === textOf(content);
   return {
     kind: 'reply',
@@ -144,6 +147,7 @@ async function toReply(round: Round, response: Response, { stop, content: given 
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,
     // Calls are planned as they were given: one whose arguments were left out of `content` must not run without them.
     calls: await refusePaused(host, input, await withStorageRetries(plan)),
+    serverCallOpen: openServerCalls.size > 0 || undefined,
     rule,
     untrusted,
     plainOutput: untrusted && output && 'value' in output && isPlainValue(output.value, agent.output?.schema.json),

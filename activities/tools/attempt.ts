@@ -9,6 +9,7 @@ import {
 import type { PolicyRule } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
+import { directiveIn } from '../../definitions/wait-for.ts';
 import { withHeartbeat } from '../heartbeat.ts';
 import { currentRun, type Host } from '../host.ts';
 import { checkPauses } from './pauses.ts';
@@ -61,6 +62,8 @@ async function runTool(
     return classifyToolError(error, session, tool.name);
   }
   if (tool.subAgent) return { kind: 'delegate', task: String(returned) };
+  const directive = directiveIn(returned);
+  if (directive) return { ...directive, attempt: session.attempt };
   return { kind: 'ok', ...(await session.keep(returned)), attempt: session.attempt };
 }
 

@@ -16,17 +16,20 @@ function logAndFail(hook: string, session: ToolSession, error: unknown): never {
   throw ApplicationFailure.create({ message: `${hook} failed. The worker's log says why.`, category: 'BENIGN' });
 }
 
-export const reconcileActivity =
-  (host: Host): Activities['steadyhand.reconcile'] =>
+/** Asks the backend what became of a write, by `reconcile`, or by the `cancel` that stops its job. */
+export const findingActivity =
+  (host: Host, name: 'reconcile' | 'cancel'): Activities['steadyhand.reconcile' | 'steadyhand.cancel'] =>
   (call) =>
     withHeartbeat(async () => {
       const prepared = await prepare(host, call);
-      const reconcile = prepared?.tool.reconcile;
-      if (!reconcile) return { status: 'unknown' };
+      const hook = prepared?.tool[name];
+      // "Unknown" from `cancel` would say that the job has been stopped.
+      if (!hook && name === 'cancel') throw ApplicationFailure.nonRetryable('The tool no longer has a cancel hook.');
+      if (!hook) return { status: 'unknown' };
       const session = new ToolSession(host, prepared.tool, call);
       const finding = await session
-        .use((context) => reconcile(prepared.value, context))
-        .catch((error: unknown) => logAndFail('reconcile', session, error));
+        .use((context) => hook(prepared.value, context))
+        .catch((error: unknown) => logAndFail(name, session, error));
       if (finding?.status === 'applied') return { status: 'applied', ...(await session.keep(finding.result)) };
       return { status: finding?.status === 'not_applied' ? 'not_applied' : 'unknown' };
     });

@@ -4,7 +4,7 @@ import { fetchContent } from '../../temporal/attachments.ts';
 import { readLog } from '../../temporal/log-reader.ts';
 import type { Target, TemporalAccess } from '../../temporal/queries.ts';
 
-/** Something that the model has read: the user's message, a tool's result or error, or a reply with server tools' results. */
+/** Something that the model has read: the user's words, a tool's result or error, the backend's or staff's words, or a reply with server tools' results. */
 export type Reading =
   | { kind: 'message' | 'server_tools'; content: HeldContent }
   | { kind: 'result'; content: HeldContent; tool: string; untrusted: boolean };
@@ -31,9 +31,15 @@ async function readingsIn(...parts: (AsyncIterable<LogEntry> | Iterable<LogEntry
     for await (const entry of part) {
       const message = 'turnId' in entry ? messages.get(entry.turnId ?? '') : undefined;
       if (entry.type === 'message_accepted') messages.set(entry.turnId, { kind: 'message', content: entry.content });
-      else if (entry.type === 'turn_started' && message) readings.push(message);
+      else if ((entry.type === 'turn_started' || entry.type === 'joined') && message) readings.push(message);
       else if (entry.type === 'message_guarded' && message) message.content = entry.content ?? '';
+      else if (entry.type === 'told' && entry.from === 'backend')
+        messages.set(entry.turnId, { kind: 'result', content: entry.text, tool: 'tell', untrusted: !!entry.untrusted });
+      else if (entry.type === 'staff_message')
+        messages.set(entry.turnId, { kind: 'result', content: entry.text, tool: 'say', untrusted: false });
       else if (entry.type === 'reply') readings.push({ kind: 'server_tools', content: entry.content });
+      else if (entry.type === 'call_finished' && entry.typedByUser)
+        readings.push({ kind: 'message', content: entry.content });
       else if (entry.type === 'call_finished' && toolSpoke(entry)) {
         readings.push({ kind: 'result', content: entry.content, tool: entry.tool, untrusted: !!entry.untrusted });
       }

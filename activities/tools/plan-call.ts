@@ -166,6 +166,8 @@ export async function planCall(call: AskedCall, planning: Planning): Promise<Cal
       // Two calls with one business key share an idempotency key, and each must count.
       reservationKey: digest(identity, planning.spender.rootId, seed, call.id),
     }),
+    waitsFor: tool.answering?.kind,
+    canCancel: tool.cancel && true,
     untrusted: tool.untrusted || undefined,
     afterUntrusted: untrusted,
   };

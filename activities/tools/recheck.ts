@@ -66,6 +66,7 @@ export async function stillHolds(host: Host, prepared: Prepared, call: AttemptIn
   const isSameKind =
     tool.effect === plan.effect &&
     tool.subAgent?.name === plan.subAgent &&
+    tool.answering?.kind === plan.waitsFor &&
     sourcesTag(tool) === plan.sources &&
     !tool.untrusted === !plan.untrusted &&
     !tool.terms === !plan.terms;

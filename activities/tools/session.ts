@@ -2,13 +2,16 @@ import { AsyncResource } from 'node:async_hooks';
 import { activityInfo, Context, cancellationDetails, cancellationSignal, log } from '@temporalio/activity';
 import type { AttemptInput, GuardedResult } from '../../contract/activities.ts';
 import { type Content, textOf } from '../../contract/content.ts';
+import { SIGNALS } from '../../contract/names.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
-import { cut } from '../../contract/sizes.ts';
+import { cut, SIZES } from '../../contract/sizes.ts';
+import { completionIdOf } from '../../contract/waiting.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import type { ToolContext } from '../../definitions/tool-context.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
 import { holdContent } from '../../temporal/attachments.ts';
+import { request } from '../../temporal/queries.ts';
 import { openToken } from '../../temporal/sealed-token.ts';
 import { within } from '../hook-timeout.ts';
 import { currentRun, type Host, temporalOf } from '../host.ts';
@@ -16,6 +19,7 @@ import { asUuid, digest } from '../json.ts';
 import { guardResult, guardsOf } from '../policy/guards.ts';
 import { Scrubber, stringsIn } from '../scrubbing.ts';
 import { warnIfLoopBlocks } from './blocked-loop.ts';
+import { ProgressReporter } from './progress.ts';
 import { toContent } from './result.ts';
 import { reportStrayErrorsTo } from './stray-errors.ts';
 
@@ -50,7 +54,7 @@ function memoize<T>(fetch: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** One use of a tool's own code (`run`, `terms`, `reconcile` or `describe`), with the scrubbing and guarding of what it returns or throws. */
+/** One use of a tool's own code (`run`, `terms`, `reconcile`, `cancel` or `describe`), with the scrubbing and guarding of what it returns or throws. */
 export class ToolSession {
   readonly scrubber: Scrubber;
   readonly #host: Host;
@@ -74,12 +78,21 @@ export class ToolSession {
   ): Promise<T> {
     const { user, callId, plan, seed } = this.#call;
     const { signal, release } = attemptSignal(this.#tool, timeoutMs);
+    const completionId = completionIdOf(currentRun().id, this.#call);
+    let reporter: ProgressReporter | undefined;
+    // A tool may report from a callback, outside the activity's context.
+    const progress = AsyncResource.bind((text: string) => {
+      reporter ??= new ProgressReporter((latest) => this.#sendProgress(completionId, latest));
+      reporter.report(String(text));
+    });
     const context: ToolContext = {
       user,
       conversationId: currentRun().id,
       callId,
       attempt: this.attempt,
       idempotencyKey: plan.idempotencyKey ?? asUuid(digest(seed, callId)),
+      completionId,
+      progress,
       signal,
       ...(plan.terms && { terms: plan.terms.value }),
       token: memoize(async () => this.#token()),
@@ -88,7 +101,10 @@ export class ToolSession {
     const { name } = this.#tool;
     const { log: logger } = Context.current();
     reportStrayErrorsTo((what, error) => this.logError(`The tool "${name}" ${what}`, error));
-    return warnIfLoopBlocks(name, logger.warn.bind(logger), () => within(signal, () => work(context))).finally(release);
+    return warnIfLoopBlocks(name, logger.warn.bind(logger), () => within(signal, () => work(context))).finally(() => {
+      release();
+      return reporter?.end();
+    });
   }
 
   /** Never throws: a call that ran must not look failed because of its result. */
@@ -117,6 +133,13 @@ export class ToolSession {
     const { turnId, callId, tool } = this.#call;
     const ids = { conversationId: currentRun().id, turnId, callId, tool, attempt: this.attempt };
     log.error(message, { ...ids, error: this.scrubber.error(error) });
+  }
+
+  async #sendProgress(completionId: string, given: string): Promise<void> {
+    const [temporal, { id }] = [temporalOf(this.#host), currentRun()];
+    const text = cut(this.scrubber.forPeople(given), SIZES.progressCharacters);
+    const send = () => temporal.client.workflow.getHandle(id).signal(SIGNALS.progress, { completionId, text });
+    await request(temporal, id, send).catch((error: unknown) => this.logError('Progress could not be sent', error));
   }
 
   #token(): string {

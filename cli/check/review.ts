@@ -43,7 +43,7 @@ function* ruleFindings(
     yield [finding, []];
   }
   const similar = overlaps(agent.tools);
-  for (const tool of agent.tools) {
+  for (const tool of agent.tools.filter(({ builtIn }) => !builtIn)) {
     const found = argumentsOf(tool);
     const findings = [
       ...tool.warnings,

@@ -40,6 +40,16 @@ const targetOf = (id: string, runId: string, bytes: number): Target => ({
 const stateAt = (temporal: ClientAccess, target: Target) =>
   query<QueriedState>(temporal, target, { name: QUERIES.state });
 
+const nothingOpen = () => ({
+  status: 'closed' as const,
+  turnId: undefined,
+  queuedMessages: 0,
+  approvals: [],
+  waitingCalls: [],
+  scheduled: [],
+  handOff: undefined,
+});
+
 interface LastKnown extends Pick<EndedRun, 'state' | 'stuck'> {
   target?: Target;
   history?: RunHistory;
@@ -61,8 +71,8 @@ async function lastKnown(temporal: ClientAccess, run: WorkflowExecutionDescripti
       return { stuck, history, target, state: await stateAt(temporal, target) };
     }
     const { agent, user } = await history.input();
-    const empty = { queuedMessages: 0, approvals: [], unknownWrites: [], usage: NO_USAGE, cursor: 0 };
-    return { stuck, history, state: { id, agent, user, status: 'closed', ...empty } };
+    const empty = { ...nothingOpen(), unknownWrites: [], usage: NO_USAGE, cursor: 0 };
+    return { stuck, history, state: { id, agent, user, ...empty } };
   }
 }
 
@@ -87,7 +97,7 @@ async function load(temporal: ClientAccess, run: WorkflowExecutionDescription): 
   const added = epilogue.flatMap((entry) => (entry.type === 'write_unknown' ? [entry.write] : []));
   const unknownWrites = [...state.unknownWrites, ...added];
   return {
-    state: { ...state, status: 'closed', turnId: undefined, queuedMessages: 0, approvals: [], unknownWrites },
+    state: { ...state, ...nothingOpen(), unknownWrites },
     log: target && { target, length: state.cursor },
     epilogue,
     stuck,

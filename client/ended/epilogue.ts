@@ -42,8 +42,17 @@ export class Epilogue {
     switch (entry.type) {
       case 'message_accepted':
       case 'turn_started':
+      case 'told':
+      case 'handed_back':
+      case 'scheduled':
+        this.#turns.set(entry.turnId, false);
+        break;
       case 'turn_finished':
-        this.#turns.set(entry.turnId, entry.type === 'turn_finished');
+        for (const turnId of [entry.turnId, ...(entry.joined ?? [])]) this.#turns.set(turnId, true);
+        break;
+      case 'joined':
+      case 'unscheduled':
+        if (!('into' in entry && entry.into)) this.#turns.set(entry.turnId, true);
         break;
       case 'message_refused':
         if (!this.#turns.has(entry.turnId)) this.#turns.set(entry.turnId, true);

@@ -1,8 +1,11 @@
 import type { Approval, ApprovalOutcome, Decision } from '../../contract/approvals.ts';
 import { blocksOf, type Content, isMedia, textOf, withBlanks } from '../../contract/content.ts';
-import type { CallOutcome, CloseReason, LogEntry } from '../../contract/log.ts';
+import type { CallOutcome, CloseReason, Deferral, LogEntry } from '../../contract/log.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
 import type { MessageRefusal, TurnResult } from '../../contract/turns.ts';
+import type { Approver } from '../../contract/user.ts';
+import type { WaitingCall } from '../../contract/waiting.ts';
+import type { ConversationNews, HandOff, ScheduledNews } from '../../contract/waking.ts';
 import type { Settlement, UnknownWrite } from '../../contract/writes.ts';
 
 interface OfCall {
@@ -17,6 +20,16 @@ type EventBody =
   | { type: 'message'; turnId: string; text: string; files: number }
   | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
   | { type: 'turn_started'; turnId: string }
+  /** What was sent as `turnId` gets no turn of its own: it has steered the turn `into`, or it needs no answer. */
+  | { type: 'joined'; turnId: string; into?: string }
+  /** An event from the backend, or a follow-up that is due. */
+  | ({ type: 'told'; turnId: string } & Omit<ConversationNews, 'id'>)
+  | { type: 'scheduled'; turnId: string; news: ScheduledNews }
+  | { type: 'unscheduled'; turnId: string; reason: 'cancelled' | 'closed' }
+  | { type: 'handed_off'; turnId: string; handOff: HandOff }
+  | { type: 'staff_message'; turnId: string; by: Approver; text: string }
+  /** Without `by`, the hand-off expired. */
+  | { type: 'handed_back'; turnId: string; by?: Approver; note?: string }
   /** A guard replaced the turn's message with `text`, or without `text` blocked it. */
   | { type: 'message_guarded'; turnId: string; rule: PolicyRule; text?: string }
   /** What was stored of one reply. The deltas before it add up to exactly this, and the next ones begin a new reply. */
@@ -24,15 +37,18 @@ type EventBody =
   | (OfCall & { type: 'call_requested'; input: unknown })
   | (OfCall & { type: 'call_started'; input: unknown })
   | (OfCall & { type: 'call_retried'; attempt: number })
-  /** The call waits for approval in the background, and the turn goes on without it. */
-  | (OfCall & { type: 'call_deferred' })
+  | (OfCall & { type: 'call_progress'; text: string })
+  | (OfCall & { type: 'call_waiting'; call: WaitingCall })
+  /** The turn goes on without the call, which waits for approval in the background unless it `goes_on` there. */
+  | (OfCall & { type: 'call_deferred'; why?: Deferral })
   | (OfCall & { type: 'call_finished'; outcome: CallOutcome; attempts: number; result: string; rule?: PolicyRule })
   | { type: 'approval_requested'; turnId: string; approval: Approval }
   | ({ type: 'approval_voted'; turnId: string } & Pick<Decision, 'approvalId' | 'verdict' | 'approver' | 'reason'>)
   | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome; rule?: PolicyRule })
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | ({ type: 'write_settled'; turnId?: undefined } & Pick<Settlement, 'writeId' | 'outcome'>)
-  | { type: 'turn_finished'; turnId: string; result: TurnResult }
+  /** `joined` are the steering messages that share the result. */
+  | { type: 'turn_finished'; turnId: string; result: TurnResult; joined?: string[] }
   | { type: 'closed'; turnId?: undefined; reason: CloseReason }
   /** A workflow reset has rewritten the log. Drop every earlier event: those that still hold follow, from the first. */
   | { type: 'start_over'; turnId?: undefined };
@@ -120,6 +136,15 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
     case 'turn_finished':
     case 'call_requested':
     case 'call_deferred':
+    case 'call_progress':
+    case 'call_waiting':
+    case 'joined':
+    case 'told':
+    case 'scheduled':
+    case 'unscheduled':
+    case 'handed_off':
+    case 'staff_message':
+    case 'handed_back':
     case 'approval_requested':
     case 'approval_settled':
     case 'write_unknown':

@@ -1,5 +1,5 @@
 import { SteadyhandError } from '../../contract/errors.ts';
-import type { LogEntry } from '../../contract/log.ts';
+import type { Entry, LogEntry } from '../../contract/log.ts';
 import { resolveEntry } from '../../temporal/attachments.ts';
 import { readEntries } from '../reading.ts';
 import type { ClientAccess } from '../transport/access.ts';
@@ -123,8 +123,17 @@ export async function* view(
   }
 }
 
+const OPENERS: Entry['type'][] = [
+  'message_accepted',
+  'told',
+  'scheduled',
+  'handed_off',
+  'staff_message',
+  'handed_back',
+];
+
 const opens = (entry: LogEntry, turnId: string): boolean =>
-  (entry.type === 'message_accepted' && entry.turnId === turnId) ||
+  (OPENERS.includes(entry.type) && 'turnId' in entry && entry.turnId === turnId) ||
   (entry.type === 'call_finished' && entry.reportTurnId === turnId);
 
 /** The index before a turn's first event. It looks back from `end`, so a recent turn costs the same at any length. */

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { SteadyhandError } from '../../contract/errors.ts';
+import { SIGNALS } from '../../contract/names.ts';
 import { explain, GRPC, grpcFailure, hasCode } from '../../temporal/failures.ts';
 import { type HistoryEvent, isOpen, stuckError } from '../../temporal/history.ts';
 import { request, type TemporalAccess } from '../../temporal/queries.ts';
@@ -30,9 +31,16 @@ const failsTask = (event: HistoryEvent): boolean =>
   Boolean(event.workflowTaskFailedEventAttributes) ||
   event.workflowTaskTimedOutEventAttributes?.timeoutType === START_TO_CLOSE;
 
-/** A turn's end changes the search attributes, or is followed by the marker with which the next turn opens. */
+/**
+ * A turn's end changes the search attributes, or is followed by the marker with which the next turn opens. What is
+ * scheduled can also end, with no turn, when it is due or cancelled.
+ */
 const mayEndTurn = (event: HistoryEvent): boolean =>
-  Boolean(event.upsertWorkflowSearchAttributesEventAttributes ?? event.markerRecordedEventAttributes);
+  Boolean(
+    event.upsertWorkflowSearchAttributesEventAttributes ??
+      event.markerRecordedEventAttributes ??
+      event.timerFiredEventAttributes,
+  ) || event.workflowExecutionSignaledEventAttributes?.signalName?.trim().toLowerCase() === SIGNALS.unschedule;
 
 /** Long-polls one conversation's history, only to wake those who then query it. That adds nothing to the history. */
 export class Watcher {

@@ -124,8 +124,7 @@ function fromForeignSchema(json: JsonSchema): Schema {
   };
 }
 
-/** Compiles a schema whose root the API accepts: an object, and no union. */
-export function objectSchema(source: unknown, option: string, checks: Checks, { foreign = false } = {}): Schema {
+export function valueSchema(source: unknown, option: string, checks: Checks, { foreign = false } = {}): Schema {
   if (!isRecord(source) || ('_def' in source && !('_zod' in source))) {
     return checks.fail(`has no usable ${option}. Give a zod 4 object, such as z.object({}), or a JSON Schema.`);
   }
@@ -139,6 +138,17 @@ export function objectSchema(source: unknown, option: string, checks: Checks, { 
     const fix = error instanceof SchemaError ? '' : ` ${advice}.`;
     return checks.fail(`has an ${option} that cannot be sent to the model: ${(error as Error).message}.${fix}`, error);
   }
+  return schema;
+}
+
+/** Compiles a schema whose root the API accepts: an object, and no union. */
+export function objectSchema(
+  source: unknown,
+  option: string,
+  checks: Checks,
+  mode: { foreign?: boolean } = {},
+): Schema {
+  const schema = valueSchema(source, option, checks, mode);
   if (schema.json.type !== 'object' || ['anyOf', 'oneOf', 'allOf'].some((keyword) => keyword in schema.json)) {
     checks.fail(
       `has an ${option} whose top level is not a plain object. Put a union or a list under a field: z.object({ request: … }).`,

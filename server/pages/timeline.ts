@@ -44,6 +44,7 @@ const BLANK = { text: '', thinking: '' };
 export const EMPTY_TIMELINE: Timeline = { items: [], partial: BLANK, turns: [], closed: false };
 
 const ENDINGS = {
+  handed_off: 'A member of staff will answer you here.',
   limit_reached: 'The agent stopped at one of its limits',
   refused: 'The model declined to answer',
   interrupted: 'Stopped',

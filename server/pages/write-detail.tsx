@@ -11,6 +11,7 @@ const CAUSES: Record<DoubtCause, string> = {
   timeout: 'The tool timed out.',
   worker_lost: 'The worker stopped while the tool ran.',
   reset: 'The conversation was reset to a point before this write.',
+  not_completed: 'The job was started, and never said how it ended.',
   terminated: 'The conversation was terminated while this write was under way.',
 };
 

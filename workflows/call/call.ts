@@ -15,6 +15,7 @@ import { resolveDoubt } from './doubt.ts';
 import { awaitPoll } from './poll.ts';
 import { delegate } from './sub-agent.ts';
 import { lookUpTerms } from './terms.ts';
+import { awaitCompletion, cancelJob, checkCompletion } from './wait.ts';
 
 /** Performs a call's steps until it has its answer. */
 async function runCall(conversation: Conversation, call: Call): Promise<Answer> {
@@ -55,6 +56,15 @@ async function runCall(conversation: Conversation, call: Call): Promise<Answer> 
         else if (result) takeResult(momentOf(state), call, result);
         break;
       }
+      case 'await_completion':
+        await awaitCompletion(conversation, call, step.until);
+        break;
+      case 'take_completion':
+        await checkCompletion(conversation, call);
+        break;
+      case 'cancel_job':
+        await cancelJob(conversation, call, step.phase);
+        break;
       case 'resolve_doubt':
         await resolveDoubt(conversation, call);
         break;

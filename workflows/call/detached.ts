@@ -5,9 +5,9 @@ import type { ConversationOutput } from '../../contract/conversations.ts';
 import { DETACHED_MEMO, SIGNALS } from '../../contract/names.ts';
 import { activity, type Conversation, momentOf } from '../conversation/steps.ts';
 import { type Call, inPhase } from '../rules/call.ts';
+import { close } from '../rules/interrupts.ts';
 import type { State } from '../rules/state.ts';
 import { beginCheck, type Delegated, detach, takeDetachment } from '../rules/sub-agents.ts';
-import { close } from '../rules/turns.ts';
 import { until } from '../sdk/until.ts';
 
 const QUICK = { startToCloseTimeout: 30_000 };

@@ -90,7 +90,7 @@ async function runChild({ state, steps }: Conversation, call: Call, phase: rules
       // Termination would abandon a write in flight.
       parentClosePolicy: 'REQUEST_CANCEL',
     });
-    rules.takeChildStart(call);
+    rules.takeChildStart(momentOf(state), call);
     return followChild(state, call, child, told, steps);
   } finally {
     steps.starting--;

@@ -8,14 +8,17 @@ import { handOverWrites } from '../call/sub-agent.ts';
 import { entryReporter, traceTurn } from '../observe/logging.ts';
 import { publish, syncCurrentDetails, syncSearchAttributes } from '../observe/visibility.ts';
 import { abandonAttempts } from '../rules/attempts.ts';
+import { close } from '../rules/interrupts.ts';
 import { type CarriedState, migrate } from '../rules/migrate.ts';
 import { beginRun } from '../rules/runs.ts';
 import { initialState, type State } from '../rules/state.ts';
 import { isDone, isIdle } from '../rules/status.ts';
 import { leaveWritesToParent } from '../rules/sub-agents.ts';
-import { close, finishTurn } from '../rules/turns.ts';
+import { finishTurn } from '../rules/turns.ts';
 import { afterEveryChange, until } from '../sdk/until.ts';
 import { runTurn } from '../turn/turn.ts';
+import { keepAlarms } from './alarms.ts';
+import { guardRemarks } from './guards.ts';
 import { setHandlers } from './handlers.ts';
 import { readyForNextRun } from './next-run.ts';
 import { deliverNotices } from './notifier.ts';
@@ -52,7 +55,7 @@ async function serve(conversation: Conversation): Promise<void> {
     } else if (isIdle(state)) {
       const at = activeAt + (state.policy?.idleTimeoutMs ?? DEFAULT_IDLE_MS);
       const woke = await until(() => !isIdle(state), { at, summary: 'Close if no message comes' });
-      if (!woke) close(momentOf(state), 'idle');
+      if (!woke && state.activeAt === activeAt) close(momentOf(state), 'idle');
     } else {
       await until(() => state.turn !== undefined || isIdle(state) || isDone(state));
     }
@@ -93,6 +96,8 @@ export async function steadyhandConversation(input: Input): Promise<Conversation
       fault,
       deliverNotices(conversation),
       deliverLedgerNews(conversation),
+      keepAlarms(conversation),
+      guardRemarks(conversation),
       ...(state.parent ? [handOverWrites(state), watchParent(conversation, state.parent.id)] : []),
       syncSearchAttributes(state),
       syncCurrentDetails(state),

@@ -10,21 +10,45 @@ import type { ConversationState } from '../../contract/conversations.ts';
 import type { LogPage, LogRequest, Lookup, LookupResult } from '../../contract/log.ts';
 import { QUERIES, type SIGNALS } from '../../contract/names.ts';
 import { receiveDecision } from '../rules/decisions.ts';
+import { receiveHandBack, receiveHandOff, receiveStaffMessage } from '../rules/hand-off.ts';
+import { close, interrupt } from '../rules/interrupts.ts';
 import { find, page } from '../rules/log.ts';
+import { receiveTell, receiveUnschedule } from '../rules/news.ts';
+import { withReceipt } from '../rules/receipts.ts';
 import { receiveToken, requestRefresh, withinDepth } from '../rules/runs.ts';
 import type { Moment, State } from '../rules/state.ts';
 import { describeState } from '../rules/status.ts';
 import { inherit, receiveEnd, receiveHandover } from '../rules/sub-agents.ts';
-import { close, interrupt, receiveMessage } from '../rules/turns.ts';
+import { receiveMessage } from '../rules/turns.ts';
 import { receiveSettlement } from '../rules/unknown-writes.ts';
+import { receiveCompletion, receiveProgress } from '../rules/waits.ts';
+import { receiveWithdrawal } from '../rules/withdrawals.ts';
 import { momentOf } from './steps.ts';
 
 type Handler = (moment: Moment, payload: unknown, inexactAt?: string) => void;
+
+/** Release 1 ignored a signal of this name. */
+const newer =
+  (handler: Handler): Handler =>
+  (moment, ...given) => {
+    if (moment.patched('waiting-and-waking')) handler(moment, ...given);
+  };
 
 const HANDLERS: Record<keyof typeof SIGNALS, [description: string, Handler]> = {
   decision: ['Decide an approval: { "approvalId", "verdict", "approver" }', receiveDecision],
   message: ['A message from the user: { "content": "…" }', receiveMessage],
   settlement: ['Settle an unknown write: { "writeId", "outcome", "operator" }', receiveSettlement],
+  completion: [
+    'Complete a waiting call: { "completionId", "result" } or { "completionId", "error" }',
+    newer(withReceipt('completion', receiveCompletion)),
+  ],
+  progress: ['Say how far a call has got: { "completionId", "text" }', newer(receiveProgress)],
+  tell: ['An event from the backend: { "text", "at", "reply" }', newer(withReceipt('tell', receiveTell))],
+  unschedule: ['Cancel an event or a follow-up: { "id" }', newer(withReceipt('unschedule', receiveUnschedule))],
+  withdraw: ['Withdraw a request for its user: { "approvalId" }', newer(withReceipt('withdraw', receiveWithdrawal))],
+  hand_off: ['Hand over to staff: { "to": { "role" }, "reason" }', newer(withReceipt('hand_off', receiveHandOff))],
+  say: ['A message from staff: { "text", "by" }', newer(withReceipt('say', receiveStaffMessage))],
+  hand_back: ['Hand back to the agent: { "by", "note" }', newer(withReceipt('hand_back', receiveHandBack))],
   interrupt: ['Stop the turn under way', interrupt],
   close: ['End the conversation', (moment) => close(moment, 'closed')],
   refresh: ["From the next turn on, use the agent's current prompt and tools", requestRefresh],

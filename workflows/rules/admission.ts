@@ -3,6 +3,7 @@ import type { PlannedCall, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
 import { needsApproval } from './approvals.ts';
+import { alreadyAsked } from './background.ts';
 import { type Answer, type Call, ofCall } from './call.ts';
 import { capReached, charge, describeCap } from './caps.ts';
 import { repeatDenial } from './denials.ts';
@@ -10,7 +11,7 @@ import { record } from './log.ts';
 import { notRunAfter, putInOrder } from './order.ts';
 import { schedulePoll } from './polling.ts';
 import { beginCounting, countRepeat } from './repeats.ts';
-import type { Moment, State, Turn } from './state.ts';
+import { isSteered, type Moment, type State, type Turn } from './state.ts';
 import { isBlocked } from './unknown-writes.ts';
 
 const runsOnce = (plan: RunPlan): boolean => plan.effect !== 'read' && !plan.repeatable;
@@ -36,7 +37,7 @@ function admit(moment: Moment, turn: Turn, { id, tool, input, plan }: PlannedCal
   const isSame = (open: Call) =>
     [...open.askedAs, open.plan.fingerprint].some((one) => fingerprints(plan).includes(one));
   const same = runsOnce(plan) ? state.calls.find(isSame) : undefined;
-  if (same?.background) return notRun(say.alreadyWaiting(tool));
+  if (same?.background) return notRun(alreadyAsked(same));
   if (same) {
     same.duplicateCallIds.push(id);
     return undefined;
@@ -91,11 +92,20 @@ export function admitCalls(moment: Moment, turn: Turn, calls: PlannedCall[], see
   }
 }
 
+/** A write that the model asked for before it had read the user's latest message, and that nobody has acted on yet. */
+function isOutOfDate(state: State, call: Call): boolean {
+  const { plan, phase, attempts, approvers } = call;
+  const hasBegun = attempts > 0 || (phase.name === 'running' && phase.attemptStarted);
+  const wasPutToPeople = call.background || approvers.length > 0 || call.edit || call.approval || plan.overBudget;
+  return plan.effect !== 'read' && !hasBegun && !wasPutToPeople && isSteered(state);
+}
+
 /** Why an open call must not go on to approval or to an attempt, if there is a reason. */
 export function reasonNotToRun(state: State, call: Call): Answer | undefined {
   const { tool, plan } = call;
   if (call.stopped) return notRun(say.interrupted(tool));
   if (isBlocked(state, call)) return notRun(say.blockedByUnknown(tool));
+  if (isOutOfDate(state, call)) return notRun(say.userSpoke(tool));
   const earlier = runsOnce(plan) && state.turn?.written.find((write) => fingerprints(plan).includes(write.fingerprint));
   if (!earlier) return undefined;
   const { content = say.seeEarlierResult(tool), callId } = earlier;
@@ -105,7 +115,9 @@ export function reasonNotToRun(state: State, call: Call): Answer | undefined {
 /** Whether a concurrency slot is free for the call. A call that waits for people holds others up only to keep an order. */
 export function mayStart(state: State, call: Call): boolean {
   const running = state.calls.filter((other) => other.runningSince !== undefined);
-  const isInLine = (other: Call) => (other.keepsOrder && !other.background) || !needsApproval(state, other);
+  const isAway = (other: Call) => other.background && (other.deferred === 'goes_on' || other.completions !== undefined);
+  const isInLine = (other: Call) =>
+    !isAway(other) && ((other.keepsOrder && !other.background) || !needsApproval(state, other));
   const ahead = state.calls.slice(0, state.calls.indexOf(call)).filter(isInLine);
   if (call.plan.alone) return running.length === 0 && ahead.length === 0;
   return running.length < (state.policy?.concurrency ?? 1) && ![...running, ...ahead].some((other) => other.plan.alone);

@@ -5,11 +5,12 @@ import type { SettledBy } from '../../contract/notices.ts';
 import { mask } from '../../contract/paths.ts';
 import type { Gate, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
+import { defer } from './background.ts';
 import { type Call, inPhase, ofCall, type PhaseOf, refuse } from './call.ts';
 import { record } from './log.ts';
-import { stopLaterWrites } from './order.ts';
 import { post } from './outbox.ts';
-import { type Moment, remember, type State } from './state.ts';
+import { isSteered, type Moment, remember, type State } from './state.ts';
+import { remarksSince } from './user-remarks.ts';
 
 export type Waiting = PhaseOf<'awaiting_approval'>;
 
@@ -35,10 +36,14 @@ const withInput = ({ approval }: Waiting, input: unknown): Approval => ({
   input,
 });
 
+export const isHeld = ({ parent }: State, call: Call): boolean => !!(call.held || parent?.held);
+
 export const openApprovals = (state: State): Approval[] =>
-  state.calls.flatMap((call) =>
-    call.phase.name === 'awaiting_approval' ? [withInput(call.phase, argumentsOf(call))] : [],
-  );
+  state.calls.flatMap((call) => {
+    if (call.phase.name !== 'awaiting_approval') return [];
+    const userSaid = remarksSince(state, call.phase.approval.requestedAt);
+    return { ...withInput(call.phase, argumentsOf(call)), userSaid, held: isHeld(state, call) || undefined };
+  });
 
 /** The previews that only staff may read, by approval. They stay outside `Approval`, which reaches the user. */
 export function staffPreviews({ calls }: State): Record<string, string> | undefined {
@@ -65,7 +70,8 @@ export const groundsOf = ({ terms, gate, overBudget, afterUntrusted }: RunPlan):
 
 export function requestApproval(moment: Moment, call: Call, gate: Gate, preview?: string, staffPreview?: string): void {
   const { state, now } = moment;
-  const background = call.background || (gate.background === true && !state.oneQuestion);
+  if (isSteered(state)) call.held = true;
+  const background = call.background || call.held || (gate.background === true && !state.oneQuestion);
   const approval: Approval = {
     id: inPhase(call, 'checking')?.nextApprovalId ?? approvalId(moment),
     conversationId: state.id,
@@ -95,17 +101,7 @@ export function requestApproval(moment: Moment, call: Call, gate: Gate, preview?
     record(moment, { type: 'staff_preview', turnId: call.turnId, approvalId: approval.id, staffPreview });
   }
   post(moment, { type: 'approval_requested', approval: shown, staffPreview });
-  if (background && !call.background) defer(moment, call);
-}
-
-function defer(moment: Moment, call: Call): void {
-  stopLaterWrites(moment.state, call, true);
-  call.background = true;
-  record(moment, { type: 'call_deferred', ...ofCall(call) });
-  const content = say.alreadyWaiting(call.tool);
-  for (const id of call.duplicateCallIds.splice(0)) {
-    record(moment, { type: 'call_finished', ...ofCall({ ...call, id }), outcome: 'not_run', attempts: 0, content });
-  }
+  if (background) defer(moment, call, call.held ? 'steered' : undefined);
 }
 
 export function settleApproval(moment: Moment, call: Call, outcome: ApprovalOutcome, by: SettledBy): void {

@@ -5,8 +5,11 @@ import { say } from '../../contract/sentences.ts';
 import type { DoubtCause } from '../../contract/writes.ts';
 import { maskedArguments } from './approvals.ts';
 import { answerWith, type Call, inPhase, ofCall, type PhaseOf, refuse } from './call.ts';
+import { follow } from './instructions.ts';
 import { record } from './log.ts';
-import type { Moment } from './state.ts';
+import { isSteered, type Moment } from './state.ts';
+import { makeWay } from './steering.ts';
+import { beginWait } from './waits.ts';
 
 const MAX_REPLANS = 3;
 
@@ -57,7 +60,13 @@ export function takeMissingTerms(call: Call): void {
 
 export function takeResult(moment: Moment, call: Call, result: Exclude<AttemptResult, { kind: 'reset' }>): void {
   if ('attempt' in result) call.attempts = result.attempt;
-  if (result.kind === 'ok') answerWith(call, { outcome: 'ok', content: result.content, rule: result.rule });
+  // What `run` itself answers counts for more than a completion that came early.
+  if (result.kind !== 'waiting' && !(call.doubt && result.kind !== 'ok')) call.completions?.splice(0);
+  if (result.kind === 'waiting') {
+    beginWait(moment, call, result);
+    if (isSteered(moment.state)) makeWay(moment);
+  } else if (result.kind === 'instruction') answerWith(call, follow(moment, call, result.instruction));
+  else if (result.kind === 'ok') answerWith(call, { outcome: 'ok', content: result.content, rule: result.rule });
   else if (result.kind === 'replan') adoptPlan(moment, call, result.plan);
   else if (result.kind === 'delegate') call.phase = { name: 'delegated', task: result.task, takenOver: [] };
   else refuse(call, result.kind, result.text, result.rule);

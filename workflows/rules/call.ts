@@ -1,10 +1,12 @@
 import type { Approval } from '../../contract/approvals.ts';
 import type { Hold } from '../../contract/budgets.ts';
 import type { HeldContent } from '../../contract/content.ts';
-import type { CallOutcome } from '../../contract/log.ts';
+import type { CallOutcome, Deferral } from '../../contract/log.ts';
 import type { RunPlan } from '../../contract/plans.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
+import type { RequestHead } from '../../contract/receipts.ts';
 import type { Approver } from '../../contract/user.ts';
+import type { Completion } from '../../contract/waiting.ts';
 import type { DoubtCause, UnknownWrite } from '../../contract/writes.ts';
 
 /** How a call ends, and what the model is told. */
@@ -15,6 +17,9 @@ export type Answer = {
   rule?: PolicyRule;
   /** The untrusted tools that a sub-agent read to make this answer. */
   read?: string[];
+  typedByUser?: boolean;
+  /** The model or the user asked for this ending, so a call in the background needs no turn to report it. */
+  expected?: boolean;
 };
 
 /** Until `settledAt` an attempt may still be at work, so "not applied" proves nothing if it was `askedEarly`. */
@@ -31,6 +36,8 @@ interface Delegation {
   mayHaveEnded?: boolean;
 }
 
+export type Wait = { since: number; expiresAt: number };
+
 export type Phase =
   /** After an edit, the editor has already been told the id of the next approval. */
   | { name: 'checking'; nextApprovalId?: string }
@@ -43,6 +50,9 @@ export type Phase =
   | { name: 'reserving' }
   | { name: 'running'; attemptStarted?: boolean }
   | { name: 'backing_off'; until: number }
+  | { name: 'waiting'; wait: Wait }
+  /** The wait is over, and the tool is asked to stop its job. */
+  | { name: 'cancelling'; wait: Wait; expired: boolean }
   /** The backend is being asked. If the attempt was not applied, the call goes on with `next`. */
   | { name: 'in_doubt'; doubt: Doubt; next: Phase }
   | ({ name: 'delegated' } & Delegation)
@@ -77,6 +87,14 @@ export interface Call {
   holds?: Hold[];
   /** The model was told "waiting for approval", so the outcome gets a turn of its own. */
   background?: boolean;
+  deferred?: Deferral;
+  /** No approval can release it until the model has answered the user's steering message. */
+  held?: boolean;
+  /** Its sub-agent is told what the user says. */
+  hearsUser?: boolean;
+  /** Completions that have yet to become its answer. It is set from the first wait or completion on. */
+  completions?: (Pick<Completion, 'result' | 'error'> & { head: RequestHead })[];
+  progress?: { text: string; reports: number };
   /** Its reply has a call that runs alone, so the reply's calls do not pass one that waits for people. */
   keepsOrder?: boolean;
   stopped?: { resetRuledOut: boolean };

@@ -9,10 +9,11 @@ import { settleHolds } from './holds.ts';
 import { record } from './log.ts';
 import { repeatsUnfinished, stopLaterWrites } from './order.ts';
 import { finishPoll } from './polling.ts';
+import { enqueueTurn, REPORT_PREFIX } from './queue.ts';
 import { countRepeat, countWrite } from './repeats.ts';
-import type { Moment, State, Turn } from './state.ts';
-import { enqueueTurn, REPORT_PREFIX } from './turns.ts';
+import { type Moment, type QueuedTurn, remember, type State, type Turn } from './state.ts';
 import { addUnknownWrite } from './unknown-writes.ts';
+import { completionId } from './waits.ts';
 
 /** A larger first result is pointed to, not kept in the state. */
 const KEPT_RESULT_BYTES = 2048;
@@ -43,11 +44,19 @@ function noteWrite(state: State, turn: Turn, call: Call, { outcome, content }: A
 
 export const reportTurnId = (call: Call): string | undefined => (call.background ? REPORT_PREFIX + call.id : undefined);
 
+/** The notifier hears how a background approval ended from the approval itself, and of anything else from this turn. */
+function howToReport(call: Call, outcome: Answer['outcome'], expected = false): Partial<QueuedTurn> {
+  const { traceparent, deferred, completions, stopped } = call;
+  const isNew = deferred !== undefined || completions !== undefined;
+  if (outcome === 'not_run' && (expected || (stopped && deferred === 'steered'))) return { manner: 'quiet' };
+  return { traceparent, ...(isNew && { cause: 'call' }) };
+}
+
 /** Gives a call its one result. While there is doubt that result is "unknown", whatever else has happened since. */
 export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   const { state } = moment;
   const { tool, plan, attempts, doubt } = call;
-  const { read: readBySubAgent, ...given } = proposed;
+  const { read: readBySubAgent, expected, ...given } = proposed;
   const answer: Answer =
     doubt && proposed.outcome !== 'ok' ? { outcome: 'unknown', content: say.unknownOutcome(tool) } : given;
   const { outcome, content } = answer;
@@ -60,6 +69,10 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   if (outcome !== 'unknown') settleHolds(state, call.holds, outcome === 'ok');
   state.calls = state.calls.filter((other) => other !== call);
   state.activeAt = moment.now;
+  if (call.completions) {
+    state.endedWaits ??= [];
+    remember(state.endedWaits, { id: completionId(state, call), outcome });
+  }
 
   if (doubt && outcome === 'unknown') {
     const { idempotencyKey = '', key } = plan;
@@ -91,6 +104,7 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
     note,
     attempts,
     reportTurnId: report,
+    deferred: call.deferred,
     untrusted: untrusted && true,
   });
 
@@ -98,6 +112,6 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
     const shared = { ...ofCall({ ...call, id }), content, note: joined(note, say.repeatedWrite(call.id)) };
     record(moment, { type: 'call_finished', ...shared, outcome: succeeded(outcome) ? 'repeat' : outcome, attempts: 0 });
   }
-  if (report) enqueueTurn(moment, { id: report, signInRequired, traceparent: call.traceparent });
+  if (report) enqueueTurn(moment, { id: report, signInRequired, ...howToReport(call, outcome, expected) });
   else if (turn) turn.signInRequired ??= signInRequired;
 }

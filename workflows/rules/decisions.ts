@@ -9,6 +9,7 @@ import {
   approvalId,
   expireApproval,
   groundsOf,
+  isHeld,
   needsApproval,
   settleApproval,
   stillNeeded,
@@ -23,6 +24,12 @@ type Given = Partial<Identified> & { decisionId: string };
 type Verdict = Omit<DecisionResult, 'decisionId'>;
 
 const MAX_WAITING = 8;
+const HELD: Verdict = {
+  status: 'recorded',
+  outcome: 'pending',
+  detail:
+    "The call has all its approvals. It runs once the agent has answered the user's latest message, unless it is withdrawn.",
+};
 
 function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call, rule?: PolicyRule): void {
   const { state } = moment;
@@ -40,7 +47,7 @@ function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call
   if (verdict.status === 'recorded') remember(state.handled, decision.decisionId);
 }
 
-function notOpen(state: State, id: string): Verdict {
+export function notOpen(state: State, id: string): Verdict {
   const outcome = state.settled.find((one) => one.id === id)?.outcome;
   if (outcome === undefined || outcome === 'applied' || outcome === 'not_applied') {
     return { status: 'not_found', detail: 'This conversation is not waiting for that approval.' };
@@ -62,7 +69,7 @@ function objection({ approval }: Waiting, { approver, verdict, input }: Decision
   return repeats ? 'This approver has already approved. Someone else must.' : undefined;
 }
 
-const settledBy = ({ approver: { id, tenant, roles }, reason }: Decision) => ({
+const settledBy = ({ approver: { id, tenant, roles }, reason }: Pick<Decision, 'approver' | 'reason'>) => ({
   decidedBy: { id, tenant, roles },
   reason,
 });
@@ -76,11 +83,28 @@ function addVote({ approval }: Waiting, { approver, reason }: Decision, now: num
 
 function vote(moment: Moment, call: Call, waiting: Waiting, decision: Identified): void {
   addVote(waiting, decision, moment.now);
-  const complete = stillNeeded(waiting.approval).length === 0;
-  conclude(moment, decision, { status: 'recorded', outcome: complete ? 'approved' : 'pending' }, call);
-  if (!complete) return;
-  call.approvers = waiting.approval.votes.map(({ approver }) => approver);
-  settleApproval(moment, call, 'approved', settledBy(decision));
+  if (stillNeeded(waiting.approval).length === 0) approve(moment, call, waiting, decision);
+  else conclude(moment, decision, { status: 'recorded', outcome: 'pending' }, call);
+}
+
+function approve(moment: Moment, call: Call, { approval }: Waiting, decision: Identified): void {
+  const held = isHeld(moment.state, call);
+  conclude(moment, decision, held ? HELD : { status: 'recorded', outcome: 'approved' }, call);
+  call.approvers = held ? [] : approval.votes.map(({ approver }) => approver);
+  if (!held) settleApproval(moment, call, 'approved', settledBy(decision));
+}
+
+/** Lets through the calls that got all their votes while they were held. */
+export function releaseApproved(moment: Moment): void {
+  for (const call of moment.state.calls) {
+    const waiting = inPhase(call, 'awaiting_approval');
+    const last = waiting?.approval.votes.at(-1);
+    if (!waiting || !last || waiting.editing || isHeld(moment.state, call)) continue;
+    const approvers = waiting.approval.votes.map(({ approver }) => approver);
+    if (needsApproval(moment.state, { ...call, approvers })) continue;
+    call.approvers = approvers;
+    settleApproval(moment, call, 'approved', settledBy(last));
+  }
 }
 
 function judge(moment: Moment, decision: Identified): void {
@@ -157,8 +181,8 @@ function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision:
   Object.assign(call, edited);
   waiting.approval = { ...waiting.approval, votes: [], preview: undefined, ...groundsOf(plan) };
   addVote(waiting, decision, moment.now);
-  conclude(moment, decision, { status: 'recorded', outcome: 'approved' }, call);
-  settleApproval(moment, call, 'approved', settledBy(decision));
+  approve(moment, call, waiting, decision);
+  if (call.approvers.length > 0) call.approvers = edited.approvers;
 }
 
 /** Takes the plan for an edit's arguments, or undefined if none could be made. */
@@ -169,4 +193,5 @@ export function finishEdit(moment: Moment, call: Call, decision: Identified, pla
     applyEdit(moment, call, waiting, decision, plan);
   }
   judgeDecisions(moment);
+  releaseApproved(moment);
 }

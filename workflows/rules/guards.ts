@@ -26,7 +26,7 @@ export function takeMessageVerdict(moment: Moment, turn: Turn, verdict?: Guarded
   const { turnId = '' } = moment.state.unguarded.shift() ?? {};
   const { rule, blocked, content } = verdict ?? { rule: { kind: 'guard' }, blocked: say.guardFailedForUser };
   if (!rule) return undefined;
-  const late = turnId !== turn.id && { late: true };
+  const late = turnId !== turn.id && !turn.joined?.includes(turnId) && { late: true };
   record(moment, { type: 'message_guarded', turnId, rule, ...(content !== undefined && { content }), ...late });
   return blocked !== undefined && !late ? blockTurn(turn, rule, blocked) : undefined;
 }

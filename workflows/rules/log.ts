@@ -49,7 +49,15 @@ export function cursor(state: State): Cursor {
 }
 
 function isPending(state: State, lookup: Lookup): boolean {
-  if ('turnId' in lookup) return [state.turn, ...state.queue].some((turn) => turn?.id === lookup.turnId);
+  const { turn, queue, scheduled = [], calls } = state;
+  if ('turnId' in lookup) {
+    const isIt = ({ id }: { id: string }) => id === lookup.turnId;
+    return [turn ?? [], queue, scheduled].flat().some(isIt) || !!turn?.joined?.includes(lookup.turnId);
+  }
+  if ('requestId' in lookup) {
+    const unchecked = calls.flatMap(({ plan, completions = [] }) => (plan.waitsFor ? completions : []));
+    return unchecked.some(({ head }) => head.requestId === lookup.requestId);
+  }
   return 'decisionId' in lookup && state.decisions.some(({ decisionId }) => decisionId === lookup.decisionId);
 }
 

@@ -6,10 +6,14 @@ import { limitReached } from './caps.ts';
 import { messageToGuard } from './guards.ts';
 import { hasEarlierWrite } from './order.ts';
 import type { State, Turn } from './state.ts';
+import { mayJoin } from './steering.ts';
+import { hasCompletionDue } from './waits.ts';
 
 export type CallStep =
   | { kind: 'await_poll' | 'get_approval' | 'queue' | 'await_slot' | 'take_slot' | 'resolve_doubt' | 'rule_out_reset' }
-  | { kind: 'await_earlier_writes' | 'check' | 'look_up_terms' | 'reserve' }
+  | { kind: 'await_earlier_writes' | 'check' | 'look_up_terms' | 'reserve' | 'take_completion' }
+  | { kind: 'await_completion'; until: number }
+  | { kind: 'cancel_job'; phase: PhaseOf<'cancelling'> }
   | { kind: 'attempt'; at: number }
   | { kind: 'delegate'; phase: PhaseOf<'delegated'> }
   | { kind: 'guard_result' | 'finish'; answer: Answer };
@@ -17,6 +21,9 @@ export type CallStep =
 /** What an open call does next. */
 export function nextCallStep(state: State, call: Call): CallStep {
   const { phase, plan } = call;
+  if (hasCompletionDue(call)) return { kind: 'take_completion' };
+  if (phase.name === 'waiting') return { kind: 'await_completion', until: phase.wait.expiresAt };
+  if (phase.name === 'cancelling') return { kind: 'cancel_job', phase };
   if (phase.name === 'answered') return { kind: 'finish', answer: phase.answer };
   if (phase.name === 'guarding_result') return { kind: 'guard_result', answer: phase.answer };
   if (phase.name === 'awaiting_approval') return { kind: 'get_approval' };
@@ -58,16 +65,25 @@ function stepToStop({ doubt, stopped, plan }: Call, answer: Answer): CallStep {
 }
 
 export type TurnStep =
-  | { kind: 'open' | 'guard_message' | 'await_calls' | 'compact' | 'ask_model' }
+  | { kind: 'open' | 'guard_message' | 'await_calls' | 'take_steering' | 'compact' | 'ask_model' }
   | { kind: 'stop' | 'finish'; ending: Ending };
 
+const WITH_STAFF: Ending = {
+  status: 'handed_off',
+  detail: 'Staff have this conversation, so the model was not asked.',
+};
+
 /** What the turn under way does next. */
-export function nextTurnStep(state: State, { phase, interrupted, cap, spend, contextFull }: Turn): TurnStep {
-  if (phase.name === 'ended') return { kind: 'finish', ending: phase.ending };
+export function nextTurnStep(state: State, turn: Turn): TurnStep {
+  const { phase, interrupted, cap, spend, contextFull, manner } = turn;
+  if (phase.name === 'ended')
+    return mayJoin(state, turn) ? { kind: 'take_steering' } : { kind: 'finish', ending: phase.ending };
   if (phase.name === 'opening' && !interrupted) return { kind: 'open' };
   if (messageToGuard(state)) return { kind: 'guard_message' };
   if (phase.name !== 'asking') return { kind: 'await_calls' };
   if (interrupted) return { kind: 'stop', ending: { status: 'interrupted', reason: interrupted } };
+  if (manner === 'staff' || (state.handOff && !turn.handsOff)) return { kind: 'finish', ending: WITH_STAFF };
+  if (mayJoin(state, turn)) return { kind: 'take_steering' };
   // A turn that has done some work gets a last request, to sum it up. One that has done none costs nothing more.
   if (cap && spend.tokens === 0 && spend.rounds === 0) return { kind: 'finish', ending: limitReached(cap) };
   return { kind: contextFull ? 'compact' : 'ask_model' };

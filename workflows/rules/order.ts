@@ -5,9 +5,11 @@ import type { State } from './state.ts';
 
 const isWrite = ({ plan, background }: Call): boolean => plan.effect !== 'read' && !background;
 
-export const notRunAfter = (tool: string, earlier: string, waits = false): Answer => ({
+const WHY_NOT = { failed: say.earlierWriteFailed, approval: say.earlierWriteWaits, completion: say.earlierWriteGoesOn };
+
+export const notRunAfter = (tool: string, earlier: string, why: keyof typeof WHY_NOT = 'failed'): Answer => ({
   outcome: 'not_run',
-  content: waits ? say.earlierWriteWaits(tool, earlier) : say.earlierWriteFailed(tool, earlier),
+  content: WHY_NOT[why](tool, earlier),
   rule: { kind: 'order' },
 });
 
@@ -33,10 +35,10 @@ export const repeatsUnfinished = ({ turn }: State, call: Call, { outcome }: Answ
   outcome === 'repeat' && !!turn?.written.some(({ fingerprint }) => fingerprint === unfinished(call));
 
 /** Call this while `call` is still open. One that moves to the background stops the rest too, or they would hold the turn. */
-export function stopLaterWrites({ calls }: State, call: Call, waits?: boolean): void {
+export function stopLaterWrites({ calls }: State, call: Call, waitsFor?: 'approval' | 'completion'): void {
   if (!isWrite(call)) return;
   for (const later of calls.slice(calls.indexOf(call) + 1)) {
     if (later.phase.name !== 'awaiting_earlier_writes') continue;
-    later.phase = { name: 'refused', answer: notRunAfter(later.tool, call.tool, waits) };
+    later.phase = { name: 'refused', answer: notRunAfter(later.tool, call.tool, waitsFor) };
   }
 }

@@ -1,5 +1,6 @@
+import { identityOf } from '../../contract/conversations.ts';
 import { scopedId } from '../../contract/names.ts';
-import type { NoticeBody } from '../../contract/notices.ts';
+import type { NoticeBody, NoticeSubject } from '../../contract/notices.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
 import { record } from './log.ts';
 import type { Moment, State } from './state.ts';
@@ -35,6 +36,12 @@ function isOverfull(moment: Moment): boolean {
   }));
   return jsonBytes(smaller) > limit || moment.patched('settled-by-in-notices');
 }
+
+export const noticeSubject = ({ id, agent, user, parent }: State): NoticeSubject => ({
+  conversationId: parent?.rootId ?? id,
+  agent,
+  user: identityOf(user),
+});
 
 /** Queues a notice, if there is a notifier. While it is down, the oldest give way to the newest. */
 export function post(moment: Moment, body: NoticeBody): void {

@@ -27,5 +27,9 @@ export type Patch =
   | 'notify-without-policy'
   /** A run continues as new beside sub-agents, and whatever it is doing once it is critically full. */
   | 'continue-while-busy'
+  /** The signals for waiting calls, events and hand-offs are heard, as are a message's `context` and `steer`. */
+  | 'waiting-and-waking'
+  /** A sub-agent is told what the user says meanwhile, for its approvers. */
+  | 'sub-agents-hear-user'
   /** Each task that begins while a local activity runs sends a command. */
   | 'timer-in-every-task';

@@ -17,8 +17,8 @@ import { admitCalls } from './admission.ts';
 import { capReached, charge, headroom, limitReached } from './caps.ts';
 import { blockTurn } from './guards.ts';
 import { cursor, record } from './log.ts';
+import { noSetbacks } from './queue.ts';
 import { type Moment, type State, subjectOf, type Turn } from './state.ts';
-import { noSetbacks } from './turns.ts';
 
 const MAX_DROPPED = 2;
 const MAX_OUTPUT_REPAIRS = 2;
@@ -50,7 +50,7 @@ export function beginRequest(moment: Moment, turn: Turn): ModelInput {
     cursor: cursor(state),
     seed: roundSeed(state, turn),
     knownRun: state.run.id,
-    sumUp: turn.cap && true,
+    sumUp: (turn.cap && true) ?? turn.handsOff,
     cutOffs: cutOffs || undefined,
     suspectBefore: state.context.suspectBefore,
     skipCompaction: nothingToCompact || turn.compactionFailed,
@@ -108,6 +108,7 @@ function takeReply(moment: Moment, turn: Turn, reply: Reply): Ending | undefined
   }
   state.context.suspectBefore = undefined;
   turn.setbacks = noSetbacks();
+  turn.serverCallOpen = reply.serverCallOpen || stop === 'pause' || undefined;
   const text = reply.text ?? (isAttachment(content) ? '' : textOf(content));
   turn.text = stop === 'calls' ? '' : cut(turn.text + text, SIZES.answerCharacters);
 

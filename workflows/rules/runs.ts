@@ -1,9 +1,10 @@
 import type { Opened } from '../../contract/activities.ts';
 import type { SegmentRef } from '../../contract/log.ts';
 import { hasDeepField, readSealedToken, unlessTooDeep, withoutDeepFields } from '../../contract/signal-input.ts';
+import { close } from './interrupts.ts';
 import { record, tailStart } from './log.ts';
 import type { Moment, State, Turn } from './state.ts';
-import { close, receiveMessage } from './turns.ts';
+import { receiveMessage } from './turns.ts';
 
 /** Every signal passes here first. Release 1 dropped a payload whole, and only past a greater depth. */
 export const withinDepth = ({ patched }: Moment, payload: unknown): unknown =>
@@ -26,6 +27,7 @@ export function takePolicy(moment: Moment, turn: Turn | undefined, opened: Opene
   state.policy = opened.policy;
   if (turn && !opened.policy.guards?.includes('message')) state.unguarded = [];
   if (turn) turn.traceparent ??= opened.traceparent;
+  if (turn && opened.context) record(moment, { type: 'context', turnId: turn.id, text: opened.context });
   if (!opened.setup) return;
   state.needsSetup = false;
   record(moment, { type: 'setup', setup: opened.setup });

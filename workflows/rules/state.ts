@@ -1,14 +1,15 @@
 import type { Cursor, Subject } from '../../contract/activities.ts';
-import type { ApprovalOutcome, Decision, Denial } from '../../contract/approvals.ts';
+import type { ApprovalOutcome, Decision, Denial, UserRemark } from '../../contract/approvals.ts';
 import type { LedgerNews } from '../../contract/budgets.ts';
 import type { HeldContent } from '../../contract/content.ts';
 import type { ConversationInput, Parent, Problem } from '../../contract/conversations.ts';
-import type { CloseReason, LogEntry, SegmentRef } from '../../contract/log.ts';
-import type { Notice } from '../../contract/notices.ts';
+import type { CallOutcome, CloseReason, LogEntry, SegmentRef } from '../../contract/log.ts';
+import type { Notice, TurnCause } from '../../contract/notices.ts';
 import type { Policy } from '../../contract/plans.ts';
 import type { Ending, TurnResult } from '../../contract/turns.ts';
 import { NO_USAGE, type Spend, type Usage } from '../../contract/usage.ts';
 import type { User } from '../../contract/user.ts';
+import type { HandOff, ScheduledNews } from '../../contract/waking.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
 import type { Call } from './call.ts';
 import type { Patch } from './patches.ts';
@@ -25,6 +26,11 @@ export interface QueuedTurn {
   /** Why it was interrupted. */
   interrupted?: 'interrupted' | 'closed';
   signInRequired?: boolean;
+  /** It `steers` the turn under way, or is `quiet` and needs no answer, or is left to `staff`. */
+  manner?: 'steers' | 'quiet' | 'staff';
+  /** Set if the user did not ask for it. */
+  cause?: TurnCause;
+  untrusted?: boolean;
   traceparent?: string;
 }
 
@@ -40,6 +46,11 @@ export interface Turn extends QueuedTurn {
   usage: Usage;
   /** The cap that was reached. The model gets one more request, to sum up. */
   cap?: CapName;
+  /** The model has handed the conversation to staff, and gets one more request to say so. */
+  handsOff?: boolean;
+  /** The steering messages that it has taken in. None can join while a server tool's call is open. */
+  joined?: string[];
+  serverCallOpen?: boolean;
   /** The answer so far, which paused replies add to. */
   text: string;
   outputRepairs: number;
@@ -104,6 +115,16 @@ export interface State {
   handled: string[];
   settled: { id: string; outcome: ApprovalOutcome | 'applied' | 'not_applied' }[];
   outbox: { notice: Notice; failures: number; retryAt: number }[];
+  /** What the user has said while the conversation was busy. `from` is its place in the log, until guards have seen it. */
+  userSaid?: (UserRemark & { from?: number })[];
+  /** Recent outcomes of calls that waited, by their completion ids. */
+  endedWaits?: { id: string; outcome: CallOutcome }[];
+  scheduled?: ScheduledNews[];
+  /** Which of `messageIds` the backend or staff chose. */
+  newsIds?: string[];
+  /** How many follow-ups the model has scheduled since the user last spoke. */
+  followUps?: number;
+  handOff?: HandOff & { expiresInMs: number };
 
   spend: Spend;
   usage: Usage;
@@ -158,6 +179,10 @@ export const subjectOf = ({ agent, user, parent }: State, traceparent?: string):
   rootId: parent?.rootId,
   guardedBy: parent?.guardedBy,
 });
+
+/** Whether a steering message waits for the model to read it. */
+export const isSteered = ({ queue }: State): boolean =>
+  queue.some(({ manner, interrupted }) => manner === 'steers' && !interrupted);
 
 /** Appends to a list that keeps only its latest items. */
 export function remember<T>(list: T[], item: T, max = 200): void {

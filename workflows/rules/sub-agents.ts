@@ -8,14 +8,18 @@ import { readSealedToken } from '../../contract/signal-input.ts';
 import { cut } from '../../contract/sizes.ts';
 import { tag } from '../../contract/tags.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
+import { isHeld } from './approvals.ts';
 import { type Answer, answerWith, type Call, inPhase, ofCall, type PhaseOf } from './call.ts';
 import { charge, shareOfBudget } from './caps.ts';
 import { reportTurnId } from './completion.ts';
+import { releaseApproved } from './decisions.ts';
 import { denialsOf, keepDenials } from './denials.ts';
 import { stopAfterUnfinished } from './order.ts';
 import { dollarLimitsOf } from './replies.ts';
-import type { Moment, State } from './state.ts';
+import { isSteered, type Moment, type State } from './state.ts';
+import { makeWay } from './steering.ts';
 import { addUnknownWrite, blockers } from './unknown-writes.ts';
+import { userRemarks } from './user-remarks.ts';
 
 export type Delegated = PhaseOf<'delegated'>;
 
@@ -29,18 +33,26 @@ export const inheritance = (state: State, call: Call): Inheritance => ({
   takenOver: inPhase(call, 'delegated')?.takenOver.map(({ id }) => id) ?? [],
   detachedAt: inPhase(call, 'delegated')?.detachedAt,
   sealedToken: state.sealedToken,
+  userSaid: call.hearsUser || state.parent ? userRemarks(state) : undefined,
+  held: isHeld(state, call) || undefined,
 });
 
 export const tagOf = (given: Inheritance): string => tag(JSON.stringify(given));
 
 /** A write is let go by the very signal that brings the parent's block for it, so it is never unblocked in between. */
-export function inherit({ state }: Moment, payload: unknown): void {
+export function inherit(moment: Moment, payload: unknown): void {
+  const { state } = moment;
   if (!state.parent || !isRecord(payload) || !Array.isArray(payload.blockers)) return;
   const takenOver = [payload.takenOver].flat();
   state.parent.blockers = payload.blockers.filter(isRecord) as Inheritance['blockers'];
   state.unknownWrites = state.unknownWrites.filter(({ id }) => !takenOver.includes(id));
   if (typeof payload.detachedAt === 'number') state.parent.detachedAt = payload.detachedAt;
   state.sealedToken = readSealedToken(payload.sealedToken);
+  const { userSaid, held } = payload;
+  state.parent.userSaid = Array.isArray(userSaid) ? (userSaid.filter(isRecord) as never) : undefined;
+  const wasHeld = state.parent.held;
+  state.parent.held = held === true || undefined;
+  if (wasHeld) releaseApproved(moment);
 }
 
 /** The same write can come by signal, again from the sub-agent's next run, and in its result. */
@@ -121,8 +133,9 @@ export function beginDelegation(state: State, call: Call, phase: Delegated, uuid
   return { workflowId: phase.childId, input };
 }
 
-export function takeChildStart(call: Call): void {
+export function takeChildStart(moment: Moment, call: Call): void {
   call.attempts = 1;
+  if (isSteered(moment.state)) makeWay(moment);
 }
 
 export function takeChildFailure(call: Call): void {

@@ -1,55 +1,24 @@
 import { hasNewerBlocks } from '../../contract/content.ts';
 import type { IncomingMessage } from '../../contract/conversations.ts';
-import type { CloseReason } from '../../contract/log.ts';
 import { readMessage } from '../../contract/signal-input.ts';
-import { SIZES } from '../../contract/sizes.ts';
+import { cut, SIZES } from '../../contract/sizes.ts';
 import type { Ending, MessageRefusal, TurnResult } from '../../contract/turns.ts';
-import { NO_USAGE } from '../../contract/usage.ts';
-import { settleApproval } from './approvals.ts';
 import type { Call } from './call.ts';
 import { capReached } from './caps.ts';
+import { noteMessage } from './hand-off.ts';
+import { close, interrupt } from './interrupts.ts';
 import { record } from './log.ts';
+import { noticeSubject, post } from './outbox.ts';
+import { beginNextTurn, enqueueTurn } from './queue.ts';
 import { endCounting } from './repeats.ts';
-import { type Moment, noSpend, type QueuedTurn, remember, type State, type Turn } from './state.ts';
+import { type Moment, remember, type State, type Turn } from './state.ts';
+import { makeWay, releaseHeld } from './steering.ts';
+import { noteRemark } from './user-remarks.ts';
 
-/** Begins the id of a turn that reports a background call, and that the user did not ask for. */
-export const REPORT_PREFIX = 'report:';
+const NOTICE_CHARACTERS = 20_000;
 
-export const noSetbacks = (): Turn['setbacks'] => ({ dropped: 0, cutOffs: 0, compactions: 0 });
-
-/** A turn begins in the same instant as its predecessor ends, so an interrupt never falls between two. */
-function beginNextTurn(moment: Moment): void {
-  const { state } = moment;
-  const next = state.turn ? undefined : state.queue.shift();
-  if (!next) return;
-  // Release 1's queue does not say where its messages are.
-  const from = next.messageAt ?? (next.id.startsWith(REPORT_PREFIX) ? undefined : 0);
-  if (from !== undefined) {
-    state.denials = [];
-    remember(state.unguarded, { turnId: next.id, from }, SIZES.rememberedMessageIds);
-  }
-  state.turn = {
-    ...next,
-    number: ++state.turnCount,
-    startedAt: moment.now,
-    phase: { name: 'opening' },
-    spend: noSpend(),
-    usage: NO_USAGE,
-    text: '',
-    outputRepairs: 0,
-    setbacks: noSetbacks(),
-    written: [],
-    repeats: [],
-  };
-  record(moment, { type: 'turn_started', turnId: next.id });
-}
-
-export function enqueueTurn(moment: Moment, turn: QueuedTurn): void {
-  moment.state.queue.push(moment.state.closing ? { ...turn, interrupted: 'closed' } : turn);
-  beginNextTurn(moment);
-}
-
-function refusalOf(state: State, { whenBusy }: IncomingMessage): MessageRefusal | undefined {
+function refusalOf(state: State, { whenBusy, context = '' }: IncomingMessage): MessageRefusal | undefined {
+  if (context.length > SIZES.newsCharacters) return 'invalid_argument';
   if (state.closing || (state.oneQuestion && state.turnCount > 0)) return 'closed';
   if (whenBusy === 'refuse' && state.turn) return 'busy';
   return state.queue.length >= SIZES.queuedMessages ? 'queue_full' : undefined;
@@ -57,7 +26,7 @@ function refusalOf(state: State, { whenBusy }: IncomingMessage): MessageRefusal 
 
 function acceptMessage(moment: Moment, message: IncomingMessage): void {
   const { state } = moment;
-  const { messageId: turnId, content, whenBusy, sealedToken, traceparent } = message;
+  const { messageId: turnId, content, context, whenBusy, sealedToken, traceparent } = message;
   if (state.messageIds.includes(turnId)) return;
   const reason = refusalOf(state, message);
   if (reason) {
@@ -70,42 +39,31 @@ function acceptMessage(moment: Moment, message: IncomingMessage): void {
   }
   state.sealedToken = sealedToken ?? state.sealedToken;
   remember(state.messageIds, turnId, SIZES.rememberedMessageIds);
-  record(moment, { type: 'message_accepted', turnId, content });
-  enqueueTurn(moment, { id: turnId, traceparent, messageAt: state.log.length - 1 });
+  record(moment, { type: 'message_accepted', turnId, content, ...(context && { context }) });
+  const messageAt = state.log.length - 1;
+  noteRemark(moment, message);
+  noteMessage(moment, 'user', turnId);
+  const steers = whenBusy === 'steer' && !state.handOff;
+  if (steers) makeWay(moment);
+  enqueueTurn(moment, { id: turnId, traceparent, messageAt, ...(steers && { manner: 'steers' }) });
+}
+
+/** Release 1 queued a steering message, and ignored a context. */
+function asThisRunKnows({ patched }: Moment, message: IncomingMessage): IncomingMessage {
+  const { whenBusy, context } = message;
+  if ((whenBusy !== 'steer' && context === undefined) || patched('waiting-and-waking')) return message;
+  return { ...message, context: undefined, whenBusy: whenBusy === 'steer' ? undefined : whenBusy };
 }
 
 export function receiveMessage(moment: Moment, payload: unknown): void {
   const read = readMessage(payload, `signal-${moment.state.log.length}`);
   const { messageId = '', content } = 'value' in read ? read.value : read.given;
   if ('value' in read && (!hasNewerBlocks(content) || moment.patched('more-message-blocks')))
-    acceptMessage(moment, read.value);
+    acceptMessage(moment, asThisRunKnows(moment, read.value));
   else record(moment, { type: 'message_refused', turnId: messageId, reason: 'invalid_argument' });
 }
 
-function stopCalls(moment: Moment, calls: Call[]): void {
-  for (const call of calls) {
-    call.stopped ??= { resetRuledOut: false };
-    const reason = moment.state.closing ? 'The conversation was closed.' : 'The turn was interrupted.';
-    settleApproval(moment, call, 'withdrawn', { reason });
-  }
-}
-
 export const foregroundCalls = (state: State): Call[] => state.calls.filter((call) => !call.background);
-
-/** Stops the turn under way. Queued messages and background approvals are left alone. */
-export function interrupt(moment: Moment): void {
-  const { state } = moment;
-  if (state.turn) state.turn.interrupted ??= 'interrupted';
-  stopCalls(moment, foregroundCalls(state));
-}
-
-export function close(moment: Moment, reason: CloseReason): void {
-  const { state } = moment;
-  if (!state.closing) record(moment, { type: 'closed', reason });
-  if (!state.closing || reason === 'cancelled') state.closing = reason;
-  for (const turn of [state.turn, ...state.queue]) if (turn) turn.interrupted ??= 'closed';
-  stopCalls(moment, state.calls);
-}
 
 /** After each step of its own the turn ends, or goes on to wait for its calls, if it has any. */
 export function continueTurn(turn: Turn, ending: Ending | undefined): void {
@@ -120,10 +78,16 @@ export function endRound(state: State, turn: Turn): void {
 
 export function finishTurn(moment: Moment, turn: Turn, ending: Ending): TurnResult {
   const { state } = moment;
-  const { id: turnId, text, usage, signInRequired } = turn;
+  const { id: turnId, text, usage, signInRequired, joined, cause } = turn;
   const unknownWrites = state.unknownWrites.filter((write) => write.turnId === turnId);
   const result: TurnResult = { turnId, ...ending, text, usage, unknownWrites, signInRequired };
-  record(moment, { type: 'turn_finished', turnId, result });
+  const { status, reason } = ending;
+  record(moment, { type: 'turn_finished', turnId, result, ...(joined && { joined }) });
+  if (cause && status !== 'handed_off' && status !== 'interrupted') {
+    const answer = { turnId, status, reason, text: cut(text, NOTICE_CHARACTERS) };
+    post(moment, { type: 'answer', ...noticeSubject(state), cause, ...answer });
+  }
+  if (status === 'answered') releaseHeld(moment);
   state.turn = undefined;
   state.activeAt = moment.now;
   if (state.oneQuestion) {

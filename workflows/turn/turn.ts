@@ -7,6 +7,7 @@ import { type Conversation, momentOf } from '../conversation/steps.ts';
 import { nextTurnStep } from '../rules/next-step.ts';
 import { takeOutcome } from '../rules/replies.ts';
 import type { Turn } from '../rules/state.ts';
+import { joinTurn } from '../rules/steering.ts';
 import { continueTurn, endRound, foregroundCalls } from '../rules/turns.ts';
 import { until } from '../sdk/until.ts';
 import { askModel, compact } from './model.ts';
@@ -29,6 +30,9 @@ export async function runTurn(conversation: Conversation, turn: Turn): Promise<E
         // The next calls must find in their budgets what these have left.
         await until(() => foregroundCalls(state).length + state.ledgerNews.length === 0);
         endRound(state, turn);
+        break;
+      case 'take_steering':
+        joinTurn(momentOf(state), turn);
         break;
       case 'compact':
         continueTurn(turn, await compact(conversation, turn));
