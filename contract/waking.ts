@@ -13,6 +13,9 @@ export interface ConversationNews {
   untrusted?: boolean;
 }
 
+/** A follow-up's id is this and the id of the call that set it. */
+export const FOLLOW_UP_PREFIX = 'follow-up:';
+
 export interface ScheduledNews extends ConversationNews {
   at: string;
 }

@@ -7,7 +7,14 @@ import { Checks } from './option-checks.ts';
 /** Says who sent a request, or null if nobody can be shown to have. It must not read the body. */
 export type Authenticate = (request: Request) => User | null | undefined | Promise<User | null | undefined>;
 
-export type Reveal = NonNullable<Agent['reveal']>;
+/** `never` names the tools whose arguments no rule reveals. */
+export type Reveal = NonNullable<Agent['reveal']> & { never?: string[] };
+
+/** The arguments of the runtime's own tools hold a follow-up's note and a hand-off's reason. */
+const revealOf = ({ reveal, tools }: Agent): Reveal => ({
+  ...reveal,
+  never: tools.flatMap((tool) => (tool.kind === 'tool' && tool.builtIn && !tool.answering ? [tool.name] : [])),
+});
 
 export interface ServerLimits {
   /** Default: 1 MB. */
@@ -125,7 +132,7 @@ export function toSettings(options: ServerOptions): ServerSettings {
     ...options,
     pages,
     authenticate: async (request) => (await signIn?.authenticate(request)) ?? authenticate?.(request),
-    agents: new Map(agents.map((one) => (typeof one === 'string' ? [one.trim(), {}] : [one.name, one.reveal ?? {}]))),
+    agents: new Map(agents.map((one) => (typeof one === 'string' ? [one.trim(), {}] : [one.name, revealOf(one)]))),
     basePath: (options.basePath ?? '').trim().replace(/^\/*/, '/').replace(/\/+$/, ''),
     cors: cors && checkCors(cors, checks),
     limits: Object.fromEntries((Object.keys(LIMITS) as (keyof ServerLimits)[]).map(limit)),

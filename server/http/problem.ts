@@ -49,6 +49,8 @@ export const unavailable = (cause: unknown): Problem =>
 
 const CALLERS_FAULT: Partial<Record<SteadyhandError['code'], number>> = {
   invalid_argument: 400,
+  not_allowed: 403,
+  not_handed_off: 409,
   closed: 409,
   busy: 409,
   id_taken: 409,

@@ -78,6 +78,11 @@ export const approval = z.object({
   budgets: z.array(budgetOverrun).optional().describe('The budgets that the call would pass.'),
   untrusted: z.array(z.string()).optional().describe('The untrusted tools whose results the model had read.'),
   origins: z.array(origin).optional().describe("Where each argument's value was first seen."),
+  userSaid: z
+    .array(z.object({ messageId: z.string(), text: z.string(), at: time, unread: z.boolean().optional() }))
+    .optional()
+    .describe("The start of the user's latest messages since the request. The model has yet to read an unread one."),
+  held: z.boolean().optional().describe('Votes count, but the call runs only once the model has answered the user.'),
 });
 
 export const unknownWrite = z.object({
@@ -95,15 +100,38 @@ export const unknownWrite = z.object({
   since: time,
 });
 
+export const waitingCall = z.object({
+  completionId: z.string().optional().describe('Absent for a job, which only the backend completes.'),
+  conversationId: z.string(),
+  ...ofCall,
+  kind: z.enum(['job', 'question', 'client_tool']),
+  input,
+  background: z.boolean(),
+  since: time,
+  expiresAt: time,
+  progress: z.string().optional(),
+});
+
+export const followUp = z.object({ id: z.string(), at: time });
+
+export const handOff = z.object({
+  to: z.object({ role: z.string(), tenant: z.string().nullish() }),
+  by: z.enum(['model', 'backend']),
+  since: time,
+  expiresAt: time,
+  reason: z.string().optional().describe('Only for staff.'),
+  takenBy: person.optional().describe('Only for staff: who of them spoke last.'),
+});
+
 export const conversation = z.object({
   id: z.string(),
   agent: z.string(),
-  status: z.enum(['idle', 'working', 'awaiting_approval', 'needs_attention', 'closed']),
+  status: z.enum(['idle', 'working', 'waiting', 'awaiting_approval', 'handed_off', 'needs_attention', 'closed']),
   updatedAt: time,
 });
 
 export const message = z.object({
-  role: z.enum(['user', 'assistant']),
+  role: z.enum(['user', 'assistant', 'staff']),
   turnId: z.string(),
   text: z.string(),
   guarded: z
@@ -117,7 +145,7 @@ const doubtfulCall = z.object(ofCall);
 
 const turnResult = z.object({
   turnId: z.string(),
-  status: z.enum(['answered', 'limit_reached', 'refused', 'interrupted', 'failed']),
+  status: z.enum(['answered', 'limit_reached', 'refused', 'interrupted', 'failed', 'handed_off']),
   reason: z.string().optional(),
   rule,
   text: z.string(),
@@ -145,19 +173,28 @@ export const event = z.discriminatedUnion('type', [
   durable('message', { turnId, text: z.string(), files: z.int() }),
   durable('message_refused', { turnId, reason: z.string() }),
   durable('turn_started', { turnId }),
+  durable('joined', { turnId, into: turnId }),
+  durable('told', { turnId, from: z.enum(['backend', 'follow_up']) }),
+  durable('scheduled', { turnId, news: followUp }),
+  durable('unscheduled', { turnId, reason: z.enum(['cancelled', 'closed']) }),
+  durable('handed_off', { turnId, handOff }),
+  durable('staff_message', { turnId, text: z.string(), by: person.optional() }),
+  durable('handed_back', { turnId, expired: z.boolean(), by: person.optional(), note: z.string().optional() }),
   durable('message_guarded', { turnId, rule: rule.unwrap(), text: z.string().optional() }),
   durable('reply', { turnId, text: z.string(), thinking: z.string() }),
   durable('call_requested', { ...ofCall, input }),
   durable('call_started', { ...ofCall, input }),
   durable('call_retried', { ...ofCall, attempt: z.int() }).partial({ cursor: true, at: true }),
-  durable('call_deferred', ofCall),
+  durable('call_progress', { ...ofCall, text: z.string() }),
+  durable('call_waiting', { ...ofCall, call: waitingCall }),
+  durable('call_deferred', { ...ofCall, why: z.enum(['goes_on', 'steered']).optional() }),
   durable('call_finished', { ...ofCall, outcome: z.string(), attempts: z.int(), result: z.string().optional(), rule }),
   durable('approval_requested', { turnId, approval }),
   durable('approval_voted', { turnId, approvalId: z.string(), verdict: z.enum(['approve', 'deny']) }),
   durable('approval_settled', { ...ofCall, approvalId: z.string(), outcome: approvalOutcome, rule }),
   durable('write_unknown', { turnId, write: doubtfulCall.extend({ id: z.string() }) }),
   durable('write_settled', { writeId: z.string(), outcome: z.enum(['applied', 'not_applied']) }),
-  durable('turn_finished', { turnId, result: turnResult }),
+  durable('turn_finished', { turnId, result: turnResult, joined: z.array(turnId).optional() }),
   durable('start_over', {}),
   z.object({ type: z.literal('stuck') }),
   durable('closed', { reason: z.string() }),

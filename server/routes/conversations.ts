@@ -4,8 +4,19 @@ import { type Place, toPage } from '../../client/paging.ts';
 import { isOwn, offeredAgent, ownConversation, tokenToForward } from '../auth/ownership.ts';
 import { toCursor, toPlace } from '../http/cursors.ts';
 import { IDEMPOTENCY, idempotentId, parse, route } from '../http/route.ts';
-import { approval, conversation, event, message, nextCursor, oneOf, pageQuery } from '../http/schemas.ts';
-import { approvalForRequester, forFrontEnd } from '../streaming/front-end-view.ts';
+import {
+  approval,
+  conversation,
+  event,
+  followUp,
+  handOff,
+  message,
+  nextCursor,
+  oneOf,
+  pageQuery,
+  waitingCall,
+} from '../http/schemas.ts';
+import { approvalForRequester, forFrontEnd, handOffForUser, waitingCallForUser } from '../streaming/front-end-view.ts';
 import { frame } from '../streaming/streams.ts';
 import { readMessages } from './history.ts';
 
@@ -74,6 +85,9 @@ export const conversationRoutes = [
         turnId: z.string().optional().describe('The turn under way.'),
         cursor: z.int().describe('Events after this one are newer than this response.'),
         approvals: z.array(approval),
+        waitingCalls: z.array(waitingCall),
+        scheduled: z.array(followUp).describe("The agent's follow-ups, the earliest first."),
+        handOff: handOff.optional(),
         messages: z.array(message),
         nextCursor,
       }),
@@ -81,11 +95,15 @@ export const conversationRoutes = [
     async handle(caller, { id, query }) {
       const after = parse(position, query.cursor, 'cursor');
       const { chat, summary } = await ownConversation(caller, id);
-      const { status, turnId, cursor, approvals } = await chat.state();
+      const { status, turnId, cursor, approvals, waitingCalls, scheduled, handOff } = await chat.state();
+      const reveal = caller.agents.get(summary.agent);
       return caller.context.json({
         ...conversation.parse({ ...summary, ...(await caller.client.conversations.find(id)), status }),
         turnId,
-        approvals: approvals.map((one) => approvalForRequester(one, caller.agents.get(summary.agent))),
+        approvals: approvals.map((one) => approvalForRequester(one, reveal)),
+        waitingCalls: waitingCalls.map((one) => waitingCallForUser(one, reveal)),
+        scheduled: scheduled.filter(({ from }) => from === 'follow_up').map((one) => followUp.parse(one)),
+        handOff: handOff && handOffForUser(handOff),
         cursor,
         ...(await readMessages(chat, { after, until: cursor, limit: query.limit })),
       });
@@ -97,7 +115,7 @@ export const conversationRoutes = [
     name: 'sendMessage',
     summary: 'Send a message, which begins a turn',
     headers: IDEMPOTENCY,
-    body: z.object({ text: z.string(), whenBusy: oneOf('queue', 'interrupt', 'refuse').optional() }),
+    body: z.object({ text: z.string(), whenBusy: oneOf('queue', 'steer', 'interrupt', 'refuse').optional() }),
     responses: { 202: z.object({ turnId: z.string(), acceptance: z.enum(['accepted', 'unconfirmed']) }) },
     async handle(caller, { id, body: { text, whenBusy } }) {
       const { chat } = await ownConversation(caller, id);

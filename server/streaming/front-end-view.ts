@@ -4,6 +4,8 @@ import { type Approval, previewedFor } from '../../contract/approvals.ts';
 import { MASK } from '../../contract/paths.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
 import { sameUser } from '../../contract/user.ts';
+import type { WaitingCall } from '../../contract/waiting.ts';
+import { FOLLOW_UP_PREFIX, type HandOff } from '../../contract/waking.ts';
 import type { Caller } from '../http/route.ts';
 import * as schemas from '../http/schemas.ts';
 import type { Reveal } from '../options.ts';
@@ -13,6 +15,17 @@ export type FrontEndEvent = z.infer<typeof schemas.event>;
 
 const reveals = (rule: Reveal['arguments'], tool: string): boolean =>
   typeof rule === 'object' ? rule.includes(tool) : rule === true;
+
+const revealsArguments = (reveal: Reveal, tool: string): boolean =>
+  reveals(reveal.arguments, tool) && !reveal.never?.includes(tool);
+
+/** A job's `completionId` is what its webhook is trusted by. */
+export function waitingCallForUser(call: WaitingCall, reveal: Reveal = {}): z.infer<typeof schemas.waitingCall> {
+  if (call.kind !== 'job') return call;
+  return { ...call, completionId: undefined, input: revealsArguments(reveal, call.tool) ? call.input : undefined };
+}
+
+export const handOffForUser = ({ to, by, since, expiresAt }: HandOff): HandOff => ({ to, by, since, expiresAt });
 
 /** The user sees what they are asked to confirm. Who else voted, and what approvers are shown, is not for them. */
 export function approvalForRequester(whole: Approval, reveal: Reveal = {}): Approval {
@@ -39,7 +52,24 @@ function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undef
       return reveal.thinking ? event : { ...event, thinking: '' };
     case 'call_requested':
     case 'call_started':
-      return reveals(reveal.arguments, event.tool) ? event : { ...event, input: undefined };
+      return revealsArguments(reveal, event.tool) ? event : { ...event, input: undefined };
+    case 'call_waiting':
+      return { ...event, call: waitingCallForUser(event.call, reveal) };
+    // The backend's events show only as the cause of a turn.
+    case 'told':
+      return event.reply ? event : undefined;
+    case 'joined':
+      return event.into === undefined ? undefined : event;
+    case 'scheduled':
+      return event.news.from === 'follow_up' ? event : undefined;
+    case 'unscheduled':
+      return event.turnId.startsWith(FOLLOW_UP_PREFIX) ? event : undefined;
+    case 'handed_off':
+      return { ...event, handOff: handOffForUser(event.handOff) };
+    case 'staff_message':
+      return { ...event, by: undefined };
+    case 'handed_back':
+      return { ...event, expired: !event.by, by: undefined, note: undefined };
     case 'call_finished': {
       // A budget's refusal names it, and says what is left.
       const hasResult = reveals(reveal.results, event.tool) && (reveal.rules || event.rule?.kind !== 'budget');

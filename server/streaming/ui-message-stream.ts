@@ -15,6 +15,7 @@ const FINISH_REASONS = {
   refused: 'content-filter',
   interrupted: 'other',
   failed: 'error',
+  handed_off: 'other',
 };
 
 /**
@@ -63,7 +64,12 @@ export class UiMessage {
       case 'call_started':
         this.#running.add(event.callId);
         return yield* this.#show(event);
+      case 'call_progress':
+        return yield { type: 'data-progress', id: event.callId, data: { toolCallId: event.callId, text: event.text } };
+      case 'call_waiting':
+        return yield { type: 'data-waiting', id: event.callId, data: event.call };
       case 'call_deferred':
+        this.#running.delete(event.callId);
         yield* this.#show(event);
         return yield { type: 'tool-output-available', toolCallId: event.callId, output: { outcome: 'deferred' } };
       case 'call_finished':

@@ -2,15 +2,13 @@
 import type { Receipt } from '../../contract/receipts.ts';
 import { say } from '../../contract/sentences.ts';
 import { jsonBytes, SIZES } from '../../contract/sizes.ts';
-import type { ConversationNews, Instruction } from '../../contract/waking.ts';
+import { type ConversationNews, FOLLOW_UP_PREFIX, type Instruction } from '../../contract/waking.ts';
 import { hasBackground } from './background.ts';
 import type { Answer, Call } from './call.ts';
 import { record } from './log.ts';
 import { enqueueTurn } from './queue.ts';
 import { CLOSED, type Judge } from './receipts.ts';
 import { type Moment, remember, type State } from './state.ts';
-
-export const FOLLOW_UP_PREFIX = 'follow-up:';
 
 export const QUEUE_FULL: Receipt = {
   status: 'queue_full',

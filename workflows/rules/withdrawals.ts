@@ -1,8 +1,9 @@
 import { say } from '../../contract/sentences.ts';
+import { FOLLOW_UP_PREFIX } from '../../contract/waking.ts';
 import { settleApproval } from './approvals.ts';
 import { type Answer, type Call, inPhase } from './call.ts';
 import { notOpen } from './decisions.ts';
-import { FOLLOW_UP_PREFIX, unschedule } from './news.ts';
+import { unschedule } from './news.ts';
 import type { Judge } from './receipts.ts';
 import type { Moment } from './state.ts';
 import { isWaiting } from './waits.ts';
