@@ -1,5 +1,7 @@
 import type { Activities } from '../contract/activities.ts';
 import { toolActivityName } from '../contract/names.ts';
+import { checkSourceActivity } from './conversation/fork-source.ts';
+import { guardHistoryActivity } from './conversation/history.ts';
 import { notifyActivity } from './conversation/notify.ts';
 import { openActivity } from './conversation/open.ts';
 import { recallActivity } from './conversation/recall.ts';
@@ -33,6 +35,8 @@ export function createActivities(host: Host): Activities {
     'steadyhand.readBudget': readBudgetActivity(host),
     'steadyhand.whichHaveEnded': whichHaveEndedActivity(host),
     'steadyhand.guardMessage': traced('steadyhand.guardMessage', guardMessageActivity(host)),
+    'steadyhand.guardHistory': traced('steadyhand.guardHistory', guardHistoryActivity(host)),
+    'steadyhand.checkSource': checkSourceActivity(host),
     'steadyhand.guardResult': traced('steadyhand.guardResult', guardResultActivity(host)),
     'steadyhand.preview': traced('steadyhand.preview', previewActivity(host)),
     'steadyhand.reconcile': traced('steadyhand.reconcile', findingActivity(host, 'reconcile')),

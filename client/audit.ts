@@ -10,7 +10,8 @@ type Unstamped<E> = E extends unknown
   ? Omit<E, 'seq' | 'at' | 'content' | 'note' | 'setup' | 'summary' | 'writes' | 'request'>
   : never;
 type Body =
-  | Unstamped<Exclude<LogEntry, { type: 'remark' | 'turn_finished' }>>
+  | Unstamped<Exclude<LogEntry, { type: 'remark' | 'turn_finished' | 'imported_message' | 'copied' | 'forked' }>>
+  | { type: 'forked'; sourceId: string; before?: string }
   | ({ type: 'turn_finished'; turnId: string } & Pick<TurnResult, 'status' | 'reason' | 'detail' | 'rule' | 'usage'>);
 
 /** What was asked, decided and done. It holds no messages or results, and its secret fields are masked. */
@@ -31,7 +32,11 @@ function turnRecord({ turnId, result: { status, reason, detail, rule, usage } }:
 }
 
 function toAuditRecord(entry: LogEntry): AuditRecord | undefined {
-  if (entry.type === 'remark') return undefined;
+  if (entry.type === 'remark' || entry.type === 'imported_message' || entry.type === 'copied') return undefined;
+  if (entry.type === 'forked') {
+    const { seq, at, type, sourceId, before } = entry;
+    return { seq, at: new Date(at).toISOString(), type, sourceId, before };
+  }
   const {
     seq,
     at,

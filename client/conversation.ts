@@ -5,6 +5,7 @@ import { SpanKind } from '@opentelemetry/api';
 import type { Duration } from '@temporalio/common';
 import { type Content, isAttachment, textOf } from '../contract/content.ts';
 import type { ConversationState, IncomingMessage, WhenBusy } from '../contract/conversations.ts';
+import type { DescriptionChange } from '../contract/description.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { LogEntry } from '../contract/log.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
@@ -19,10 +20,12 @@ import { hasCode } from '../temporal/failures.ts';
 import { sealToken, type Token } from '../temporal/sealed-token.ts';
 import { inSpan, traceparentOf } from '../temporal/tracing.ts';
 import { type AuditRecord, readAudit } from './audit.ts';
+import { checkChange } from './description.ts';
 import { indexOf } from './events/cursors.ts';
 import type { ConversationEvent } from './events/events.ts';
 import { withStuckEvents } from './events/stuck.ts';
 import { type EventOptions, view } from './events/viewer.ts';
+import { type ForkOptions, fork } from './history/fork.ts';
 import { checkContent, checkId, type MessageContent } from './input.ts';
 import { checkDuration, checkOptions, givenId } from './options.ts';
 import { deliver } from './outbox.ts';
@@ -233,6 +236,20 @@ export class Conversation<Output = unknown> {
   /** Stops the turn under way and withdraws its approvals. A write in flight finishes first. */
   async interrupt(): Promise<void> {
     await signal(this.#temporal, this.id, SIGNALS.interrupt);
+  }
+
+  /**
+   * Starts a conversation with this one's words up to a turn, to edit that turn's message or have it answered again.
+   * Nothing runs again, and nothing here changes. The fork's model is told of the writes that were made since.
+   */
+  async fork(options: ForkOptions = {}): Promise<Conversation<Output>> {
+    return new Conversation(this.#temporal, await fork(this.#temporal, this.id, options));
+  }
+
+  /** Changes the title, the labels or both. `labels` replaces all of them, and `null` removes. */
+  async update(change: DescriptionChange): Promise<void> {
+    checkOptions('update()', change, ['title', 'labels']);
+    await this.#signalOpen(SIGNALS.description, checkChange(change));
   }
 
   /** Replaces the sign-in token, for example while an approval waits. */

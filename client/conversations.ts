@@ -1,27 +1,28 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowExecutionAlreadyStartedError, type WorkflowExecutionDescription } from '@temporalio/client';
+import type { WorkflowExecutionDescription } from '@temporalio/client';
 import type { Priority } from '@temporalio/common';
-import { type ConversationInput, type ConversationOutput, startOptions } from '../contract/conversations.ts';
+import type { ConversationOutput } from '../contract/conversations.ts';
+import { changed, type Description, labelTags } from '../contract/description.ts';
 import { SteadyhandError } from '../contract/errors.ts';
-import { WORKFLOWS } from '../contract/names.ts';
-import { PAUSES_ID_PREFIX } from '../contract/pauses.ts';
 import { tag, userTag } from '../contract/tags.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import { type Approver, sameUser, type User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { Config } from '../definitions/config.ts';
 import { hasCode } from '../temporal/failures.ts';
-import { quoted, request } from '../temporal/queries.ts';
+import { quoted } from '../temporal/queries.ts';
 import { Conversation, checkMessage, inSendSpan, type SendOptions } from './conversation.ts';
 import { type Deletion, deleteConversation } from './deletion.ts';
-import { checkAgentName, checkId, checkUser, type MessageContent } from './input.ts';
+import { checkChange, checkLabels, described } from './description.ts';
+import { checkHistory } from './history/check.ts';
+import { storeImport } from './history/import.ts';
+import { checkAgentName, checkId, checkUser, type ImportedMessage, type MessageContent } from './input.ts';
 import { type ConversationOwner, type ConversationSummary, inBatches, ownerOf, search, summarize } from './listing.ts';
 import { checkFilter, checkOptions, givenId } from './options.ts';
-import { stateOf } from './reading.ts';
+import { checkNewId, type Start, startOnce, startOrFind } from './start.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { describeOwn } from './transport/scope.ts';
-import { closedError } from './transport/signals.ts';
 import { checkWhenStuck, type ResultOptions, Turn } from './turn.ts';
 
 export type AgentName<C extends Config> = C['agents'][number]['name'];
@@ -35,13 +36,15 @@ export type OutputOf<C extends Config, Name> =
         : never
     : never;
 
-export interface StartOptions<Name extends string = string> {
+export interface StartOptions<Name extends string = string> extends Description {
   agent: Name;
   user: User;
   /** Starting the same id again gives the same conversation. Default: a random one. */
   id?: string;
   /** Temporal's priority and fairness. The fairness key defaults to the tenant, or else the user. */
   priority?: Priority;
+  /** An existing history, oldest first, as the Messages API spells it. None of its calls is run. */
+  messages?: readonly ImportedMessage[];
 }
 
 export interface AskOptions<Name extends string = string>
@@ -56,9 +59,11 @@ export interface ConversationFilter {
   tenant?: string;
   agent?: string;
   status?: ConversationSummary['status'];
+  /** Only conversations that have all of these. */
+  labels?: Record<string, string>;
 }
 
-const START_OPTIONS = ['agent', 'user', 'id', 'priority'];
+const START_OPTIONS = ['agent', 'user', 'id', 'priority', 'title', 'labels', 'messages'];
 const STATUSES = ['idle', 'working', 'awaiting_approval', 'needs_attention', 'closed'];
 const QUESTION_ID = 'question';
 const QUICK_ANSWER_MS = 3_000;
@@ -74,29 +79,24 @@ export class Conversations<C extends Config = Config> {
   /** Starts a conversation, or gives the open one that has this id, agent and user. */
   async start<Name extends AgentName<C>>(options: StartOptions<Name>): Promise<Conversation<OutputOf<C, Name>>> {
     checkOptions('start()', options, START_OPTIONS);
-    const { id, input } = checkStart(options);
-    const existing = await this.#start(id, input, options.priority);
-    // A closed conversation's workflow runs on while it waits for an operator or a last notice, so ask for its state.
-    const state =
-      existing &&
-      existing.status !== 'closed' &&
-      (await stateOf(this.#temporal, id, this.#temporal.workerWaitMs()).catch(() => undefined));
-    if (existing?.status === 'closed' || (state && state.status === 'closed')) throw closedError(id);
-    return new Conversation(this.#temporal, id);
+    const start = checkStart(this.#temporal, options);
+    await startOnce(this.#temporal, start);
+    return new Conversation(this.#temporal, start.id);
   }
 
   /** Asks one question in a conversation of its own, and waits for the result. With an `id` it is safe to repeat. */
   async ask<Name extends AgentName<C>>(options: AskOptions<Name>): Promise<TurnResult<OutputOf<C, Name>>> {
     checkOptions('ask()', options, [...START_OPTIONS, 'message', 'token', 'signal', 'whenStuck']);
     checkWhenStuck(options);
-    const { id, input } = checkStart(options);
+    const start = checkStart(this.#temporal, options);
+    const { id, input } = start;
     const { client, closed } = this.#temporal;
     const question = checkMessage(this.#temporal, id, options.message, {
       messageId: QUESTION_ID,
       token: options.token,
     });
     await inSendSpan(this.#temporal, id, question, async (prepare) =>
-      this.#start(id, { ...input, question: await prepare() }, options.priority),
+      startOrFind(this.#temporal, { ...start, input: { ...input, question: await prepare() } }),
     );
     // Most questions end with their workflow, whose result is the cheapest thing to wait for. Watching covers the rest.
     const done = new AbortController();
@@ -151,7 +151,9 @@ export class Conversations<C extends Config = Config> {
       'tenant',
       'agent',
       'status',
+      'labels',
     ]);
+    const labels = checkLabels(filter.labels ?? {});
     if (status != null && !STATUSES.includes(status)) {
       throw new SteadyhandError('invalid_argument', `status must be one of: ${STATUSES.join(', ')}.`);
     }
@@ -160,6 +162,7 @@ export class Conversations<C extends Config = Config> {
       user && `SteadyhandUser = '${userTag(user)}'`,
       tenant && `SteadyhandTenant = '${tag(tenant)}'`,
       agent && `SteadyhandAgent = ${quoted(agent)}`,
+      ...labelTags(labels).map((label) => `SteadyhandWaitingFor = '${label}'`),
       status === 'closed' && "ExecutionStatus != 'Running'",
       status && status !== 'closed' && `ExecutionStatus = 'Running' AND SteadyhandStatus = ${quoted(status)}`,
     ];
@@ -170,6 +173,7 @@ export class Conversations<C extends Config = Config> {
       );
       for (const summary of await Promise.all(summaries)) {
         if (!summary || (status === 'closed' && summary.status !== 'closed')) continue;
+        if (Object.entries(labels).some(([name, value]) => summary.labels?.[name] !== value)) continue;
         if ((!user || sameUser(summary.user, user)) && (!tenant || summary.user.tenant === tenant)) yield summary;
       }
     }
@@ -181,34 +185,6 @@ export class Conversations<C extends Config = Config> {
    */
   async delete(id: string): Promise<Deletion> {
     return deleteConversation(this.#temporal, this.get(id).id);
-  }
-
-  /** Returns the conversation that already had the id, if it is this agent's and this user's. */
-  async #start(id: string, input: ConversationInput, priority?: Priority): Promise<ConversationOwner | undefined> {
-    const { client, settings } = this.#temporal;
-    const shared = startOptions(input);
-    try {
-      await request(this.#temporal, undefined, () =>
-        client.workflow.start(WORKFLOWS.conversation, {
-          ...shared,
-          priority: { ...shared.priority, ...priority },
-          workflowId: id,
-          taskQueue: settings.taskQueue,
-          args: [input],
-          workflowIdReusePolicy: 'REJECT_DUPLICATE',
-        }),
-      );
-      this.#temporal.ownIds.set(id, true);
-      return undefined;
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    }
-    const existing = await this.owner(id);
-    if (existing?.agent === input.agent && sameUser(existing.user, input.user)) return existing;
-    throw new SteadyhandError(
-      'id_taken',
-      `The id ${JSON.stringify(id)} belongs to another user, agent, task queue or workflow. Use a new id.`,
-    );
   }
 }
 
@@ -224,16 +200,12 @@ function checkPriority(priority: Priority): void {
   throw new SteadyhandError('invalid_argument', shape);
 }
 
-function checkStart({ agent, user, id = randomUUID(), priority }: StartOptions): {
-  id: string;
-  input: ConversationInput;
-} {
+function checkStart(temporal: ClientAccess, options: StartOptions): Start {
+  const { agent, user, id: given = randomUUID(), priority, messages = [] } = options;
   if (priority != null) checkPriority(priority);
-  if (checkId('id', id).startsWith(PAUSES_ID_PREFIX)) {
-    throw new SteadyhandError(
-      'invalid_argument',
-      `Ids that start with "${PAUSES_ID_PREFIX}" are reserved. Use another.`,
-    );
-  }
-  return { id: checkId('id', id), input: { agent: checkAgentName(agent), user: checkUser(user) } };
+  const id = checkNewId(given);
+  const description = described(changed(undefined, checkChange(options)));
+  const input = { agent: checkAgentName(agent), user: checkUser(user), description };
+  const history = checkHistory(messages);
+  return { id, input, priority, begin: history.length > 0 ? () => storeImport(temporal, id, history) : undefined };
 }

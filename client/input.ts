@@ -11,3 +11,6 @@ export type MessageContent =
       | Anthropic.SearchResultBlockParam
       | Anthropic.ContainerUploadBlockParam
     )[];
+
+/** A message of the Messages API. What `transcript()` gives fits too. */
+export type ImportedMessage = Anthropic.MessageParam | Anthropic.Beta.BetaMessageParam;

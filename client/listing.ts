@@ -1,5 +1,6 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ConversationMemo, ConversationState, ConversationStatus } from '../contract/conversations.ts';
+import { DESCRIPTION_MEMO, type Description } from '../contract/description.ts';
 import { WORKFLOWS } from '../contract/names.ts';
 import type { Approver } from '../contract/user.ts';
 import { hasCode } from '../temporal/failures.ts';
@@ -11,13 +12,15 @@ import type { ClientAccess } from './transport/access.ts';
 import { warn } from './warn.ts';
 
 /** What the server knows of a conversation without a worker. `status` can lag by a moment. */
-export interface ConversationSummary {
+export interface ConversationSummary extends Description {
   id: string;
   agent: string;
   user: Approver;
   status: ConversationStatus | 'closed';
   /** Set for a sub-agent. */
   parentId?: string;
+  /** The conversation that it is a fork of. */
+  forkedFrom?: string;
   /** When anything last happened in it. */
   updatedAt: string;
 }
@@ -35,7 +38,8 @@ export function ownerOf(info: RunInfo): ConversationOwner | undefined {
   const memo = info.memo?.steadyhand as ConversationMemo | undefined;
   if (info.type !== WORKFLOWS.conversation || !memo) return undefined;
   const [status = 'idle'] = (info.searchAttributes.SteadyhandStatus ?? []) as ConversationStatus[];
-  return { id: info.workflowId, ...memo, status: isOpen(info) ? status : 'closed' };
+  const description = info.memo?.[DESCRIPTION_MEMO] as Description | undefined;
+  return { id: info.workflowId, ...memo, ...description, status: isOpen(info) ? status : 'closed' };
 }
 
 /** Temporal keeps no time of the last change, so for an open run this reads its last event. Queries leave none. */

@@ -1,3 +1,4 @@
+import type { GuardedHistory, SourceNews } from './beginning.ts';
 import type { Allowance, BudgetQuestion, BudgetStanding, Hold } from './budgets.ts';
 import type { Blank, HeldContent } from './content.ts';
 import type { ConversationOutput, Problem } from './conversations.ts';
@@ -10,6 +11,7 @@ import type { Caps, Usage } from './usage.ts';
 import type { Approver, User } from './user.ts';
 import type { Completion } from './waiting.ts';
 import type { Instruction } from './waking.ts';
+import type { SourceBlocker } from './writes.ts';
 
 export interface Subject {
   agent: string;
@@ -185,7 +187,8 @@ export type Finding =
 export type CheckedCompletion =
   ({ outcome: 'ok' | 'error'; typedByUser?: boolean } & GuardedResult) | { outcome: 'invalid'; detail: string };
 
-export type Opened = { policy: Policy; setup?: Setup; context?: string; traceparent?: string } | Problem;
+export type Opened =
+  { policy: Policy; setup?: Setup; context?: string; untrusted?: string[]; traceparent?: string } | Problem;
 
 /** The writes that a reset made the workflow forget: undefined if the abandoned run is gone. */
 export type Recalled = { runId: string; forgotten: ForgottenWrite[] | undefined };
@@ -209,8 +212,13 @@ export interface Activities {
   'steadyhand.whichHaveEnded'(conversationIds: string[]): Promise<string[]>;
   /** Guards the message of a turn, which is in the log at `from` or later. */
   'steadyhand.guardMessage'(input: Subject & { turnId: string; from: number }): Promise<GuardedMessage>;
+  /** Guards the imported or copied messages before `to`. Gives nothing if all pass as they are. */
+  'steadyhand.guardHistory'(input: Subject & { to: number }): Promise<GuardedHistory | undefined>;
+  'steadyhand.checkSource'(blockers: SourceBlocker[]): Promise<SourceNews>;
   'steadyhand.guardResult'(input: CallInput & { content: HeldContent }): Promise<GuardedResult>;
-  'steadyhand.open'(input: Subject & { needsSetup: boolean; needsContext?: boolean; turnId?: string }): Promise<Opened>;
+  'steadyhand.open'(
+    input: Subject & { needsSetup: boolean; needsContext?: boolean; turnId?: string; importedTools?: string[] },
+  ): Promise<Opened>;
   'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
   'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */

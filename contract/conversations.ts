@@ -1,6 +1,8 @@
 import type { Approval, Denial, UserRemark } from './approvals.ts';
+import type { Beginning } from './beginning.ts';
 import type { Allowance } from './budgets.ts';
 import type { HeldContent } from './content.ts';
+import { DESCRIPTION_MEMO, type Description, labelTags } from './description.ts';
 import type { CloseReason } from './log.ts';
 import type { SearchAttributeName } from './names.ts';
 import { tag, userTag } from './tags.ts';
@@ -62,6 +64,8 @@ export interface ConversationInput {
   user: User;
   /** The only message: the conversation closes once it is answered. */
   question?: IncomingMessage;
+  description?: Description;
+  beginning?: Beginning;
   parent?: Parent;
 }
 
@@ -81,10 +85,12 @@ export type ConversationStatus =
   'idle' | 'working' | 'waiting' | 'awaiting_approval' | 'handed_off' | 'needs_attention';
 
 /** The `state` query. */
-export interface ConversationState {
+export interface ConversationState extends Description {
   id: string;
   agent: string;
   user: User;
+  /** The conversation that it is a fork of. */
+  forkedFrom?: string;
   status: ConversationStatus | 'closed';
   /** The turn under way. */
   turnId?: string;
@@ -116,23 +122,30 @@ export interface ConversationMemo {
   agent: string;
   user: Approver;
   parentId?: string;
+  forkedFrom?: string;
 }
 
 export const identityOf = ({ id, tenant }: Approver): Approver => (tenant === undefined ? { id } : { id, tenant });
 
 /** The options that every start of a conversation workflow shares. */
-export function startOptions({ agent, user, question, parent }: ConversationInput) {
-  const memo: ConversationMemo = { agent, user: identityOf(user), parentId: parent?.id };
+export function startOptions({ agent, user, question, parent, description, beginning }: ConversationInput) {
+  const memo: ConversationMemo = {
+    agent,
+    user: identityOf(user),
+    parentId: parent?.id,
+    forkedFrom: beginning?.sourceId,
+  };
+  const waitingFor = [...(question ? ['turn'] : []), ...labelTags(description?.labels)].sort();
   const searchAttributes: Partial<Record<SearchAttributeName, string[]>> = {
     SteadyhandAgent: [agent],
     SteadyhandUser: [userTag(user)],
     SteadyhandStatus: [question ? 'working' : 'idle'],
-    ...(question && { SteadyhandWaitingFor: ['turn'] }),
+    ...(waitingFor.length > 0 && { SteadyhandWaitingFor: waitingFor }),
     ...(user.tenant !== undefined && { SteadyhandTenant: [tag(user.tenant)] }),
     ...(parent && { SteadyhandOwner: [tag(parent.id)] }),
   };
   return {
-    memo: { steadyhand: memo },
+    memo: { steadyhand: memo, ...(description && { [DESCRIPTION_MEMO]: description }) },
     searchAttributes,
     staticSummary: `${parent ? 'Sub-agent' : 'Conversation with'} \`${agent}\``,
     // Activities and children inherit this, so one busy tenant or user cannot starve the others.

@@ -69,6 +69,9 @@ export function changed(before: Description | undefined, change: DescriptionChan
   return { ...(title && { title }), ...(labels && Object.keys(labels).length > 0 && { labels }) };
 }
 
+export const sameDescription = (one: Description = {}, other: Description = {}): boolean =>
+  JSON.stringify([one.title, one.labels]) === JSON.stringify([other.title, other.labels]);
+
 /**
  * Values of `SteadyhandWaitingFor`, the only list among the search attributes. A namespace that was set up for
  * release 1 has no other, and on Temporal Cloud a worker could not add one.

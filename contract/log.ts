@@ -1,12 +1,12 @@
 import type { Approval, ApprovalOutcome, Decision, DecisionResult } from './approvals.ts';
-import type { Blank, HeldContent } from './content.ts';
+import type { Blank, HeldContent, Message } from './content.ts';
 import type { PolicyRule } from './policy.ts';
 import type { Receipt, RequestHead } from './receipts.ts';
 import type { MessageRefusal, TurnResult } from './turns.ts';
 import type { Approver } from './user.ts';
 import type { WaitingCall } from './waiting.ts';
 import type { ConversationNews, HandOff, ScheduledNews } from './waking.ts';
-import type { Effect, Settlement, SettlementResult, UnknownWrite } from './writes.ts';
+import type { Effect, Settlement, SettlementResult, SourceBlocker, UnknownWrite } from './writes.ts';
 
 /** What the model reads ahead of the messages. Thinking signatures are bound to it, so it is recorded. */
 export interface Setup {
@@ -68,6 +68,9 @@ export interface WriteRecord {
   writeId?: string;
   subAgent?: boolean;
 }
+
+/** A write that a fork's source made. `knownAt` is the position at which the fork's model reads of its outcome. */
+export type ForkedWrite = WriteRecord & { knownAt: number };
 
 export interface WriteCount {
   tool: string;
@@ -192,6 +195,35 @@ export type Entry<C = HeldContent> =
   | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult; rule?: PolicyRule }
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | { type: 'settlement'; settlement: Partial<Settlement>; result: SettlementResult }
+  | {
+      type: 'imported_message';
+      turnId: string;
+      role: Message['role'];
+      content: C;
+      /** Roughly how many characters the model would read. */
+      size: number;
+      /** The tools whose results it holds. */
+      tools?: string[];
+      /** It is too old to be given to the model. */
+      leftOut?: boolean;
+      /** No guard is known to have seen it. */
+      unguarded?: boolean;
+    }
+  /** Follows the imported messages, of which the model does not read the first `leftOut`. */
+  | { type: 'imported'; messages: number; leftOut?: number }
+  /** An entry of a fork's source, with its content moved out to where content is looked for. Read it with `asSaid`. */
+  | { type: 'copied'; entry: Entry<''>; content?: C; unguarded?: boolean }
+  /** Follows what was copied. */
+  | {
+      type: 'forked';
+      sourceId: string;
+      before?: string;
+      writes: ForkedWrite[];
+      counted: WriteCount[];
+      blockers: SourceBlocker[];
+    }
+  /** Guards changed this many of the messages that were imported or copied. */
+  | { type: 'history_guarded'; messages: number; rules: PolicyRule[] }
   /** The whole description after a change, so what it lacks has been removed. */
   | { type: 'described'; title?: string; labels?: Record<string, string> }
   | { type: 'notice_failed'; noticeId: string }
@@ -233,9 +265,12 @@ const MODEL_READS: ReadonlySet<Entry['type']> = new Set([
   'compacted',
   'call_deferred',
   'call_finished',
+  'imported_message',
+  'imported',
 ]);
 
-export const modelReads = (entry: LogEntry): boolean => MODEL_READS.has(entry.type);
+export const modelReads = (entry: LogEntry): boolean =>
+  MODEL_READS.has(entry.type === 'copied' ? entry.entry.type : entry.type);
 
 /** The entries from `from` up to `to`, held by a segment. */
 export interface SegmentRef {

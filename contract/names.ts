@@ -15,6 +15,7 @@ export const SIGNALS = {
   settlement: 'settlement',
   token: 'token',
   refresh: 'refresh',
+  description: 'description',
   inherit: 'inherit',
   handover: 'handover',
   ended: 'ended',

@@ -13,4 +13,6 @@ export interface Segment {
   version: number;
   conversationId: string;
   body: SegmentBody;
+  /** It was written ahead of its conversation, which may not exist yet. */
+  beforeStart?: boolean;
 }

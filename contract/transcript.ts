@@ -6,7 +6,9 @@ import {
   withoutServerCalls,
   withoutThinking,
 } from './amendments.ts';
+import { asSaid } from './beginning.ts';
 import { type Block, blocksOf, type Content, type Message } from './content.ts';
+import { sayOfImport } from './fork-sentences.ts';
 import {
   type Amendment,
   type Compaction,
@@ -121,6 +123,23 @@ export class Transcript {
         break;
       case 'compacted':
         if (this.#view === 'model') this.#compact(entry);
+        break;
+      case 'copied':
+        this.add(asSaid(entry));
+        break;
+      case 'imported_message':
+        if (this.#view === 'model' && entry.leftOut) break;
+        this.lines.push({ role: entry.role, content: entry.content, seq: entry.seq, since: entry.seq });
+        break;
+      case 'imported':
+        if (this.#view === 'record' || !entry.leftOut) break;
+        this.lines.unshift({
+          role: 'user',
+          content: sayOfImport.leftOut,
+          seq: -1,
+          since: entry.seq,
+          fromRuntime: true,
+        });
         break;
     }
   }

@@ -24,6 +24,16 @@ export type DoubtCause = 'error' | 'timeout' | 'worker_lost' | 'reset' | 'termin
 
 export type Blocker = Pick<UnknownWrite, 'tool' | 'key'>;
 
+/** A write of the conversation `sourceId` that is unknown or under way there, and so must not be repeated in its fork. */
+export interface SourceBlocker extends Blocker {
+  sourceId: string;
+  callId: string;
+  /** Set once its outcome is unknown. */
+  writeId?: string;
+  /** The source's log has been read up to here. */
+  from: number;
+}
+
 /** The `settlement` signal. */
 export interface Settlement {
   writeId: string;

@@ -5,7 +5,7 @@ import { say } from '../contract/sentences.ts';
 import { SIZES } from '../contract/sizes.ts';
 import { hasCode } from './failures.ts';
 import type { TemporalAccess } from './queries.ts';
-import { readSegment, writeSegment } from './segments.ts';
+import { readSegment, type SegmentOptions, writeSegment } from './segments.ts';
 
 const AT_ONCE = 4;
 
@@ -22,13 +22,16 @@ export async function holdContent(
   temporal: TemporalAccess,
   conversationId: string,
   content: Content,
+  options?: Pick<SegmentOptions, 'beforeStart'>,
 ): Promise<HeldContent> {
   const json = JSON.stringify(content);
   const bytes = Buffer.byteLength(json);
   if (bytes <= SIZES.inlineContentBytes) return content;
   const size = SIZES.segmentBytes;
   const parts = Array.from({ length: Math.ceil(json.length / size) }, (_, n) => json.slice(n * size, (n + 1) * size));
-  const segments = await inBatches(parts, (text) => writeSegment(temporal, conversationId, { kind: 'part', text }));
+  const segments = await inBatches(parts, (text) =>
+    writeSegment(temporal, conversationId, { kind: 'part', text }, options),
+  );
   return { segments, bytes, hash: createHash('sha256').update(json).digest('base64url').slice(0, 22) };
 }
 

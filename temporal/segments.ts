@@ -10,6 +10,8 @@ export interface SegmentOptions {
   name?: string;
   /** What can be read of it without a worker. */
   memo?: object;
+  /** Its conversation has yet to start. */
+  beforeStart?: boolean;
 }
 
 export const segmentId = (name: string): string => `steadyhand-segment/${name}`;
@@ -18,10 +20,10 @@ export async function writeSegment(
   temporal: TemporalAccess,
   conversationId: string,
   body: SegmentBody,
-  { name = randomUUID(), memo }: SegmentOptions = {},
+  { name = randomUUID(), memo, beforeStart }: SegmentOptions = {},
 ): Promise<string> {
   const workflowId = segmentId(name);
-  const segment: Segment = { version: SEGMENT_VERSION, conversationId, body };
+  const segment: Segment = { version: SEGMENT_VERSION, conversationId, body, beforeStart };
   await request(temporal, undefined, () =>
     temporal.client.workflow.start(WORKFLOWS.segment, {
       workflowId,

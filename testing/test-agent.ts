@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Runtime } from '@temporalio/worker';
 import { type Client, openClient, WORKER_WAIT_MS } from '../client/connect.ts';
 import type { Conversation } from '../client/conversation.ts';
+import type { StartOptions } from '../client/conversations.ts';
 import type { MessageContent } from '../client/input.ts';
 import type { Approval } from '../contract/approvals.ts';
 import { WORKFLOWS } from '../contract/names.ts';
@@ -29,7 +30,7 @@ export interface TestEnvironment extends AsyncDisposable {
   /** Where it runs, for other clients and workers. */
   readonly temporal: TemporalOptions & { address: string; namespace: string; taskQueue: string };
   /** Starts a conversation. Default: the first agent, and the user `test-user`. */
-  start(options?: { agent?: string; user?: Partial<User>; id?: string }): Promise<Conversation>;
+  start(options?: Partial<Omit<StartOptions, 'user'>> & { user?: Partial<User> }): Promise<Conversation>;
   /** Sends one message in a new conversation, and waits for the turn's result. */
   ask(message: MessageContent): Promise<TurnResult & { conversation: Conversation }>;
   /** Waits until the conversation and its sub-agents have this many approvals open (default 1), and returns them. */
@@ -156,8 +157,8 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
     const client = await openClient({ ...connection, temporal, record: recordOf(config) }, workerWaitMs, refreshPauses);
     cleanups.push(client.close);
 
-    const start: TestEnvironment['start'] = ({ agent = config.agents[0]?.name ?? '', user, id } = {}) =>
-      client.conversations.start({ agent, id, user: { id: 'test-user', ...user } as User });
+    const start: TestEnvironment['start'] = ({ agent = config.agents[0]?.name ?? '', user, ...rest } = {}) =>
+      client.conversations.start({ ...rest, agent, user: { id: 'test-user', ...user } as User });
     const close = async () => {
       await cleanUp();
       if (claude.problems.length > 0) throw new Error(`The scripted Claude objected:\n${claude.problems.join('\n')}`);

@@ -7,18 +7,21 @@ import { until } from './sdk/until.ts';
 // The wait grows with the segment's age, so its history stays small for decades.
 const SHORTEST_WAIT_MS = 10_000;
 const LONGEST_WAIT_MS = 12 * 60 * 60_000;
+/** Storing a long history takes a while, and its conversation starts only after that. */
+const WAIT_FOR_START_MS = 6 * 60 * 60_000;
 
 /** Holds part of a conversation, and ends after it however it ends, so that retention removes it no earlier. */
 export async function steadyhandSegment(segment: Segment): Promise<void> {
   const { conversationId } = segment;
   const startedAt = Date.now();
+  const shortest = segment.beforeStart ? WAIT_FOR_START_MS : SHORTEST_WAIT_MS;
   let toldOfClose = false;
   setHandler(defineQuery<Segment>(QUERIES.segment), () => segment);
   setHandler(defineSignal<[unknown]>(SIGNALS.close), (closed) => {
     toldOfClose ||= closed === conversationId;
   });
   do {
-    const wait = Math.min(Math.max(Date.now() - startedAt, SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
+    const wait = Math.min(Math.max(Date.now() - startedAt, shortest), LONGEST_WAIT_MS);
     await until(() => toldOfClose, { at: Date.now() + wait, summary: 'Wait to check on the conversation' });
   } while (!toldOfClose && (await localActivity('steadyhand.isOpen', conversationId, 'Is the conversation open?')));
 }

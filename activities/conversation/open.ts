@@ -9,6 +9,7 @@ import { GUARD_POINTS } from '../../definitions/guard.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
 import { type Host, modelTaskQueue, unknownAgent } from '../host.ts';
 import { allowanceOf } from '../policy/allowances.ts';
+import { untrustedAmong } from '../policy/imported-tools.ts';
 import { untrustedServerTools } from '../policy/untrusted.ts';
 import { Scrubber } from '../scrubbing.ts';
 import { isAvailable } from '../tools/plan-call.ts';
@@ -43,7 +44,7 @@ async function makeSetup(agent: LoadedAgent, user: User): Promise<Setup> {
 /** Gives the workflow the agent's current policy and, when asked, the prompt and tools to record. */
 export const openActivity =
   (host: Host): Activities['steadyhand.open'] =>
-  async ({ agent: name, user, needsSetup }) => {
+  async ({ agent: name, user, needsSetup, importedTools }) => {
     const agent = host.catalog.agents.get(name);
     if (!agent) return unknownAgent(host, name);
     const { notify, modelCallsPerSecond, eventsPerRun = 2500 } = host.config;
@@ -61,10 +62,11 @@ export const openActivity =
       guards: guards.length > 0 ? guards : undefined,
       dollarLimits: dollarLimits.length > 0 ? dollarLimits : undefined,
     };
-    if (!needsSetup) return { policy };
+    const untrusted = importedTools && untrustedAmong(host, agent, importedTools);
+    if (!needsSetup) return { policy, untrusted };
     try {
       const setup = await makeSetup(agent, user);
-      if (jsonBytes(setup) <= SIZES.setupBytes) return { policy, setup };
+      if (jsonBytes(setup) <= SIZES.setupBytes) return { policy, setup, untrusted };
       const limit = `${SIZES.setupBytes / 1024} KB`;
       return {
         reason: 'too_large',

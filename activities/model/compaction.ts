@@ -6,13 +6,13 @@ import { withoutImitations } from '../../contract/imitations.ts';
 import type { Compaction } from '../../contract/log.ts';
 import { cut } from '../../contract/sizes.ts';
 import type { Transcript } from '../../contract/transcript.ts';
+import { updateLedger } from '../../contract/write-ledger.ts';
 import { readLog } from '../../temporal/log-reader.ts';
 import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
 import { withinDollarLimits } from '../policy/model-dollars.ts';
 import { estimateTokens } from './context-size.ts';
 import { type SpendMeter, withSpendMeter } from './spend.ts';
 import { summarize } from './summary.ts';
-import { updateLedger } from './write-ledger.ts';
 
 const REQUEST_CHARACTERS = 4_000;
 const SHARE_KEPT = 0.25;

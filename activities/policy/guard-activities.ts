@@ -7,7 +7,7 @@ import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
 import { guardContent, guardResult, guardsOf } from './guards.ts';
 
 /** A worker that lacks the agent knows none of its guards, and must not take that for a pass. */
-function requireGuards(host: Host, subject: Subject): Guard[] {
+export function requireGuards(host: Host, subject: Subject): Guard[] {
   if (!host.catalog.agents.has(subject.agent)) throw new Error(unknownAgent(host, subject.agent).detail);
   return guardsOf(host.catalog, subject);
 }

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { ModelInput } from '../../contract/activities.ts';
+import { asSaid } from '../../contract/beginning.ts';
 import { type Block, blocksOf } from '../../contract/content.ts';
 import type { LogEntry, Setup } from '../../contract/log.ts';
 import { joinUntrusted } from '../../contract/policy.ts';
@@ -13,13 +14,13 @@ import { toolSpoke } from '../tools/past.ts';
 
 type ServerTool = NonNullable<LoadedAgent['serverTools']>[number];
 
-const nameOf = (tool: ServerTool): string =>
+export const serverToolName = (tool: ServerTool): string =>
   String('name' in tool ? tool.name : 'mcp_server_name' in tool ? tool.mcp_server_name : tool.type);
 
 /** A server tool that a deploy has removed is still offered by the recorded setup, and stays as untrusted as it was. */
 export function untrustedServerTools({ serverTools = [] }: LoadedAgent, setup?: Setup): string[] {
-  const removed = setup?.untrusted?.filter((name) => !serverTools.some((tool) => nameOf(tool) === name)) ?? [];
-  return [...serverTools.filter((tool) => tool.untrusted).map(nameOf), ...removed];
+  const removed = setup?.untrusted?.filter((name) => !serverTools.some((tool) => serverToolName(tool) === name)) ?? [];
+  return [...serverTools.filter((tool) => tool.untrusted).map(serverToolName), ...removed];
 }
 
 export const readsUntrusted = (agent: LoadedAgent): boolean =>
@@ -52,7 +53,10 @@ export async function untrustedRead(
 
   const read = new Set([...(input.untrusted ?? []), ...whichAreCalled(serverTools, reply)]);
   async function search(entries: Iterable<LogEntry> | AsyncIterable<LogEntry>): Promise<void> {
-    for await (const entry of entries) {
+    for await (const given of entries) {
+      const entry = asSaid(given);
+      const imported = (entry.type === 'imported_message' && entry.tools) || [];
+      for (const name of imported) if (tools.has(name) || serverTools.includes(name)) read.add(name);
       if (entry.type === 'call_finished' && tools.has(entry.tool) && toolSpoke(entry)) read.add(entry.tool);
       if (entry.type !== 'reply' || serverTools.length === 0) continue;
       for (const name of whichAreCalled(serverTools, blocksOf(await fetchContent(temporal, entry.content))))

@@ -1,3 +1,4 @@
+import { asSaid } from '../../contract/beginning.ts';
 import { type Block, blocksOf, type Content, type HeldContent, isRecord } from '../../contract/content.ts';
 import type { EntryOf, LogEntry } from '../../contract/log.ts';
 import { fetchContent } from '../../temporal/attachments.ts';
@@ -23,12 +24,21 @@ interface Where {
 export const toolSpoke = ({ attempts, outcome }: EntryOf<'call_finished'>): boolean =>
   attempts > 0 || outcome === 'ok' || outcome === 'error';
 
+/** The application vouches for its user's words as it does in `send`. Nobody vouches for an imported result. */
+function importedReading({ role, content, tools, leftOut }: EntryOf<'imported_message'>): Reading[] {
+  if (role !== 'user' || leftOut) return [];
+  return [
+    tools ? { kind: 'result', content, tool: 'the imported history', untrusted: true } : { kind: 'message', content },
+  ];
+}
+
 /** A message counts from the start of its turn, and as the guards left it. */
 async function readingsIn(...parts: (AsyncIterable<LogEntry> | Iterable<LogEntry>)[]): Promise<Reading[]> {
   const readings: Reading[] = [];
   const messages = new Map<string, Reading>();
   for (const part of parts) {
-    for await (const entry of part) {
+    for await (const given of part) {
+      const entry = asSaid(given);
       const message = 'turnId' in entry ? messages.get(entry.turnId ?? '') : undefined;
       if (entry.type === 'message_accepted') messages.set(entry.turnId, { kind: 'message', content: entry.content });
       else if ((entry.type === 'turn_started' || entry.type === 'joined') && message) readings.push(message);
@@ -37,6 +47,7 @@ async function readingsIn(...parts: (AsyncIterable<LogEntry> | Iterable<LogEntry
         messages.set(entry.turnId, { kind: 'result', content: entry.text, tool: 'tell', untrusted: !!entry.untrusted });
       else if (entry.type === 'staff_message')
         messages.set(entry.turnId, { kind: 'result', content: entry.text, tool: 'say', untrusted: false });
+      else if (entry.type === 'imported_message') readings.push(...importedReading(entry));
       else if (entry.type === 'reply') readings.push({ kind: 'server_tools', content: entry.content });
       else if (entry.type === 'call_finished' && entry.typedByUser)
         readings.push({ kind: 'message', content: entry.content });
@@ -66,8 +77,9 @@ export class Past {
   async *results(tools: readonly string[]): AsyncGenerator<{ tool: string; content: Content }> {
     const isResult = <C>(entry: LogEntry<C>): entry is Extract<LogEntry<C>, { type: 'call_finished' }> =>
       entry.type === 'call_finished' && entry.outcome === 'ok' && tools.includes(entry.tool);
-    for (const entry of this.#where.known?.toReversed() ?? []) if (isResult(entry)) yield entry;
-    for await (const entry of this.#older()) {
+    for (const entry of this.#where.known?.map(asSaid).reverse() ?? []) if (isResult(entry)) yield entry;
+    for await (const given of this.#older()) {
+      const entry = asSaid(given);
       if (isResult(entry)) yield { tool: entry.tool, content: await fetchContent(this.#temporal, entry.content) };
     }
   }

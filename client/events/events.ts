@@ -1,6 +1,8 @@
 import type { Approval, ApprovalOutcome, Decision } from '../../contract/approvals.ts';
+import { asSaid } from '../../contract/beginning.ts';
 import { blocksOf, type Content, isMedia, textOf, withBlanks } from '../../contract/content.ts';
-import type { CallOutcome, CloseReason, Deferral, LogEntry } from '../../contract/log.ts';
+import type { Description } from '../../contract/description.ts';
+import type { CallOutcome, CloseReason, Deferral, EntryOf, LogEntry } from '../../contract/log.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
 import type { MessageRefusal, TurnResult } from '../../contract/turns.ts';
 import type { Approver } from '../../contract/user.ts';
@@ -49,12 +51,17 @@ type EventBody =
   | ({ type: 'write_settled'; turnId?: undefined } & Pick<Settlement, 'writeId' | 'outcome'>)
   /** `joined` are the steering messages that share the result. */
   | { type: 'turn_finished'; turnId: string; result: TurnResult; joined?: string[] }
+  /** The title and the labels, both as they are now. */
+  | ({ type: 'described'; turnId?: undefined } & Description)
+  /** These follow the `inherited` events that an import or a fork begins with. */
+  | { type: 'imported'; turnId?: undefined; messages: number }
+  | { type: 'forked'; turnId?: undefined; sourceId: string; before?: string }
   | { type: 'closed'; turnId?: undefined; reason: CloseReason }
   /** A workflow reset has rewritten the log. Drop every earlier event: those that still hold follow, from the first. */
   | { type: 'start_over'; turnId?: undefined };
 
-/** Read from the log. `after: event.cursor` resumes with the next one. */
-export type DurableEvent = EventBody & { cursor: number; at: string };
+/** Read from the log. `after: event.cursor` resumes with the next one. What is `inherited` happened elsewhere. */
+export type DurableEvent = EventBody & { cursor: number; at: string; inherited?: true };
 
 /** A preview of the reply being written. `reset` drops the text and thinking since the last `reply`. */
 export type LossyEvent = { turnId: string; cursor?: undefined } & (
@@ -90,8 +97,25 @@ const linesOf = (content: Content): string =>
     .flatMap((block) => (block.type === 'text' ? [String(block.text)] : []))
     .join('\n');
 
+/** Imported calls and results make no events. */
+function importedBody({ role, turnId, content, seq, at }: EntryOf<'imported_message', Content>): EventBody | undefined {
+  if (blocksOf(content).every(({ type }) => type !== 'text' && type !== 'image' && type !== 'document'))
+    return undefined;
+  if (role === 'user') return eventBodyOf({ type: 'message_accepted', turnId, content, seq, at });
+  return { type: 'reply', turnId, text: textOf(content), thinking: '' };
+}
+
 function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
   switch (entry.type) {
+    case 'imported_message':
+      return importedBody(entry);
+    case 'imported':
+      return { type: 'imported', messages: entry.messages };
+    case 'copied':
+      // A fork is never with its source's staff.
+      return ['handed_off', 'handed_back'].includes(entry.entry.type) ? undefined : eventBodyOf(asSaid(entry));
+    case 'forked':
+      return { type: 'forked', sourceId: entry.sourceId, before: entry.before };
     case 'message_accepted': {
       const { turnId, content } = entry;
       return { type: 'message', turnId, text: linesOf(content), files: blocksOf(content).filter(isMedia).length };
@@ -148,6 +172,7 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
     case 'approval_requested':
     case 'approval_settled':
     case 'write_unknown':
+    case 'described':
     case 'closed': {
       const { seq: _seq, at: _at, ...body } = entry;
       return body;
@@ -165,5 +190,6 @@ export const cursorAndTime = ({ seq, at }: { seq: number; at: number }, origin: 
 /** An entry makes at most one event, so that a position in the log is a position among events. */
 export function toEvent(entry: LogEntry<Content>, origin: number): DurableEvent | undefined {
   const body = eventBodyOf(entry);
-  return body && { ...body, ...cursorAndTime(entry, origin) };
+  const isInherited = entry.type === 'copied' || entry.type === 'imported_message';
+  return body && { ...body, ...cursorAndTime(entry, origin), ...(isInherited && { inherited: true }) };
 }

@@ -1,7 +1,7 @@
 import { fault, reply } from 'steadyhand/testing';
 import { describe, expect, test } from 'vitest';
-import { updateLedger } from '../../activities/model/write-ledger.ts';
 import { RUNTIME } from '../../contract/sentences.ts';
+import { updateLedger } from '../../contract/write-ledger.ts';
 import { asksForSummary, modelRounds } from '../support/model-rounds.ts';
 
 const started = (callId, rest = {}) => ({

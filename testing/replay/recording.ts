@@ -21,6 +21,8 @@ export class StepReader {
   readonly requested = new Map<string, unknown>();
   /** When the first and the latest call began. */
   readonly span = { from: Number.POSITIVE_INFINITY, to: 0 };
+  /** Whether the conversation began with words from elsewhere. */
+  hasHistory = false;
   #next = 0;
   #closed = false;
   readonly #messages = new Map<string, Content>();
@@ -100,6 +102,10 @@ export class StepReader {
         this.#unanswered = undefined;
         return { type: 'end', turnId: entry.turnId, status, output, rule, text: reason === 'guard' ? text : undefined };
       }
+      case 'imported':
+      case 'forked':
+        this.hasHistory = true;
+        return undefined;
       case 'closed':
         this.#closed = true;
         return undefined;
@@ -132,6 +138,10 @@ export async function recordConversation(
     throw new SteadyhandError('busy', `${subject} is in a turn. Record it when the turn has ended.`);
   const reader = new StepReader();
   await reader.catchUp(conversation);
+  if (reader.hasHistory) {
+    const why = 'a replay would lack the history that it began with. Record one that began empty.';
+    throw new SteadyhandError('invalid_argument', `${subject} was imported or forked, and ${why}`);
+  }
   // A live conversation may have begun another turn meanwhile.
   const ended = reader.steps.slice(0, reader.steps.findLastIndex(({ type }) => type === 'end') + 1);
   const steps = options.maskSecrets === false ? ended : maskSecrets(withoutGuardedMessages(ended), reader.requested);

@@ -8,6 +8,7 @@ import { handOverWrites } from '../call/sub-agent.ts';
 import { entryReporter, traceTurn } from '../observe/logging.ts';
 import { publish, syncCurrentDetails, syncSearchAttributes } from '../observe/visibility.ts';
 import { abandonAttempts } from '../rules/attempts.ts';
+import { takeStart } from '../rules/beginning.ts';
 import { close } from '../rules/interrupts.ts';
 import { type CarriedState, migrate } from '../rules/migrate.ts';
 import { beginRun } from '../rules/runs.ts';
@@ -34,6 +35,7 @@ type Input = ConversationInput | { carried: CarriedState };
 function stateFrom(input: Input): State {
   const { workflowId: id, firstExecutionRunId: seed, originalExecutionRunId } = workflowInfo();
   const state = 'carried' in input ? migrate(input.carried) : initialState(input, id, seed, Date.now());
+  if (!('carried' in input)) takeStart(momentOf(state), input);
   const previous = 'carried' in input ? workflowInfo().continuedFromExecutionRunId : undefined;
   beginRun(
     momentOf(state),

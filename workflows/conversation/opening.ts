@@ -6,7 +6,16 @@ export async function open({ state, steps }: Conversation): Promise<void> {
   const { agent, user, turn } = state;
   const needsSetup = state.needsSetup && (!turn || turn.phase.name === 'opening');
   const needsContext = turn?.phase.name === 'opening' && turn.manner !== 'staff';
-  const input = { agent, user, needsSetup, needsContext, turnId: turn?.id, traceparent: turn?.traceparent };
+  const importedTools = state.inherited?.tools;
+  const input = {
+    agent,
+    user,
+    needsSetup,
+    needsContext,
+    turnId: turn?.id,
+    traceparent: turn?.traceparent,
+    importedTools,
+  };
   const summary = needsSetup ? 'Record the prompt and tools' : 'Read the current policy';
   const opened = await steps.run(() => localActivity('steadyhand.open', input, summary));
   takePolicy(momentOf(state), turn, opened);

@@ -105,6 +105,18 @@ function headline(state: State): string {
   return problem ? `It cannot answer: ${code(problem.detail)}` : 'Waiting for a message.';
 }
 
+function aboutOrigin({ description: { title, labels } = {}, inherited }: State): string[] {
+  const { sourceId, blockers = [] } = inherited ?? {};
+  const held = blockers.map(({ tool, sourceId: where }) => ({ tool, where }));
+  const lines = [
+    title && `- Title: ${code(title)}`,
+    labels && `- Labels: ${code(labels)}`,
+    inherited && (sourceId === undefined ? '- Began with an imported history' : `- Forked from ${code(sourceId)}`),
+    held.length > 0 && `- Blocked by writes that are unknown or under way elsewhere: ${code(held)}`,
+  ].filter(Boolean);
+  return lines.length > 0 ? [lines.join('\n')] : [];
+}
+
 /** What the conversation is doing and waiting for, for an operator who opens it in the Temporal UI. */
 export function currentDetails(state: State): string {
   const { usage, spend, turnCount } = state;
@@ -119,6 +131,7 @@ export function currentDetails(state: State): string {
   const tokens = `${plural(totalTokens(usage), 'token')} (${usage.cacheReadTokens} from cache)`;
   return [
     `${headline(state)} So far: ${plural(turnCount, 'turn')}, ${plural(spend.calls, 'call')}, ${tokens}, ${cost}.`,
+    ...aboutOrigin(state),
     ...(state.untrusted ? [`The model has read untrusted content, from ${code(state.untrusted)}.`] : []),
     ...items.slice(0, MAX_SHOWN).flatMap((describe) => describe()),
     ...(items.length > MAX_SHOWN ? [`And ${items.length - MAX_SHOWN} more: the query \`state\` has them all.`] : []),

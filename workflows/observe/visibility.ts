@@ -1,5 +1,6 @@
-import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { startOptions } from '../../contract/conversations.ts';
+import { DESCRIPTION_MEMO, type Description, sameDescription } from '../../contract/description.ts';
 import type { State } from '../rules/state.ts';
 import { statusOf, waitingFor } from '../rules/status.ts';
 import { afterEveryChange, until } from '../sdk/until.ts';
@@ -11,17 +12,21 @@ function changedAttributes(state: State, wanted: Record<string, string[]>): [str
   return Object.entries(all).filter(([name, values]) => values.join() !== (current[name] ?? []).join());
 }
 
-/** Brings the search attributes up to date. Clients that wait for a turn also wake on this event. */
+const memoIsBehind = ({ description }: State): boolean =>
+  description !== undefined && !sameDescription(description, workflowInfo().memo?.[DESCRIPTION_MEMO] as Description);
+
+/** Brings the search attributes and the memo up to date. Clients that wait for a turn also wake on this event. */
 export function publish(state: State): void {
   const changed = changedAttributes(state, startOptions(state).searchAttributes);
   setCurrentDetails(currentDetails(state));
+  if (memoIsBehind(state)) upsertMemo({ [DESCRIPTION_MEMO]: state.description });
   if (changed.length > 0) upsertSearchAttributes(Object.fromEntries(changed));
 }
 
 export async function syncSearchAttributes(state: State): Promise<never> {
   for (;;) {
     publish(state);
-    await until(() => changedAttributes(state, {}).length > 0);
+    await until(() => changedAttributes(state, {}).length > 0 || memoIsBehind(state));
   }
 }
 

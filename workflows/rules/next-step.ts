@@ -1,6 +1,7 @@
 import type { Ending } from '../../contract/turns.ts';
 import { mayStart, reasonNotToRun } from './admission.ts';
 import { needsApproval } from './approvals.ts';
+import { stepForBeginning } from './beginning.ts';
 import type { Answer, Call, PhaseOf } from './call.ts';
 import { limitReached } from './caps.ts';
 import { messageToGuard } from './guards.ts';
@@ -66,6 +67,7 @@ function stepToStop({ doubt, stopped, plan }: Call, answer: Answer): CallStep {
 
 export type TurnStep =
   | { kind: 'open' | 'guard_message' | 'await_calls' | 'take_steering' | 'compact' | 'ask_model' }
+  | { kind: 'guard_history' | 'check_source' }
   | { kind: 'stop' | 'finish'; ending: Ending };
 
 const WITH_STAFF: Ending = {
@@ -86,5 +88,5 @@ export function nextTurnStep(state: State, turn: Turn): TurnStep {
   if (mayJoin(state, turn)) return { kind: 'take_steering' };
   // A turn that has done some work gets a last request, to sum it up. One that has done none costs nothing more.
   if (cap && spend.tokens === 0 && spend.rounds === 0) return { kind: 'finish', ending: limitReached(cap) };
-  return { kind: contextFull ? 'compact' : 'ask_model' };
+  return { kind: stepForBeginning(state, turn) ?? (contextFull ? 'compact' : 'ask_model') };
 }

@@ -31,5 +31,7 @@ export type Patch =
   | 'waiting-and-waking'
   /** A sub-agent is told what the user says meanwhile, for its approvers. */
   | 'sub-agents-hear-user'
+  /** The signal `description` is heard. */
+  | 'descriptions'
   /** Each task that begins while a local activity runs sends a command. */
   | 'timer-in-every-task';

@@ -1,6 +1,7 @@
 import type { Opened } from '../../contract/activities.ts';
 import type { SegmentRef } from '../../contract/log.ts';
 import { hasDeepField, readSealedToken, unlessTooDeep, withoutDeepFields } from '../../contract/signal-input.ts';
+import { admitHistory } from './beginning.ts';
 import { close } from './interrupts.ts';
 import { record, tailStart } from './log.ts';
 import type { Moment, State, Turn } from './state.ts';
@@ -25,6 +26,7 @@ export function takePolicy(moment: Moment, turn: Turn | undefined, opened: Opene
   state.problem = 'reason' in opened ? opened : undefined;
   if ('reason' in opened) return;
   state.policy = opened.policy;
+  admitHistory(state, turn, opened.untrusted);
   if (turn && !opened.policy.guards?.includes('message')) state.unguarded = [];
   if (turn) turn.traceparent ??= opened.traceparent;
   if (turn && opened.context) record(moment, { type: 'context', turnId: turn.id, text: opened.context });

@@ -1,8 +1,10 @@
 import type { Cursor, Subject } from '../../contract/activities.ts';
 import type { ApprovalOutcome, Decision, Denial, UserRemark } from '../../contract/approvals.ts';
+import type { Inherited } from '../../contract/beginning.ts';
 import type { LedgerNews } from '../../contract/budgets.ts';
 import type { HeldContent } from '../../contract/content.ts';
 import type { ConversationInput, Parent, Problem } from '../../contract/conversations.ts';
+import type { Description } from '../../contract/description.ts';
 import type { CallOutcome, CloseReason, LogEntry, SegmentRef } from '../../contract/log.ts';
 import type { Notice, TurnCause } from '../../contract/notices.ts';
 import type { Policy } from '../../contract/plans.ts';
@@ -54,6 +56,8 @@ export interface Turn extends QueuedTurn {
   /** The answer so far, which paused replies add to. */
   text: string;
   outputRepairs: number;
+  /** In a fork: it has looked at what became of its source's unknown writes. */
+  sourceChecked?: boolean;
   /** Room must be made before the next request. `certain` means that the API has already turned one down. */
   contextFull?: { certain: boolean };
   compactionFailed?: boolean;
@@ -76,6 +80,8 @@ export interface State {
   agent: string;
   user: User;
   parent?: Parent;
+  description?: Description;
+  inherited?: Inherited;
   /** The conversation closes after its first turn. */
   oneQuestion: boolean;
   seed: string;

@@ -1,4 +1,5 @@
 import type { ConversationState, ConversationStatus } from '../../contract/conversations.ts';
+import { labelTags } from '../../contract/description.ts';
 import { WAITING_FOR } from '../../contract/tags.ts';
 import { openApprovals, staffPreviews, stillNeeded } from './approvals.ts';
 import { shownHandOff } from './hand-off.ts';
@@ -48,7 +49,7 @@ export function waitingFor(state: State): string[] {
       if (need !== 'user' && need.tenant !== undefined) values.add(WAITING_FOR.central(need.role, need.tenant));
     }
   }
-  return [...values].sort();
+  return [...values, ...labelTags(state.description?.labels)].sort();
 }
 
 export function describeState(state: State): ConversationState {
@@ -57,6 +58,8 @@ export function describeState(state: State): ConversationState {
     id,
     agent,
     user,
+    ...state.description,
+    forkedFrom: state.inherited?.sourceId,
     status: state.closing && !isWorking(state) ? 'closed' : statusOf(state),
     turnId: turn?.id,
     queuedMessages: state.queue.length,

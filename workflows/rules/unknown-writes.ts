@@ -20,7 +20,7 @@ export function addUnknownWrite(moment: Moment, facts: Omit<UnknownWrite, 'id' |
 }
 
 export const blockers = (state: State): Blocker[] => [
-  ...state.unknownWrites.map(({ tool, key }) => ({ tool, key })),
+  ...[...state.unknownWrites, ...(state.inherited?.blockers ?? [])].map(({ tool, key }) => ({ tool, key })),
   ...(state.parent?.blockers ?? []),
 ];
 

@@ -1,5 +1,6 @@
 import type { Ending } from '../../contract/turns.ts';
 import { startCalls } from '../call/call.ts';
+import { checkSource, guardHistory } from '../conversation/beginning.ts';
 import { guardMessage } from '../conversation/guards.ts';
 import { open } from '../conversation/opening.ts';
 import { checkForReset } from '../conversation/reset.ts';
@@ -24,6 +25,12 @@ export async function runTurn(conversation: Conversation, turn: Turn): Promise<E
         break;
       case 'guard_message':
         continueTurn(turn, await guardMessage(conversation, turn));
+        break;
+      case 'guard_history':
+        continueTurn(turn, await guardHistory(conversation, turn));
+        break;
+      case 'check_source':
+        await checkSource(conversation, turn);
         break;
       case 'await_calls':
         startCalls(conversation);

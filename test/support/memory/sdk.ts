@@ -105,6 +105,10 @@ export function upsertSearchAttributes(attributes) {
   run().commands.push({ kind: 'attributes', input: copy(attributes) });
 }
 
+export function upsertMemo(memo) {
+  run().info.memo = { ...run().info.memo, ...copy(memo) };
+}
+
 export const getActivator = run;
 export const workflowInfo = () => run().info;
 export const patched = (id) => host.patched(id);
@@ -118,7 +122,6 @@ export const setCurrentDetails = (details) => Object.assign(run(), { details });
 export const allHandlersFinished = () => true;
 
 const ignore = () => {};
-export const upsertMemo = ignore;
 export const log = { debug: ignore, info: ignore, warn: ignore };
 export const proxySinks = () => ({ steadyhand: { traceTurn: ignore } });
 export const metricMeter = { createCounter: () => ({ add: ignore }), createHistogram: () => ({ record: ignore }) };

@@ -1,8 +1,8 @@
-import { isAttachment, textOf } from '../../contract/content.ts';
-import { withoutImitations } from '../../contract/imitations.ts';
-import type { EntryOf, LogEntry, WriteCount, WriteLedger, WriteRecord } from '../../contract/log.ts';
-import { say } from '../../contract/sentences.ts';
-import { cut } from '../../contract/sizes.ts';
+import { isAttachment, textOf } from './content.ts';
+import { withoutImitations } from './imitations.ts';
+import type { EntryOf, LogEntry, WriteCount, WriteLedger, WriteRecord } from './log.ts';
+import { say } from './sentences.ts';
+import { cut } from './sizes.ts';
 
 const EXCERPT = { input: 400, result: 200, field: 80 };
 /** The list takes about an eighth of the context at which a summary is due, within these bounds. */
@@ -11,7 +11,7 @@ const LIST_CHARACTERS = { least: 4_000, most: 40_000 };
 const shortened = (text: string, limit: number): string => (text.length > limit ? `${cut(text, limit)}…` : text);
 
 /** Long texts are shortened first, so that an id or an amount after one is still shown. */
-function inputExcerpt(input: unknown): string {
+export function inputExcerpt(input: unknown): string {
   const whole = JSON.stringify(input ?? null);
   const brief = (_name: string, value: unknown) =>
     typeof value === 'string' ? shortened(value, EXCERPT.field) : value;
@@ -26,14 +26,17 @@ function statusAfter({ outcome, attempts }: EntryOf<'call_finished'>, write: Wri
 }
 
 /** Follows the log, and holds each write that took effect or may have. */
-class Writes {
+export class Writes {
   /** A call's id is unique only within one context, so the calls that have not finished are kept apart. */
   readonly #open = new Map<string, WriteRecord>();
   readonly #requested = new Map<string, unknown>();
-  readonly all: Set<WriteRecord>;
+  all: Set<WriteRecord>;
+  /** The writes for which an earlier list had no room. */
+  counted: WriteCount[];
 
-  constructor(earlier: WriteRecord[]) {
-    this.all = new Set(earlier.map((write) => ({ ...write })));
+  constructor(earlier?: Omit<WriteLedger, 'to'>) {
+    this.all = new Set(earlier?.listed.map((write) => ({ ...write })));
+    this.counted = earlier?.counted ?? [];
     for (const write of this.all) if (write.status === 'started') this.#open.set(write.callId, write);
   }
 
@@ -45,8 +48,16 @@ class Writes {
       this.#start({ ...entry, input: this.#requested.get(entry.callId) });
     }
     if (entry.type === 'call_finished') this.#finish(entry);
+    if (entry.type === 'forked') this.#inherit(entry);
     if (entry.type === 'write_unknown') this.#doubt(entry);
     if (entry.type === 'settlement' && entry.result.status === 'recorded') this.#settle(entry);
+  }
+
+  /** The entry has every write of the source, those in a summary that was copied too. */
+  #inherit({ writes, counted }: EntryOf<'forked'>): void {
+    this.#open.clear();
+    this.all = new Set(writes.map(({ knownAt: _at, ...write }) => write));
+    this.counted = counted;
   }
 
   #start({
@@ -95,26 +106,31 @@ function countIn(counts: WriteCount[], { tool, status }: WriteRecord): void {
   count[status === 'done' ? 'done' : 'inDoubt']++;
 }
 
+/** Where room is short, writes in doubt are listed first and then the newest. The rest are added to the counts. */
+export function withinRoom<Write extends WriteRecord>(writes: Write[], earlier: WriteCount[], characters: number) {
+  const [listed, counted] = [new Set(writes), earlier.map((count) => ({ ...count }))];
+  const isDone = (write: WriteRecord) => Number(write.status === 'done');
+  let room = characters;
+  for (const write of writes.toReversed().sort((one, other) => isDone(one) - isDone(other))) {
+    room -= say.write(write).length;
+    if (room >= 0) continue;
+    listed.delete(write);
+    countIn(counted, write);
+  }
+  return { listed: [...listed], counted };
+}
+
 /**
  * Brings the previous summary's ledger up to date with the entries after it. It comes from the log because a summary
- * may leave anything out. Where room is short, writes in doubt are listed first and then the newest.
+ * may leave anything out.
  */
 export async function updateLedger(
   previous: WriteLedger | undefined,
   entries: AsyncIterable<LogEntry> | Iterable<LogEntry>,
   { to, compactAt }: { to: number; compactAt: number },
 ): Promise<WriteLedger> {
-  const writes = new Writes(previous?.listed ?? []);
+  const writes = new Writes(previous);
   for await (const entry of entries) writes.read(entry);
-
-  const counted = (previous?.counted ?? []).map((count) => ({ ...count }));
-  const isDone = (write: WriteRecord) => Number(write.status === 'done');
-  let room = Math.min(Math.max(compactAt / 2, LIST_CHARACTERS.least), LIST_CHARACTERS.most);
-  for (const write of [...writes.all].reverse().sort((one, other) => isDone(one) - isDone(other))) {
-    room -= say.write(write).length;
-    if (room >= 0) continue;
-    writes.all.delete(write);
-    countIn(counted, write);
-  }
-  return { to, listed: [...writes.all], counted };
+  const room = Math.min(Math.max(compactAt / 2, LIST_CHARACTERS.least), LIST_CHARACTERS.most);
+  return { to, ...withinRoom([...writes.all], writes.counted, room) };
 }
