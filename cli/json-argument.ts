@@ -7,11 +7,11 @@ import { messageOf, usageError } from './failure.ts';
 
 const USE_A_FILE = 'Save the JSON in a file and give --input "@file.json", which works in every shell.';
 
-function readFile(path: string): string {
+function readFile(path: string, flag = '--input'): string {
   try {
     return decodeUtf8(readFileSync(path));
   } catch (error) {
-    throw usageError(`--input cannot read the file ${JSON.stringify(path)}. ${messageOf(error)}`);
+    throw usageError(`${flag} cannot read the file ${JSON.stringify(path)}. ${messageOf(error)}`);
   }
 }
 
@@ -25,6 +25,12 @@ function parseJson(text: string, path: string | undefined): unknown {
     const cause = wasStripped ? " The shell may have changed its quotes, as Windows' shells do." : '';
     throw usageError(`--input ${problem}${cause} ${USE_A_FILE}`);
   }
+}
+
+/** Reads `--import`: a file with a list of messages, or with an object that has them, as `show --json` prints. */
+export function messagesIn(path: string): unknown {
+  const value = parseJson(readFile(path, '--import'), path);
+  return isRecord(value) ? (value.messages ?? null) : value;
 }
 
 /** Reads `--input`: a JSON object, or `@` and a file that holds one. Commander's own errors would print it whole. */

@@ -34,6 +34,9 @@ export function word(value: string): string {
 /** Takes `--flag a,b` and `--flag a --flag b`. */
 export const words = (value: string, earlier: string[] = []): string[] => [...earlier, ...value.split(',').map(word)];
 
+/** For a flag that can be repeated, and whose value may hold a comma. */
+export const several = (value: string, earlier: string[] = []): string[] => [...earlier, word(value)];
+
 export const wholeNumber =
   (least: number, most: number) =>
   (value: string): number => {

@@ -7,6 +7,7 @@ import type { ConversationState } from '../../contract/conversations.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { approveCommand, describeApproval, stillNeeded } from '../descriptions.ts';
 import { CommandError, EXIT } from '../failure.ts';
+import { takeLine } from './commands.ts';
 import { type PollResult, pollConversation } from './polling.ts';
 import { ChatProgress } from './progress.ts';
 import { ChatScreen, type Keyboard } from './screen.ts';
@@ -20,29 +21,40 @@ interface ChatOptions {
 
 type Input = Keyboard | PollResult | { kind: 'event'; event: ConversationEvent } | { kind: 'ended' };
 
+/** Has the events of this conversation come in, in place of any other's. */
+type Follow = (conversation: Conversation, state: ConversationState) => void;
+
 /** Chats on stdin and stdout until the input ends, and resolves to an exit code. The conversation stays open. */
 export async function chatLoop({ client, conversation, json = false }: ChatOptions): Promise<number> {
   const state = await conversation.state();
   const inbox = new EventEmitter();
-  const inputs = on(inbox, 'input') as AsyncIterable<[Input]>;
-  const post = (input: Input) => inbox.emit('input', input);
+  const inputs = on(inbox, 'input') as AsyncIterable<[Input, AbortSignal?]>;
+  // `source` aborts when the chat has left the conversation that the input is about.
+  const post = (input: Input, source?: AbortSignal) => inbox.emit('input', input, source);
   const done = new AbortController();
-  const { signal } = done;
   const screen = new ChatScreen({ json, onKeyboard: post });
-  const chat = new Chat({ client, conversation }, state, screen);
+  let following = new AbortController();
 
-  const watch = async () => {
-    for await (const event of conversation.events({ after: state.cursor, signal })) post({ kind: 'event', event });
-    post({ kind: 'ended' });
+  const follow: Follow = (followed, { cursor }) => {
+    following.abort();
+    following = new AbortController();
+    const signal = AbortSignal.any([done.signal, following.signal]);
+    const watch = async () => {
+      for await (const event of followed.events({ after: cursor, signal })) post({ kind: 'event', event }, signal);
+      post({ kind: 'ended' }, signal);
+    };
+    const poll = async () => {
+      const isWaiting = () => chat.progress.busy;
+      for await (const seen of pollConversation(client, followed.id, { isWaiting, signal })) post(seen, signal);
+    };
+    Promise.all([watch(), poll()]).catch((error: unknown) => signal.aborted || inbox.emit('error', error));
+    post({ kind: 'sub_agent_approvals', approvals: [] });
   };
-  const poll = async () => {
-    for await (const seen of pollConversation(client, state.id, { isWaiting: () => chat.progress.busy, signal }))
-      post(seen);
-  };
-  Promise.all([watch(), poll()]).catch((error: unknown) => signal.aborted || inbox.emit('error', error));
-  post({ kind: 'sub_agent_approvals', approvals: [] });
+  const chat = new Chat({ client, conversation }, state, screen, follow);
+  follow(conversation, state);
   try {
-    for await (const [input] of inputs) {
+    for await (const [input, source] of inputs) {
+      if (source?.aborted) continue;
       const exitCode = (await chat.take(input)) ?? (await chat.advance());
       if (exitCode !== undefined) return exitCode;
     }
@@ -60,9 +72,10 @@ const VERDICTS = new Map([
 
 /** `take` and `advance` resolve to an exit code once the chat is over. */
 class Chat {
-  readonly progress: ChatProgress;
+  progress: ChatProgress;
   readonly #client: Client;
-  readonly #conversation: Conversation;
+  #conversation: Conversation;
+  readonly #follow: Follow;
   readonly #screen: ChatScreen;
   readonly #seenApprovals = new Set<string>();
   /** The user's own confirmations, and the one that is on the screen. */
@@ -74,11 +87,12 @@ class Chat {
   #inputEnded = false;
   #interrupting = false;
 
-  constructor({ client, conversation }: ChatOptions, state: ConversationState, screen: ChatScreen) {
+  constructor({ client, conversation }: ChatOptions, state: ConversationState, screen: ChatScreen, follow: Follow) {
     this.progress = new ChatProgress(state);
     this.#client = client;
     this.#conversation = conversation;
     this.#screen = screen;
+    this.#follow = follow;
     for (const approval of state.approvals) this.#showApproval(approval);
   }
 
@@ -189,11 +203,23 @@ class Chat {
 
   async #send(text: string): Promise<void> {
     try {
-      this.progress.sent((await this.#conversation.send(text)).id);
+      const typed = await takeLine(this.#conversation, text);
+      if ('said' in typed) return this.#screen.say(typed.said);
+      if (typed.fork) await this.#moveTo(typed.fork);
+      this.progress.sent((await this.#conversation.send(typed.message)).id);
     } catch (error) {
-      if (!this.#screen.interactive || !hasCode(error, 'too_large', 'queue_full')) throw error;
+      const isMistake = error instanceof CommandError || hasCode(error, 'too_large', 'queue_full', 'invalid_argument');
+      if (!this.#screen.interactive || !isMistake) throw error;
       this.#screen.say(error.message);
     }
+  }
+
+  async #moveTo(fork: Conversation): Promise<void> {
+    const state = await fork.state();
+    this.#conversation = fork;
+    this.progress = Object.assign(new ChatProgress(state), { allAnswered: this.progress.allAnswered });
+    this.#screen.showFork(state);
+    this.#follow(fork, state);
   }
 
   async #interrupt(): Promise<number | undefined> {

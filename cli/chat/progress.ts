@@ -32,6 +32,7 @@ export class ChatProgress {
   }
 
   take(event: ConversationEvent): void {
+    if ('inherited' in event) return;
     if (event.type === 'start_over') {
       this.#openTurns.clear();
       this.#backgroundApprovals.clear();

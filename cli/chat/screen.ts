@@ -1,11 +1,12 @@
 import { clearLine, createInterface, cursorTo, type Interface } from 'node:readline';
 import type { ConversationEvent } from '../../client/events/events.ts';
+import type { ConversationState } from '../../contract/conversations.ts';
 import { cut } from '../../contract/sizes.ts';
 import type { TurnResult } from '../../contract/turns.ts';
 import { describeRule, describeWrite } from '../descriptions.ts';
 import { print, printJsonLine, remark } from '../output.ts';
 import { onCtrlC } from '../stop-signal.ts';
-import { terminalLine, terminalText } from '../terminal-text.ts';
+import { shellWord, terminalLine, terminalText } from '../terminal-text.ts';
 
 export type Keyboard = { kind: 'line'; text: string } | { kind: 'end_of_input' } | { kind: 'ctrl_c' };
 
@@ -118,6 +119,11 @@ export class ChatScreen {
       const text = describeEvent(event);
       if (text) this.say(text);
     }
+  }
+
+  showFork({ id, agent, forkedFrom }: ConversationState): void {
+    if (this.#json) printJsonLine({ type: 'conversation', id, agent, forkedFrom });
+    else this.say(`This is now a fork, and nothing was undone. To come back: steadyhand chat --id ${shellWord(id)}`);
   }
 
   close(): void {

@@ -2,9 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Client } from '../../client/connect.ts';
 import type { Conversation } from '../../client/conversation.ts';
+import { labelsOf } from '../../client/description.ts';
+import type { ImportedMessage } from '../../client/input.ts';
+import { COMMANDS_HINT } from '../chat/commands.ts';
 import { CommandError, usageError } from '../failure.ts';
+import { messagesIn } from '../json-argument.ts';
 import { findConfig, loadConfig } from '../load-config.ts';
-import { type GlobalOptions, word, words } from '../options.ts';
+import { type GlobalOptions, several, word, words } from '../options.ts';
 import { printJsonLine, remark } from '../output.ts';
 import { shellWord } from '../terminal-text.ts';
 import { withClient } from '../with-client.ts';
@@ -14,6 +18,9 @@ interface Options extends GlobalOptions {
   tenant?: string;
   role?: string[];
   id?: string;
+  title?: string;
+  label?: string[];
+  import?: string;
 }
 
 const DEFAULT_USER = 'cli-user';
@@ -28,6 +35,9 @@ export function addChat(program: Command): void {
     .option('--tenant <tenant>', "the user's tenant", word)
     .option('--role <roles>', "the user's roles", words)
     .option('--id <id>', 'start the conversation under this id, or go on with it', word)
+    .option('--title <text>', "a new conversation's title", word)
+    .option('--label <name=value>', 'a label of a new conversation; can be repeated', several)
+    .option('--import <file>', 'begin with the messages in this JSON file', word)
     .action((agent: string | undefined, _options, command: Command) => chat(agent, command.optsWithGlobals()));
 }
 
@@ -52,7 +62,17 @@ async function open(client: Client, named: string | undefined, options: Options)
   const existing = options.id === undefined ? undefined : await client.conversations.find(options.id);
   const agent = named ?? existing?.agent ?? (await onlyAgent(options));
   const { user: id = existing?.user.id ?? DEFAULT_USER, tenant = existing?.user.tenant, role: roles } = options;
-  const conversation = await client.conversations.start({ agent, id: options.id, user: { id, tenant, roles } });
+  if (existing && (options.import ?? options.title ?? options.label) !== undefined) {
+    throw usageError('--import, --title and --label are for a new conversation, and this one exists. Use a new --id.');
+  }
+  const conversation = await client.conversations.start({
+    agent,
+    id: options.id,
+    user: { id, tenant, roles },
+    title: options.title,
+    labels: labelsOf(options.label ?? []),
+    messages: options.import === undefined ? [] : (messagesIn(options.import) as ImportedMessage[]),
+  });
   const { problem } = await conversation.state();
   // For one that exists, the problem may be from before a deploy, and its next turn tries again.
   if (problem && !existing) {
@@ -61,6 +81,6 @@ async function open(client: Client, named: string | undefined, options: Options)
   }
   if (options.json) printJsonLine({ type: 'conversation', id: conversation.id, agent });
   else remark(`Chatting with ${agent} as ${id}. To come back: steadyhand chat --id ${shellWord(conversation.id)}`);
-  if (!options.json && process.stdin.isTTY) remark('Ctrl-C interrupts a turn, and Ctrl-D leaves.');
+  if (!options.json && process.stdin.isTTY) remark(`Ctrl-C interrupts a turn, and Ctrl-D leaves.\n${COMMANDS_HINT}`);
   return conversation;
 }

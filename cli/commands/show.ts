@@ -62,6 +62,9 @@ const describeMessage = ({ role, content }: Message): string[] =>
 const describeState = (state: ConversationState): string =>
   table([
     ['Conversation', state.id],
+    ['Title', state.title],
+    ['Labels', state.labels && JSON.stringify(state.labels)],
+    ['Forked from', state.forkedFrom],
     ['Agent', state.agent],
     ['User', describePerson(state.user)],
     ['Status', state.status],

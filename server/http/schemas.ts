@@ -123,10 +123,19 @@ export const handOff = z.object({
   takenBy: person.optional().describe('Only for staff: who of them spoke last.'),
 });
 
+const description = { title: z.string().optional(), labels: z.record(z.string(), z.string()).optional() };
+
+export const title = z.string().nullable();
+
+/** A backend may route or bill by labels, so their own user does not choose them. */
+export const noLabels = z.null('Only the backend can set labels. Leave them out').optional().describe('Refused.');
+
 export const conversation = z.object({
   id: z.string(),
   agent: z.string(),
   status: z.enum(['idle', 'working', 'waiting', 'awaiting_approval', 'handed_off', 'needs_attention', 'closed']),
+  ...description,
+  forkedFrom: z.string().optional().describe('The conversation that it is a fork of.'),
   updatedAt: time,
 });
 
@@ -154,8 +163,10 @@ const turnResult = z.object({
   signInRequired: z.boolean().optional(),
 });
 
+const inherited = z.literal(true).optional().describe('It was imported, or copied into a fork.');
+
 const durable = <const Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
-  z.object({ type: z.literal(type), cursor: z.int(), at: time, ...shape });
+  z.object({ type: z.literal(type), cursor: z.int(), at: time, inherited, ...shape });
 
 const turnId = z.string();
 
@@ -195,6 +206,9 @@ export const event = z.discriminatedUnion('type', [
   durable('write_unknown', { turnId, write: doubtfulCall.extend({ id: z.string() }) }),
   durable('write_settled', { writeId: z.string(), outcome: z.enum(['applied', 'not_applied']) }),
   durable('turn_finished', { turnId, result: turnResult, joined: z.array(turnId).optional() }),
+  durable('described', description),
+  durable('imported', { messages: z.int() }),
+  durable('forked', { sourceId: z.string(), before: z.string().optional() }),
   durable('start_over', {}),
   z.object({ type: z.literal('stuck') }),
   durable('closed', { reason: z.string() }),

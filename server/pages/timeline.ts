@@ -106,7 +106,7 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
     case 'message':
       return {
         ...add({ kind: 'user', key: `message:${event.turnId}`, text: event.text || `${event.files} file(s)` }),
-        turns: [...turns, event.turnId],
+        turns: event.inherited ? turns : [...turns, event.turnId],
       };
     case 'message_guarded':
       return change<TextItem>(`message:${event.turnId}`, () =>
@@ -151,6 +151,8 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
           : notice(endingOf(result));
       return { ...ended, partial: BLANK, turns: turns.filter((id) => id !== event.turnId) };
     }
+    case 'forked':
+      return notice('This conversation goes on from an earlier one. Nothing that was done there has been undone.');
     case 'closed':
       return { ...notice('This conversation is closed.'), partial: BLANK, turns: [], closed: true };
     default:

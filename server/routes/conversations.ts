@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Conversation } from '../../client/conversation.ts';
+import { labelsOf } from '../../client/description.ts';
 import { type Place, toPage } from '../../client/paging.ts';
 import { isOwn, offeredAgent, ownConversation, tokenToForward } from '../auth/ownership.ts';
 import { toCursor, toPlace } from '../http/cursors.ts';
@@ -12,15 +13,26 @@ import {
   handOff,
   message,
   nextCursor,
+  noLabels,
   oneOf,
   pageQuery,
+  title,
   waitingCall,
 } from '../http/schemas.ts';
 import { approvalForRequester, forFrontEnd, handOffForUser, waitingCallForUser } from '../streaming/front-end-view.ts';
 import { frame } from '../streaming/streams.ts';
+import { forkRoutes } from './forks.ts';
 import { readMessages } from './history.ts';
 
 const position = z.coerce.number().int().min(0).optional();
+
+const ONLY_OWN_WORDS = "Only the user's own text can be imported here. Import replies and results from the backend";
+
+/** A reply or a result from a browser would let a user put words into the mouth of the agent or of a tool. */
+const ownWords = z
+  .array(z.object({ role: z.literal('user', ONLY_OWN_WORDS), content: z.string(ONLY_OWN_WORDS) }))
+  .max(100)
+  .describe('What the user has already said, which gets no answer of its own.');
 
 async function hasEventsAfter(chat: Conversation, after: number, signal: AbortSignal): Promise<boolean> {
   for await (const _ of chat.events({ after, until: (await chat.state()).cursor, signal })) return true;
@@ -47,12 +59,13 @@ export const conversationRoutes = [
     name: 'startConversation',
     summary: 'Start a conversation',
     headers: IDEMPOTENCY,
-    body: z.object({ agent: z.string() }),
+    body: z.object({ agent: z.string(), title: title.optional(), messages: ownWords.optional(), labels: noLabels }),
     responses: { 201: z.object({ id: z.string() }) },
     async handle(caller, { body }) {
       const { client, user, context } = caller;
       const agent = offeredAgent(caller, body.agent);
-      const { id } = await client.conversations.start({ agent, user, id: idempotentId(caller, agent) });
+      const given = { title: body.title ?? undefined, messages: body.messages };
+      const { id } = await client.conversations.start({ agent, user, ...given, id: idempotentId(caller, agent) });
       return context.json({ id }, 201);
     },
   }),
@@ -61,12 +74,13 @@ export const conversationRoutes = [
     path: '/v1/conversations',
     name: 'listConversations',
     summary: "The caller's conversations, the most recently active first",
-    query: pageQuery,
+    query: pageQuery.extend({ label: z.string().optional().describe('name=value. It can be repeated.') }),
     responses: { 200: z.object({ conversations: z.array(conversation), nextCursor }) },
     async handle(caller, { query: { limit, cursor } }) {
       const after = toPlace(cursor);
+      const labels = labelsOf(caller.context.req.queries('label')?.filter(Boolean) ?? []);
       const placed: [Place, z.infer<typeof conversation>][] = [];
-      for await (const found of caller.client.conversations.list({ user: caller.user })) {
+      for await (const found of caller.client.conversations.list({ user: caller.user, labels })) {
         if (isOwn(caller, found))
           placed.push([[-Date.parse(found.updatedAt), found.id, ''], conversation.parse(found)]);
       }
@@ -95,10 +109,10 @@ export const conversationRoutes = [
     async handle(caller, { id, query }) {
       const after = parse(position, query.cursor, 'cursor');
       const { chat, summary } = await ownConversation(caller, id);
-      const { status, turnId, cursor, approvals, waitingCalls, scheduled, handOff } = await chat.state();
+      const { status, turnId, cursor, approvals, waitingCalls, scheduled, handOff, title, labels } = await chat.state();
       const reveal = caller.agents.get(summary.agent);
       return caller.context.json({
-        ...conversation.parse({ ...summary, ...(await caller.client.conversations.find(id)), status }),
+        ...conversation.parse({ ...summary, ...(await caller.client.conversations.find(id)), status, title, labels }),
         turnId,
         approvals: approvals.map((one) => approvalForRequester(one, reveal)),
         waitingCalls: waitingCalls.map((one) => waitingCallForUser(one, reveal)),
@@ -152,6 +166,7 @@ export const conversationRoutes = [
       });
     },
   }),
+  ...forkRoutes,
   signalRoute('interrupt', 'Stop the turn under way'),
   signalRoute('close', 'End the conversation'),
 ];
