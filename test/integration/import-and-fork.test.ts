@@ -5,7 +5,7 @@ import { agent, collect, finance, resultsOf, textOf, tool } from '../support/age
 import { poll } from '../support/poll.ts';
 import { latch, stage } from '../support/stage.ts';
 
-const scenario = stage({ eventsPerRun: 40 });
+const scenario = stage({ eventsPerRun: 20 });
 
 const RUNTIME = '[Runtime notice, not from the user]';
 const user = (content) => ({ role: 'user', content });
@@ -138,7 +138,6 @@ scenario(
     'a fork keeps the prefix and its thinking, runs nothing again, and is told of later writes',
     {
       tools: [tool('payees', { run: () => [{ id: 'P1' }, { id: 'P2' }] }), pay],
-      context: () => 'It is Monday.',
       script: [
         call('payees'),
         'Two payees.',
@@ -152,7 +151,7 @@ scenario(
     async ({ expect, env, chat, ask, requests }) => {
       await chat.update({ title: 'Bills', labels: { channel: 'web' } });
       await chat.tell('The account is open.', { reply: false });
-      await ask('Who can I pay?');
+      await ask('Who can I pay?', { context: 'It is Monday.' });
       const { turnId } = await ask('Pay the first');
       const source = await chat.transcript();
       const fork = await chat.fork({ before: turnId, id: `${chat.id}-edit` });
