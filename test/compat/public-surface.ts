@@ -17,6 +17,7 @@ const OPAQUE = new Set([
   'Budget',
   'Guard',
   'RecordStore',
+  'LogEntry',
   'steadyhandBudget',
   'steadyhandBudgetReport',
 ]);

@@ -169,6 +169,8 @@ describe.concurrent('the HTTP API, under a path prefix in Node’s server', () =
       'GET /v1/conversations/:id/events': ofChat,
       'POST /v1/conversations/:id/interrupt': ofChat,
       'POST /v1/conversations/:id/close': ofChat,
+      'POST /v1/conversations/:id/fork': { ...ofChat, body: {} },
+      'POST /v1/conversations/:id/title': { ...ofChat, body: { title: 'Mine' } },
       'POST /v1/chat': { body: { id: chat.id, messages: [{ role: 'assistant', parts: [responded] }] }, status: 404 },
       'GET /v1/chat/:id/stream': { id: chat.id, status: 204 },
       'GET /v1/approvals': { status: 200 },
