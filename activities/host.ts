@@ -1,9 +1,9 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { activityInfo, getClient } from '@temporalio/activity';
 import type { Problem } from '../contract/conversations.ts';
+import type { RecordStore } from '../contract/record.ts';
 import type { Catalog } from '../definitions/catalog.ts';
 import type { Config } from '../definitions/config.ts';
-import type { Broadcast } from '../temporal/draft-channel.ts';
 import type { PauseWatch } from '../temporal/pauses/watch.ts';
 import type { TemporalAccess } from '../temporal/queries.ts';
 import type { Settings } from '../temporal/settings.ts';
@@ -22,8 +22,7 @@ export interface Host {
   settings: Settings;
   contexts: ContextCache;
   pauses: PauseWatch;
-  /** Carries partial text in place of heartbeats. */
-  broadcast?: Broadcast;
+  record?: RecordStore;
   /** The worker sends an activity's heartbeats at most this often. */
   heartbeatThrottleMs?: number;
 }

@@ -83,6 +83,7 @@ export async function openClient<C extends Config>(
     settings,
     isConnected,
     watchers: new Watchers({ client, settings, isConnected }),
+    broadcast: record?.broadcast,
     ownIds: new LRUCache(OWN_IDS),
     rejectingIfEnded: new WorkflowClient({
       connection,

@@ -15,13 +15,21 @@ export type PlacedDraft = Omit<DraftPiece, 'from'>;
 export type ReplyHeartbeat =
   | DraftHeartbeat
   | { attempt: number; seq: number; piece: DraftPiece }
-  /** No heartbeat of this attempt will hold text, so there is no use in looking often. */
-  | { textless: true };
+  /** No heartbeat of this attempt will hold text, so there is no use in looking often. It may be broadcast instead. */
+  | { textless: true; broadcast?: true };
 
 /** A piece that does not travel with its activity. `sender` is from `senderOf`. */
 export interface DraftMessage {
   sender: string;
   piece: DraftPiece;
+}
+
+/** Carries messages of any size to whoever listens at that moment, in order. It may lose any of them. */
+export interface Broadcast {
+  /** Resolves when the message has gone, and rejects if it was given up. */
+  send(topic: string, message: Uint8Array): Promise<void>;
+  /** Calls `receive` until the signal aborts. It outlasts outages, and never throws. */
+  listen(topic: string, receive: (message: Uint8Array) => void, until: AbortSignal): void;
 }
 
 /** Names one attempt of one activity. */

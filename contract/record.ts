@@ -1,5 +1,7 @@
 import type { Approval, ApprovalOutcome, Decision, DecisionResult } from './approvals.ts';
+import type { Hold } from './budgets.ts';
 import { isRecord } from './content.ts';
+import type { Broadcast } from './drafts.ts';
 import type { CallOutcome, CloseReason } from './log.ts';
 import type { PolicyRule } from './policy.ts';
 import type { Batch, LogOwner, Receipt, RecordEntry } from './record-entries.ts';
@@ -79,6 +81,7 @@ export interface RecordedApproval extends Approval, InConversation {
 }
 
 export interface RecordedUnknownWrite extends Omit<UnknownWrite, 'holds'>, InConversation {
+  holds?: Pick<Hold, 'name' | 'amount'>[];
   settlement?: Pick<Settlement, 'outcome' | 'operator' | 'note'> & { at: string };
 }
 
@@ -179,6 +182,49 @@ export interface LogHead {
   asOf: number;
 }
 
+/** Where an item stands in one of the record's lists. */
+export type RecordPlace = [time: number, key: string];
+
+export interface InboxRequest {
+  limit: number;
+  after?: RecordPlace;
+  /** Words that must all occur, in any case. */
+  search?: string;
+}
+
+export interface InboxPage<Item> {
+  items: Item[];
+  next?: RecordPlace;
+  /** Of all pages together. Only what waits is counted. */
+  total?: number;
+}
+
+/** `callSettled` is what an operator found, if the call's outcome is unknown. */
+export type InboxApproval = RecordedApproval & { callSettled?: Settlement['outcome'] };
+
+/** The lists of the HTTP API. */
+export interface Inbox {
+  /** What waits for this person's vote, the nearest deadline first. */
+  waitingApprovals(approver: Approver, request: InboxRequest): Promise<InboxPage<InboxApproval>>;
+  /** What this person could have decided, the last to end first. A search can give a short page that is not the last. */
+  pastApprovals(approver: Approver, request: InboxRequest): Promise<InboxPage<InboxApproval>>;
+  /** The caller must check who may see it. */
+  approval(id: string): Promise<InboxApproval | undefined>;
+  /** Oldest first. */
+  waitingWrites(tenant: string | undefined, request: InboxRequest): Promise<InboxPage<RecordedUnknownWrite>>;
+  /** Newest first. */
+  pastWrites(tenant: string | undefined, request: InboxRequest): Promise<InboxPage<RecordedUnknownWrite>>;
+}
+
+/** What the HTTP API's replicas have in common. */
+export interface Replicas {
+  /** Counts a request in this key's minute, which begins with its first. */
+  countRequest(key: string): Promise<{ count: number; msLeft: number }>;
+  /** `until` is when the session would have expired. */
+  signOut(sessionId: string, until: number): Promise<void>;
+  isSignedOut(sessionId: string): Promise<boolean>;
+}
+
 /** What `sqlRecord` returns. All but `close` is for Steadyhand's own use. */
 export interface RecordStore {
   readonly kind: 'record';
@@ -186,6 +232,10 @@ export interface RecordStore {
   /** Where it is, without credentials. */
   readonly location: string;
   readonly keepsMessages: boolean;
+  readonly inbox: Inbox;
+  /** Only Postgres has these two. */
+  readonly replicas?: Replicas;
+  readonly broadcast?: Broadcast;
   /** Lets go of the database. The next use connects again. */
   close(): Promise<void>;
   /** Connects, and creates or migrates the tables. */

@@ -10,6 +10,7 @@ import {
   SqliteDialect,
   SqliteDriver,
 } from 'kysely';
+import type { Client } from 'pg';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { Location } from './location.ts';
 
@@ -63,18 +64,23 @@ async function sqlite(path: string): Promise<Dialect> {
   return Object.assign(new SqliteDialect(config), { createDriver: () => new Driver(config) });
 }
 
+const loadPg = async () => (await loadDriver('pg', () => import('pg'))).default;
+
+const CONNECTION = { keepAlive: true, connectionTimeoutMillis: WAIT_MS, fallback_application_name: 'steadyhand' };
+
+/** A connection outside the pool, not yet open. It keeps no process alive, and a query that hangs fails. */
+export async function postgresClient(connectionString: string): Promise<Client> {
+  const pg = await loadPg();
+  const client = new pg.Client({ ...CONNECTION, connectionString, query_timeout: WAIT_MS });
+  // The method is missing from the driver's types.
+  return client.on('connect', () => (client as Client & { unref(): void }).unref());
+}
+
 async function postgres(connectionString: string): Promise<Dialect> {
-  const { default: pg } = await loadDriver('pg', () => import('pg'));
+  const pg = await loadPg();
   const types = new pg.TypeOverrides();
   types.setTypeParser(INT8, Number);
-  const pool = new pg.Pool({
-    connectionString,
-    types,
-    allowExitOnIdle: true,
-    keepAlive: true,
-    connectionTimeoutMillis: WAIT_MS,
-    fallback_application_name: 'steadyhand',
-  });
+  const pool = new pg.Pool({ ...CONNECTION, connectionString, types, allowExitOnIdle: true });
   // A connection that breaks fails its query. Without these listeners it would also end the process.
   pool.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined));
   return new PostgresDialect({ pool });

@@ -52,7 +52,7 @@ function hasValue({ path, is, value }: ValueCondition): Condition {
 }
 
 /** A test of the audience `a`. Nobody decides for a role on a request of their own. */
-export function isAudience({ id, tenant, roles = [] }: Approver): Condition {
+function isAudience({ id, tenant, roles = [] }: Approver): Condition {
   const byRole =
     roles.length > 0 &&
     sql`(a.kind = 'role' and a.name in (${sql.join(roles.map(cell))}) and t.user_id <> ${cell(id)})`;
@@ -60,10 +60,13 @@ export function isAudience({ id, tenant, roles = [] }: Approver): Condition {
   return sql`a.tenant = ${tenantCell(tenant)} and (${sql.join(ways, sql` or `)})`;
 }
 
+/** For `like … escape '!'`, one for each word. */
+export const patternsOf = (search: string): string[] =>
+  [...new Set(folded(search).match(/\S+/g))].map((word) => `%${word.replace(/[!%_]/g, '!$&')}%`);
+
 /** One condition for each word. A requester is never shown what a staff preview holds, not even by a match. */
 export function hasWords(search: string, reader?: Approver): Condition[] {
-  return (folded(search).match(/\S+/g) ?? []).map((word) => {
-    const pattern = `%${word.replace(/[!%_]/g, '!$&')}%`;
+  return patternsOf(search).map((pattern) => {
     const isStaff = reader ? sql`t.user_id <> ${cell(reader.id)}` : sql`1 = 1`;
     return sql`(t.search_text like ${pattern} escape '!' or (${isStaff} and t.staff_text like ${pattern} escape '!'))`;
   });
@@ -118,7 +121,7 @@ interface Row {
   call_outcome?: CallOutcome | null;
 }
 
-export const CALL_OUTCOME = sql`(select c.outcome from steadyhand_calls c where c.key = t.call_key) as call_outcome`;
+const CALL_OUTCOME = sql`(select c.outcome from steadyhand_calls c where c.key = t.call_key) as call_outcome`;
 
 /** A reader gets their own preview, as from `client.approvals`. */
 export function approvalIn(row: Pick<Row, 'data' | 'call_outcome'>, now: number, reader?: Approver): RecordedApproval {

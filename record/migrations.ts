@@ -85,17 +85,17 @@ const VERSION_1: Record<string, Table> = {
       tenant: 'text',
       name: 'text',
       waiting: 'int',
-      at: 'int',
-      expires_at: 'int',
+      requester_id: 'text',
+      ends_at: 'int',
     },
     primaryKey: ['log', 'approval_key', 'kind', 'tenant', 'name'],
-    indexes: { deadline: ['kind', 'name', 'tenant', 'waiting', 'expires_at', 'approval_key'] },
+    indexes: { end: ['kind', 'name', 'tenant', 'ends_at', 'approval_key'] },
   },
   decisions: listed(
     { approval_key: 'text', approver_tenant: 'text', approver_id: 'text', status: 'text' },
     { approval: ['approval_key'], approver: newestBy('approver_tenant', 'approver_id') },
   ),
-  unknown_writes: listed({ settled: 'int' }),
+  unknown_writes: listed({ settled: 'int', search_text: 'text' }, { settled: newestBy('tenant', 'settled') }),
   refusals: listed(),
   messages: listed(),
   usage: listed({
@@ -109,12 +109,16 @@ const VERSION_1: Record<string, Table> = {
     unpriced_tokens: 'int',
     dollars: 'real',
   }),
+  request_counts: { columns: { key: 'text', count: 'int', until: 'int' }, primaryKey: ['key'] },
+  sign_outs: { columns: { key: 'text', until: 'int' }, primaryKey: ['key'] },
 };
 
 /** The step at index n brings the format from version n to n + 1. A step that has been released never changes. */
-const MIGRATIONS: ((db: Database) => Promise<void>)[] = [
-  async (db) => {
+const MIGRATIONS: ((db: Database, location: Location) => Promise<void>)[] = [
+  async (db, { dialect }) => {
     for (const [name, table] of Object.entries(VERSION_1)) await createTable(db, name, table);
+    // Every HTTP request writes here, and none should wait for the disk.
+    if (dialect === 'postgres') await sql`alter table steadyhand_request_counts set unlogged`.execute(db);
   },
 ];
 
@@ -143,7 +147,7 @@ export async function migrate(db: Database, location: Location): Promise<void> {
     // In SQLite the transaction itself is the lock.
     if (location.dialect === 'postgres') await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`.execute(trx);
     await trx.schema.createTable('steadyhand_format').ifNotExists().addColumn('version', 'integer').execute();
-    for (const step of MIGRATIONS.slice(await versionOf(trx, location))) await step(trx);
+    for (const step of MIGRATIONS.slice(await versionOf(trx, location))) await step(trx, location);
     await trx.deleteFrom('steadyhand_format').execute();
     await trx.insertInto('steadyhand_format').values({ version: FORMAT_VERSION }).execute();
   });

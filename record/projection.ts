@@ -252,8 +252,9 @@ export class Projection {
       // A sub-agent hands its unknown writes to its parent, unless one of the two was stopped from outside.
       const { parentId, closeReason } = this.conversation;
       if (parentId !== undefined && closeReason !== 'cancelled' && entry.write.cause !== 'terminated') return;
-      const { holds: _holds, ...write } = entry.write;
-      this.items.unknownWrites.set(keyOf(this.#log, write.id), { ...write, ...this.#in });
+      const { write } = entry;
+      const holds = write.holds?.map(({ name, amount }) => ({ name, amount }));
+      this.items.unknownWrites.set(keyOf(this.#log, write.id), { ...write, holds, ...this.#in });
     } else if (entry.type === 'settlement' && entry.result.status === 'recorded') {
       const { writeId = '', outcome, operator, note } = entry.settlement;
       const write = this.items.unknownWrites.get(keyOf(this.#log, writeId));

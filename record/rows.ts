@@ -80,6 +80,15 @@ export const ROW_OF: {
   unknownWrites: (log, key, write) => ({
     ...listed(log, key, write.since, write),
     settled: write.settlement || write.abandoned ? 1 : 0,
+    search_text: searchText(
+      write.id,
+      write.agent,
+      write.tool,
+      write.input,
+      write.idempotencyKey,
+      write.key,
+      write.user,
+    ),
   }),
   refusals: (log, key, refusal) => listed(log, key, refusal.at, refusal),
   messages: (log, key, message) => listed(log, key, message.at, message),
@@ -118,7 +127,9 @@ export function valueRows(log: string, key: string, call: Items['calls']): Table
 }
 
 export function audienceRows(log: string, key: string, approval: Items['approvals']): Tables['steadyhand_audiences'][] {
-  const { needs, votes, requester, outcome } = approval;
+  const { needs, votes, requester, outcome, requestedAt, expiresAt, settledAt = requestedAt } = approval;
+  const endsAt = Date.parse(outcome === 'pending' ? expiresAt : settledAt);
+  const common = { log, approval_key: key, requester_id: cell(requester.id), ends_at: endsAt };
   const voters = votes.map((vote) => vote.approver);
   const unmet: Need[] = outcome === 'pending' ? unmetNeeds(needs, voters, requester) : [];
   const rows = new Map<string, Tables['steadyhand_audiences']>();
@@ -129,8 +140,11 @@ export function audienceRows(log: string, key: string, approval: Items['approval
       tenant: tenantCell(tenantFor(need, requester)),
       name: cell(need === 'user' ? requester.id : need.role),
     };
-    const times = { at: Date.parse(approval.requestedAt), expires_at: Date.parse(approval.expiresAt) };
-    rows.set(JSON.stringify(who), { log, approval_key: key, ...who, waiting: unmet.includes(need) ? 1 : 0, ...times });
+    rows.set(JSON.stringify(who), { ...common, ...who, waiting: unmet.includes(need) ? 1 : 0 });
+  }
+  for (const { id, tenant } of outcome === 'pending' ? voters : []) {
+    const who = { kind: 'voter' as const, tenant: tenantCell(tenant), name: cell(id) };
+    rows.set(JSON.stringify(who), { ...common, ...who, waiting: 0 });
   }
   return [...rows.values()];
 }

@@ -46,15 +46,18 @@ export interface Tables {
     search_text: string;
     staff_text: string;
   };
-  /** Who may decide an approval: one row for each need, `waiting` while that is unmet. `name` is an id or a role. */
+  /**
+   * Who may decide an approval: one row for each need, `waiting` while that is unmet, and while the approval waits one
+   * for each voter. `name` is an id or a role. `ends_at` is the deadline, or when it was settled.
+   */
   steadyhand_audiences: OfLog & {
     approval_key: string;
-    kind: 'user' | 'role';
+    kind: 'user' | 'role' | 'voter';
     tenant: string;
     name: string;
     waiting: number;
-    at: number;
-    expires_at: number;
+    requester_id: string;
+    ends_at: number;
   };
   steadyhand_decisions: Listed & {
     approval_key: string;
@@ -62,7 +65,7 @@ export interface Tables {
     approver_id: string;
     status: string;
   };
-  steadyhand_unknown_writes: Listed & { settled: number };
+  steadyhand_unknown_writes: Listed & { settled: number; search_text: string };
   steadyhand_refusals: Listed;
   steadyhand_messages: Listed;
   /** One row for each request to the model. `whole_turn` marks the turns of a log that does not list its requests. */
@@ -77,6 +80,9 @@ export interface Tables {
     unpriced_tokens: number;
     dollars: number;
   };
+  /** The HTTP API's, in Postgres. A key is a hash, and a row means nothing after `until`. */
+  steadyhand_request_counts: { key: string; count: number; until: number };
+  steadyhand_sign_outs: { key: string; until: number };
 }
 
 export type Database = Kysely<Tables>;

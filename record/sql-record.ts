@@ -1,8 +1,17 @@
 import { isRecord } from '../contract/content.ts';
 import { SteadyhandError } from '../contract/errors.ts';
-import type { Checked, RecordFilters, RecordItems, RecordStore, UsageFilter } from '../contract/record.ts';
+import type {
+  Checked,
+  Inbox,
+  RecordFilters,
+  RecordItems,
+  RecordStore,
+  Replicas,
+  UsageFilter,
+} from '../contract/record.ts';
 import type { Batch, LogOwner, RecordEntry } from '../contract/record-entries.ts';
 import { type Location, locate } from './location.ts';
+import { Notifications } from './notifications.ts';
 import type { Database } from './schema.ts';
 
 export interface SqlRecordOptions {
@@ -10,6 +19,8 @@ export interface SqlRecordOptions {
   url?: string;
   /** Also keep the text of users' messages and of replies, in clear. Default: false. */
   messages?: boolean;
+  /** In Postgres, send partial text by LISTEN and NOTIFY. With `false` it goes by heartbeat. Default: true. */
+  notifications?: boolean;
 }
 
 /** Loaded on first use, so that a program without a record does not pay for the query builder. */
@@ -20,14 +31,30 @@ export class SqlRecord implements RecordStore {
   readonly dialect: Location['dialect'];
   readonly location: string;
   readonly keepsMessages: boolean;
+  readonly inbox: Inbox = {
+    waitingApprovals: (...given) => this.use((db, { inbox }) => inbox.waitingApprovals(db, ...given)),
+    pastApprovals: (...given) => this.use((db, { inbox }) => inbox.pastApprovals(db, ...given)),
+    approval: (id) => this.use((db, { inbox }) => inbox.approval(db, id)),
+    waitingWrites: (...given) => this.use((db, { inbox }) => inbox.waitingWrites(db, ...given)),
+    pastWrites: (...given) => this.use((db, { inbox }) => inbox.pastWrites(db, ...given)),
+  };
+  readonly replicas?: Replicas;
+  readonly broadcast?: Notifications;
   readonly #where: Location;
   #opening?: Promise<{ store: Store; db: Database }>;
 
-  constructor(where: Location, keepsMessages: boolean) {
+  constructor(where: Location, { messages = false, notifications = true }: SqlRecordOptions) {
     this.#where = where;
     this.dialect = where.dialect;
     this.location = where.shown;
-    this.keepsMessages = keepsMessages;
+    this.keepsMessages = messages;
+    if (where.dialect !== 'postgres') return;
+    this.replicas = {
+      countRequest: (key) => this.use((db, { replicas }) => replicas.countRequest(db, key)),
+      signOut: (...given) => this.use((db, { replicas }) => replicas.signOut(db, ...given)),
+      isSignedOut: (id) => this.use((db, { replicas }) => replicas.isSignedOut(db, id)),
+    };
+    if (notifications) this.broadcast = new Notifications(where.url);
   }
 
   #open() {
@@ -70,6 +97,7 @@ export class SqlRecord implements RecordStore {
   async close(): Promise<void> {
     const opening = this.#opening;
     this.#opening = undefined;
+    this.broadcast?.close();
     await (await opening?.catch(() => undefined))?.db.destroy();
   }
 
@@ -114,15 +142,21 @@ export class SqlRecord implements RecordStore {
   }
 }
 
+const FLAGS = ['messages', 'notifications'];
+
 /** A record in SQLite or Postgres. It connects, and makes its tables, on first use. */
 export function sqlRecord(options: SqlRecordOptions = {}): RecordStore {
   const isValid =
     isRecord(options) &&
-    Object.keys(options).every((key) => key === 'url' || key === 'messages') &&
-    typeof (options.messages ?? false) === 'boolean';
+    Object.entries(options).every(
+      ([key, value]) => key === 'url' || (FLAGS.includes(key) && typeof (value ?? false) === 'boolean'),
+    );
   if (!isValid)
-    throw new SteadyhandError('invalid_settings', 'sqlRecord() takes { url: string, messages: boolean } and no more.');
-  return new SqlRecord(locate(options.url ?? process.env.STEADYHAND_RECORD_URL), options.messages === true);
+    throw new SteadyhandError(
+      'invalid_settings',
+      'sqlRecord() takes { url: string, messages: boolean, notifications: boolean } and no more.',
+    );
+  return new SqlRecord(locate(options.url ?? process.env.STEADYHAND_RECORD_URL), options);
 }
 
 /** The record that was given, or else the one that STEADYHAND_RECORD_URL names, if any. */

@@ -10,8 +10,10 @@ import { erase } from './removal.ts';
 import type { Database, Tables } from './schema.ts';
 import { subtractSubAgents } from './usage.ts';
 
+export * as inbox from './inbox.ts';
 export { list } from './lists.ts';
 export { prune } from './removal.ts';
+export * as replicas from './replicas.ts';
 export { usageTotals } from './usage.ts';
 
 export async function open(location: Location): Promise<Database> {

@@ -4,13 +4,14 @@ import {
   type Authenticated,
   allowOrigins,
   limitBody,
-  limitRate,
   privateResponses,
   refuseForgery,
   requireUser,
 } from './http/guards.ts';
+import { Lists } from './http/lists.ts';
 import { openApiDocument } from './http/openapi.ts';
 import { notFound, toProblem, unavailable } from './http/problem.ts';
+import { limitRate } from './http/rate-limit.ts';
 import { RefusedDecisions } from './http/refused-decisions.ts';
 import { run } from './http/route.ts';
 import { type ServerOptions, toSettings } from './options.ts';
@@ -30,6 +31,7 @@ export function createServer(options: ServerOptions): Hono {
   const streams = new Streams(settings);
   const availability = new Availability(settings.client);
   const refusedDecisions = new RefusedDecisions(settings);
+  const lists = new Lists(settings);
   const document = openApiDocument(ROUTES);
 
   const api = new Hono<Authenticated>();
@@ -41,7 +43,7 @@ export function createServer(options: ServerOptions): Hono {
   for (const route of ROUTES) {
     api[route.method](route.path, (context) =>
       availability.failFastOnOutage(
-        run(route, { ...settings, context, user: context.get('user'), streams, refusedDecisions }),
+        run(route, { ...settings, context, user: context.get('user'), streams, lists, refusedDecisions }),
       ),
     );
   }

@@ -1,7 +1,9 @@
 import type { Client } from '../client/connect.ts';
+import type { RecordStore } from '../contract/record.ts';
 import type { Approver, User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { SignIn } from './auth/sign-in.ts';
+import { withSignOuts } from './auth/sign-outs.ts';
 import { Checks } from './option-checks.ts';
 
 /** Says who sent a request, or null if nobody can be shown to have. It must not read the body. */
@@ -61,7 +63,7 @@ export interface ServerOptions {
   cors?: { origins: readonly string[]; credentials?: boolean };
   /** Seals the caller's bearer token into the conversation, for `context.token()`. */
   forwardToken?: boolean;
-  /** They are counted in each process. */
+  /** Each process counts its own streams, and its own requests unless the client has a record in Postgres. */
   limits?: Partial<ServerLimits>;
   /** Who may see and settle their tenant's unknown writes. Default: `operator`. */
   operatorRole?: string;
@@ -76,6 +78,7 @@ export interface ServerOptions {
 export interface ServerSettings extends Omit<ServerOptions, 'agents'> {
   authenticate: Authenticate;
   agents: ReadonlyMap<string, Reveal>;
+  record?: RecordStore;
   basePath: string;
   limits: ServerLimits;
   operatorRole: string;
@@ -128,10 +131,14 @@ export function toSettings(options: ServerOptions): ServerSettings {
   if (typeof onDecisionRefused !== 'function') checks.fail('has an invalid onDecisionRefused. Give a function.');
   checks.keys(limits, Object.keys(LIMITS), 'limits');
   const limit = (name: keyof ServerLimits) => [name, checks.count(`limits.${name}`, limits[name] ?? LIMITS[name])];
+  const record = client.record?.store;
+  const sessions = signIn && withSignOuts(signIn, record?.replicas, onError);
   return {
     ...options,
+    record,
     pages,
-    authenticate: async (request) => (await signIn?.authenticate(request)) ?? authenticate?.(request),
+    signIn: sessions,
+    authenticate: async (request) => (await sessions?.authenticate(request)) ?? authenticate?.(request),
     agents: new Map(agents.map((one) => (typeof one === 'string' ? [one.trim(), {}] : [one.name, revealOf(one)]))),
     basePath: (options.basePath ?? '').trim().replace(/^\/*/, '/').replace(/\/+$/, ''),
     cors: cors && checkCors(cors, checks),

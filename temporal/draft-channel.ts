@@ -1,22 +1,14 @@
 // Partial text that travels beside Temporal. It passes through the same converter and codecs as a heartbeat would.
 import { createHash } from 'node:crypto';
-import type { DraftMessage } from '../contract/drafts.ts';
+import type { Broadcast, DraftMessage } from '../contract/drafts.ts';
 import { isEncrypted } from './encryption.ts';
 import { decodeFirst, encodeOne } from './payloads.ts';
 import type { TemporalAccess } from './queries.ts';
 
-/** Carries messages of any size to whoever listens at that moment, in order. It may lose any of them. */
-export interface Broadcast {
-  /** Resolves when the message has gone or was given up. It never rejects. */
-  send(topic: string, message: Uint8Array): Promise<void>;
-  /** Calls `receive` until the signal aborts. It outlasts outages, and never throws. */
-  listen(topic: string, receive: (message: Uint8Array) => void, until: AbortSignal): void;
-}
-
 const NEWLINE = 0x0a;
 
 /** A hash, because an id can say who the customer is, and can be longer than a topic may be. */
-const topicOf = ({ settings }: TemporalAccess, workflowId: string): string =>
+export const topicOf = ({ settings }: TemporalAccess, workflowId: string): string =>
   `steadyhand_${createHash('sha256')
     .update(JSON.stringify([settings.namespace, workflowId]))
     .digest('hex')

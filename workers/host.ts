@@ -10,6 +10,7 @@ import { whyPauseMisses } from '../contract/pauses.ts';
 import { HEARTBEAT_TIMEOUT_MS } from '../contract/plans.ts';
 import { type Catalog, loadCatalog } from '../definitions/catalog.ts';
 import { CONFIG_OPTIONS, type Config, defineConfig } from '../definitions/config.ts';
+import { recordOrDefault } from '../record/sql-record.ts';
 import type { Head } from '../temporal/pauses/changes.ts';
 import { PauseWatch } from '../temporal/pauses/watch.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
@@ -65,6 +66,7 @@ export async function createHost(options: HostOptions & WorkerFacts): Promise<Ho
     settings,
     anthropic,
     catalog,
+    record: recordOrDefault(config.record),
     contexts: new ContextCache(),
     heartbeatThrottleMs: throttleOf(options),
     pauses: new PauseWatch((pause) => logPause(pause, catalog)),

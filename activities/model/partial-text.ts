@@ -1,7 +1,7 @@
 import { activityInfo, log } from '@temporalio/activity';
-import { type PlacedDraft, type ReplyHeartbeat, senderOf, toHeartbeat } from '../../contract/drafts.ts';
+import { type Broadcast, type PlacedDraft, type ReplyHeartbeat, senderOf, toHeartbeat } from '../../contract/drafts.ts';
 import type { Agent } from '../../definitions/agent.ts';
-import { type Broadcast, sendDraft } from '../../temporal/draft-channel.ts';
+import { sendDraft } from '../../temporal/draft-channel.ts';
 import { currentRun, type Host, temporalOf } from '../host.ts';
 import { DraftSlicer } from './draft-slicer.ts';
 
@@ -67,7 +67,8 @@ function byBroadcast(intervalMs: number, broadcast: Broadcast, host: Host): Part
     if (!piece.text && !piece.thinking) return;
     isSending = true;
     await sendDraft(broadcast, temporal, id, { sender, piece }).catch((error: unknown) => {
-      if (!hasWarned) log.warn('Partial text could not be encoded', { error: String(error) });
+      if (!hasWarned)
+        log.warn('Partial text could not be sent. Viewers get the reply when it is stored', { error: String(error) });
       hasWarned = true;
     });
     isSending = false;
@@ -80,7 +81,7 @@ function byBroadcast(intervalMs: number, broadcast: Broadcast, host: Host): Part
   });
   return {
     show: pace.show,
-    nextHeartbeat: () => ({ textless: true }),
+    nextHeartbeat: () => ({ textless: true, broadcast: true }),
     stop() {
       pace.stop();
       clearInterval(again);
@@ -95,7 +96,7 @@ export function partialTextFor(host: Host, agent: Agent, beat: () => void): Part
   // Nothing of a reply is shown before the guards have passed it.
   if (agent.partialTextMs === false || agent.guards?.some((guard) => guard.answer)) return NONE;
   const intervalMs = Math.min(Math.max(agent.partialTextMs, LEAST_INTERVAL_MS), MOST_INTERVAL_MS);
-  if (host.broadcast) return byBroadcast(intervalMs, host.broadcast, host);
+  if (host.record?.broadcast) return byBroadcast(intervalMs, host.record.broadcast, host);
   // The worker drops a heartbeat that another overtakes within its throttle.
   return byHeartbeat(Math.max(intervalMs, (host.heartbeatThrottleMs ?? 0) + GATHER_MS), beat);
 }

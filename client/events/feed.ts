@@ -11,6 +11,7 @@ import type { ClientAccess } from '../transport/access.ts';
 import { perClient } from '../transport/per-client.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
 import type { Watcher } from '../transport/watcher.ts';
+import { warn } from '../warn.ts';
 import type { RunningCalls } from './calls.ts';
 import { indexOf, originOf } from './cursors.ts';
 import { Drafts } from './drafts.ts';
@@ -23,6 +24,10 @@ import { SubAgents } from './sub-agents.ts';
 const RECENT_BYTES = 512 * 1024;
 const DRAFT_POLL_MS = { least: 50, most: 500 };
 const CALL_POLL_MS = 500;
+
+const warnOfNoBroadcast = perClient(() =>
+  warn('Workers send partial text through Postgres, so this client gets only whole replies. Give it their record.'),
+);
 
 export const readState = (temporal: ClientAccess, id: string, signal: AbortSignal): Promise<ConversationState> =>
   retryWhileUnavailable(() => stateOf(temporal, id), signal);
@@ -172,6 +177,7 @@ export class Feed {
       const call =
         mayBePending && (await retryWhileUnavailable(() => pendingModelCall(this.#temporal, this.#id), signal));
       if (call) {
+        if (call.isBroadcast && !this.#temporal.broadcast) warnOfNoBroadcast(this.#temporal);
         // A model call can wait out an outage for an hour, so the poll slows down while nothing comes.
         if (drafts.takeCall(call)) quietSince = Date.now();
         if (drafts.update(indexOf(this.end))) this.#notify();

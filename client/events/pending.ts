@@ -28,6 +28,7 @@ export interface ModelCall {
   attempt: number;
   piece?: DraftPiece;
   textless: boolean;
+  isBroadcast: boolean;
 }
 
 export async function pendingModelCall(temporal: TemporalAccess, workflowId: string): Promise<ModelCall | undefined> {
@@ -41,6 +42,7 @@ export async function pendingModelCall(temporal: TemporalAccess, workflowId: str
     attempt,
     piece: pieceIn(heartbeat, attempt),
     textless: heartbeat !== undefined && 'textless' in heartbeat,
+    isBroadcast: heartbeat !== undefined && 'broadcast' in heartbeat,
   };
 }
 

@@ -1,6 +1,6 @@
 import type { WorkflowClient } from '@temporalio/client';
 import type { LRUCache } from 'lru-cache';
-import type { Broadcast } from '../../temporal/draft-channel.ts';
+import type { Broadcast } from '../../contract/drafts.ts';
 import type { TemporalAccess } from '../../temporal/queries.ts';
 import type { Watchers } from './watcher.ts';
 

@@ -1,9 +1,10 @@
-import { createHash, hkdfSync } from 'node:crypto';
+import { createHash, hkdfSync, randomUUID } from 'node:crypto';
 import type { Context } from 'hono';
 import { deleteCookie, setCookie } from 'hono/cookie';
 import { parse } from 'hono/utils/cookie';
 import { EncryptJWT, errors, jwtDecrypt } from 'jose';
 import { SteadyhandError } from '../../contract/errors.ts';
+import type { Session } from './sign-in.ts';
 
 /** Browsers drop a larger cookie without a word. */
 const MAX_BYTES = 4096;
@@ -28,6 +29,7 @@ export class SealedCookies {
     const sealed = await new EncryptJWT({ value })
       .setProtectedHeader({ alg: 'dir', enc: 'A256GCM' })
       .setAudience(name)
+      .setJti(randomUUID())
       .setExpirationTime(`${seconds}s`)
       .encrypt(this.#key);
     if (this.#prefix.length + name.length + sealed.length > MAX_BYTES) {
@@ -41,6 +43,17 @@ export class SealedCookies {
 
   /** Undefined if the cookie is missing, has expired or was not made here. */
   async get<Value>(request: Request, name: string): Promise<Value | undefined> {
+    return (await this.#open<Value>(request, name))?.value;
+  }
+
+  /** The id comes from the content, as one cookie can be spelt in several ways, and release 1's have no `jti`. */
+  async identify(request: Request, name: string): Promise<Session | undefined> {
+    const payload = await this.#open(request, name);
+    if (!payload) return undefined;
+    return { id: createHash('sha256').update(JSON.stringify(payload)).digest('hex'), until: (payload.exp ?? 0) * 1000 };
+  }
+
+  async #open<Value>(request: Request, name: string) {
     const sealed = parse(request.headers.get('cookie') ?? '')[this.#prefix + name];
     if (!sealed) return undefined;
     try {
@@ -49,7 +62,7 @@ export class SealedCookies {
         keyManagementAlgorithms: ['dir'],
         contentEncryptionAlgorithms: ['A256GCM'],
       });
-      return payload.value;
+      return payload;
     } catch (error) {
       if (error instanceof errors.JOSEError) return undefined;
       throw error;

@@ -123,6 +123,7 @@ export function oidcSignIn(options: OidcSignInOptions): SignIn {
   return {
     offer: { kind: 'oidc' },
     routes,
+    sessionOf: (request) => cookies.identify(request, 'session'),
     authenticate: async (request) =>
       isCrossOrigin(request, publicUrl.host) ? null : ((await cookies.get<User>(request, 'session')) ?? null),
   };

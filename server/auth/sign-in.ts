@@ -2,12 +2,20 @@ import type { Hono } from 'hono';
 import type { User } from '../../contract/user.ts';
 import type { SignInOffer } from './offer.ts';
 
+export interface Session {
+  id: string;
+  /** When it expires, in epoch milliseconds. */
+  until: number;
+}
+
 /** How people sign in to the pages. Make one with `oidcSignIn`; its fields are for the server. */
 export interface SignIn {
   readonly offer: SignInOffer;
   readonly routes?: Hono;
   /** Who is signed in, if anyone. */
   authenticate(request: Request): Promise<User | null>;
+  /** @internal The session that a POST to `sign-out` ends. */
+  sessionOf?(request: Request): Promise<Session | undefined>;
 }
 
 /**

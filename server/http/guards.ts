@@ -1,7 +1,6 @@
 import type { MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { cors } from 'hono/cors';
-import { RateLimiterMemory } from 'rate-limiter-flexible';
 import { checkUser } from '../../client/input.ts';
 import type { User } from '../../contract/user.ts';
 import type { ServerSettings } from '../options.ts';
@@ -58,18 +57,6 @@ export const requireUser =
     context.set('user', validUser(user));
     await next();
   };
-
-export function limitRate({ limits: { requestsPerMinute } }: ServerSettings): MiddlewareHandler<Authenticated> {
-  const limiter = new RateLimiterMemory({ points: requestsPerMinute, duration: 60 });
-  return async (context, next) => {
-    const { tenant, id } = context.get('user');
-    const { consumedPoints, msBeforeNext } = await limiter.penalty(JSON.stringify([tenant, id]));
-    if (consumedPoints <= requestsPerMinute) return next();
-    throw new Problem(429, 'rate_limited', `The limit is ${requestsPerMinute} requests a minute. Try again later.`, {
-      headers: { 'retry-after': String(Math.max(1, Math.ceil(msBeforeNext / 1000))) },
-    });
-  };
-}
 
 export const limitBody = ({ limits: { bodyBytes } }: ServerSettings): MiddlewareHandler =>
   bodyLimit({

@@ -6,6 +6,7 @@ import type { User } from '../../contract/user.ts';
 import { decodeUtf8 } from '../../contract/utf8.ts';
 import type { ServerSettings } from '../options.ts';
 import type { Streams } from '../streaming/streams.ts';
+import type { Lists } from './lists.ts';
 import { invalid } from './problem.ts';
 import type { RefusedDecisions } from './refused-decisions.ts';
 
@@ -14,6 +15,7 @@ export interface Caller extends ServerSettings {
   context: Context;
   user: User;
   streams: Streams;
+  lists: Lists;
   refusedDecisions: RefusedDecisions;
 }
 

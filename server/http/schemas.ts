@@ -14,6 +14,12 @@ export const pageQuery = z.object({
   cursor: z.string().max(4_000).optional().describe("The previous page's nextCursor."),
 });
 
+export const searchQuery = pageQuery.extend({
+  search: z.string().trim().max(200).optional().describe('Words that must all occur, in any case. It needs a record.'),
+});
+
+export const total = z.int().optional().describe('Of all pages together. Given when the list comes from the record.');
+
 export const nextCursor = z.string().optional().describe('Absent on the last page.');
 
 const time = z.iso.datetime();
@@ -26,6 +32,7 @@ export const me = z.object({
   agents: z.array(z.string()),
   operator: z.boolean(),
   temporalUiUrl: z.string().optional(),
+  hasRecord: z.boolean().optional().describe('Whether the server offers search and history.'),
 });
 
 export const approvalOutcome = z.enum(['approved', 'denied', 'expired', 'withdrawn', 'replaced']);
@@ -85,6 +92,19 @@ export const approval = z.object({
   held: z.boolean().optional().describe('Votes count, but the call runs only once the model has answered the user.'),
 });
 
+const finding = z.enum(['applied', 'not_applied']);
+
+export const pastApproval = approval.extend({
+  outcome: approvalOutcome,
+  settledAt: time.optional(),
+  decisions: z.array(
+    z.object({ verdict: z.enum(['approve', 'deny']), approver: person, reason: z.string().optional(), at: time }),
+  ),
+  callOutcome: z.string().optional().describe('How the call ended, once it has.'),
+  callSettled: finding.optional().describe("What an operator found, if the call's outcome is unknown."),
+  abandoned: z.boolean().optional().describe('It was on a branch that a workflow reset abandoned.'),
+});
+
 export const unknownWrite = z.object({
   id: z.string(),
   conversationId: z.string(),
@@ -98,6 +118,13 @@ export const unknownWrite = z.object({
     .describe('What it holds in budgets until it is settled.'),
   cause: z.enum(['error', 'timeout', 'worker_lost', 'reset', 'terminated']),
   since: time,
+});
+
+export const pastWrite = unknownWrite.extend({
+  settlement: z
+    .object({ outcome: finding, operator: z.object({ id: z.string() }), note: z.string().optional(), at: time })
+    .optional()
+    .describe('Absent if a workflow reset abandoned it first.'),
 });
 
 export const waitingCall = z.object({
@@ -204,7 +231,7 @@ export const event = z.discriminatedUnion('type', [
   durable('approval_voted', { turnId, approvalId: z.string(), verdict: z.enum(['approve', 'deny']) }),
   durable('approval_settled', { ...ofCall, approvalId: z.string(), outcome: approvalOutcome, rule }),
   durable('write_unknown', { turnId, write: doubtfulCall.extend({ id: z.string() }) }),
-  durable('write_settled', { writeId: z.string(), outcome: z.enum(['applied', 'not_applied']) }),
+  durable('write_settled', { writeId: z.string(), outcome: finding }),
   durable('turn_finished', { turnId, result: turnResult, joined: z.array(turnId).optional() }),
   durable('described', description),
   durable('imported', { messages: z.int() }),

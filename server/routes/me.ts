@@ -9,10 +9,11 @@ export const meRoute = route({
   summary: 'Who the caller is, and what they may use',
   responses: { 200: me },
   handle(caller) {
-    const { user, agents, temporalUiUrl, context } = caller;
+    const { user, agents, temporalUiUrl, record, context } = caller;
     // Other fields of the user are the application's, for its tools.
     const { id, tenant, roles } = user;
     const operator = isOperator(caller);
-    return context.json({ user: { id, tenant, roles }, agents: [...agents.keys()], operator, temporalUiUrl });
+    const features = { temporalUiUrl, hasRecord: record && true };
+    return context.json({ user: { id, tenant, roles }, agents: [...agents.keys()], operator, ...features });
   },
 });

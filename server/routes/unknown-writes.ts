@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { toCursor, toPlace } from '../http/cursors.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { type Caller, IDEMPOTENCY, idempotentId, route } from '../http/route.ts';
-import { nextCursor, note, oneOf, pageQuery, unknownWrite } from '../http/schemas.ts';
+import { nextCursor, note, oneOf, pastWrite, searchQuery, total, unknownWrite } from '../http/schemas.ts';
 import { conversationInTenant } from './deciding.ts';
 
 const settlementResult = z.object({
@@ -25,13 +24,33 @@ export const unknownWriteRoutes = [
     path: '/v1/unknown-writes',
     name: 'listUnknownWrites',
     summary: "The unknown writes of an operator's tenant",
-    query: pageQuery,
-    responses: { 200: z.object({ unknownWrites: z.array(unknownWrite), nextCursor }) },
-    async handle(caller, { query: { limit, cursor } }) {
+    query: searchQuery,
+    responses: { 200: z.object({ unknownWrites: z.array(unknownWrite), total, nextCursor }) },
+    async handle(caller, { query }) {
       requireOperator(caller);
-      const { client, user, context } = caller;
-      const { items, next } = await client.unknownWrites.page(user.tenant ?? null, { limit, after: toPlace(cursor) });
-      return context.json({ unknownWrites: items.map((one) => unknownWrite.parse(one)), nextCursor: toCursor(next) });
+      const { client, lists, user, context } = caller;
+      const { items, ...rest } = await lists.waiting<object>(
+        query,
+        (inbox, request) => inbox.waitingWrites(user.tenant, request),
+        (request) => client.unknownWrites.page(user.tenant ?? null, request),
+      );
+      return context.json({ unknownWrites: items.map((one) => unknownWrite.parse(one)), ...rest });
+    },
+  }),
+  route({
+    method: 'get',
+    path: '/v1/history/unknown-writes',
+    name: 'listPastUnknownWrites',
+    summary: "The settled unknown writes of an operator's tenant",
+    query: searchQuery,
+    responses: { 200: z.object({ unknownWrites: z.array(pastWrite), nextCursor }) },
+    async handle(caller, { query }) {
+      requireOperator(caller);
+      const { lists, user, context } = caller;
+      const { items, ...rest } = await lists.recorded(query, (inbox, request) =>
+        inbox.pastWrites(user.tenant, request),
+      );
+      return context.json({ unknownWrites: items.map((one) => pastWrite.parse(one)), ...rest });
     },
   }),
   route({

@@ -180,6 +180,9 @@ describe.concurrent('the HTTP API, under a path prefix in Node’s server', () =
         body: { verdict: 'approve', approver: finance },
         status: 404,
       },
+      'GET /v1/history/approvals': { status: 400 },
+      'GET /v1/history/approvals/:id': { id: approval.id, status: 400 },
+      'GET /v1/history/unknown-writes': { status: forOperators(400) },
       'GET /v1/unknown-writes': { status: forOperators(200) },
       'POST /v1/unknown-writes/:id/settlement': {
         id: write.id,

@@ -1,0 +1,150 @@
+// The lists of the HTTP API. Approvals are found by their audiences, so a page costs nothing for what others may see.
+import { type RawBuilder, sql } from 'kysely';
+import { conversationOf } from '../contract/names.ts';
+import type {
+  InboxApproval,
+  InboxPage,
+  InboxRequest,
+  RecordedCall,
+  RecordedUnknownWrite,
+  RecordPlace,
+} from '../contract/record.ts';
+import type { Approver } from '../contract/user.ts';
+import { cell, chunks, keyOf, tenantCell } from './cells.ts';
+import { approvalIn, hasWords, patternsOf } from './lists.ts';
+import type { Database } from './schema.ts';
+
+type Sql = RawBuilder<unknown>;
+
+/** No index finds a word in the middle of a text, so one page of a search looks at no more than this many. */
+const SEARCHED_AT_ONCE = 5_000;
+
+const ALWAYS = sql`1 = 1`;
+const all = (tests: Sql[]): Sql => sql.join([ALWAYS, ...tests], sql` and `);
+
+/** A place comes back from the caller, and Postgres refuses a NUL. */
+const beyond = (columns: Sql, direction: '<' | '>', place: RecordPlace | undefined): Sql =>
+  place ? sql`(${columns}) ${sql.raw(direction)} (${place[0]}, ${place[1].replaceAll('\0', '')})` : ALWAYS;
+
+/** Tests of the audience `a`, each a range of its index. Nobody decides for a role on a request of their own. */
+function audiencesOf({ id, tenant, roles = [] }: Approver) {
+  const named = (kind: string, name: string) =>
+    sql`a.kind = ${kind} and a.name = ${cell(name)} and a.tenant = ${tenantCell(tenant)}`;
+  const byRole = [...new Set(roles)].map((role) => sql`${named('role', role)} and a.requester_id <> ${cell(id)}`);
+  return { deciding: [named('user', id), ...byRole], voted: named('voter', id) };
+}
+
+/** SQLite joins at most 500 selects, and a person can have more roles. */
+const union = (selects: Sql[]): Sql =>
+  sql.join(
+    [...chunks(selects, 100)].map((chunk) => sql`select * from (${sql.join(chunk, sql` union `)}) u`),
+    sql` union `,
+  );
+
+/** A subquery with one value leaves the planner no choice but to look each approval up by its key. */
+function mentions(key: Sql, reader: Approver, search = ''): Sql {
+  const words = hasWords(search, reader);
+  return words.length === 0 ? ALWAYS : sql`(select ${all(words)} from steadyhand_approvals t where t.key = ${key})`;
+}
+
+interface Placed {
+  at: number;
+  key: string;
+}
+
+interface ApprovalRow {
+  data: string;
+  call: string | null;
+}
+
+const DETAILS = sql`t.data, (select c.data from steadyhand_calls c where c.key = t.call_key) as call`;
+
+function toApproval({ data, call }: ApprovalRow, now: number): InboxApproval {
+  const { outcome, settled }: Partial<RecordedCall> = JSON.parse(call ?? '{}');
+  return { ...approvalIn({ data, call_outcome: outcome }, now), callSettled: settled };
+}
+
+/** `rows` has one more than `limit` if there is a next page. */
+function toPage<Row extends Placed, Item>(rows: Row[], limit: number, toItem: (row: Row) => Item): InboxPage<Item> {
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return { items: rows.slice(0, limit).map(toItem), next: last && [last.at, last.key] };
+}
+
+/** An empty page comes as one row that has only what was said of the whole list. */
+const present = <Row extends Placed>(rows: Row[]): Row[] => rows.filter(({ key }) => key !== null);
+
+export async function waitingApprovals(db: Database, approver: Approver, { limit, after, search }: InboxRequest) {
+  const [now, { deciding, voted }] = [Date.now(), audiencesOf(approver)];
+  const open = (audience: Sql) => sql`from steadyhand_audiences a where ${audience} and a.ends_at > ${now}`;
+  const waiting = deciding.map(
+    (one) => sql`select a.ends_at as at, a.approval_key as key ${open(one)} and a.waiting = 1`,
+  );
+  const { rows } = await sql<Placed & ApprovalRow & { total: number }>`
+    with found as materialized (
+      select * from (${union(waiting)}) w
+      where w.key not in (select a.approval_key ${open(voted)}) and ${mentions(sql`w.key`, approver, search)})
+    select n.total, p.at, p.key, ${DETAILS} from (select count(*) as total from found) n
+    left join (
+      select * from found where ${beyond(sql`at, key`, '>', after)} order by at, key limit ${sql.lit(limit + 1)}
+    ) p on ${ALWAYS}
+    left join steadyhand_approvals t on t.key = p.key
+    order by p.at, p.key`.execute(db);
+  return { ...toPage(present(rows), limit, (row) => toApproval(row, now)), total: rows[0]?.total };
+}
+
+export async function pastApprovals(db: Database, approver: Approver, { limit, after, search }: InboxRequest) {
+  const now = Date.now();
+  const reach = search?.trim() ? SEARCHED_AT_ONCE : limit + 1;
+  const newest = (count: number) => sql`order by at desc, key desc limit ${sql.lit(count)}`;
+  // With two upper bounds, a planner may start at the wrong one and walk through all earlier pages.
+  const ended =
+    after && after[0] <= now ? beyond(sql`a.ends_at, a.approval_key`, '<', after) : sql`a.ends_at <= ${now}`;
+  const past = audiencesOf(approver).deciding.map(
+    (audience) => sql`select * from (
+      select a.ends_at as at, a.approval_key as key from steadyhand_audiences a
+      where ${audience} and ${ended} ${newest(reach)}) one`,
+  );
+  const { rows } = await sql<Placed & ApprovalRow & { edge_at: number | null; edge_key: string }>`
+    with seen as materialized (select * from (${union(past)}) w ${newest(reach)})
+    select edge.at as edge_at, edge.key as edge_key, p.at, p.key, ${DETAILS} from (select 1) one
+    left join (select * from seen ${newest(1)} offset ${sql.lit(reach - 1)}) edge on ${ALWAYS}
+    left join (select * from seen where ${mentions(sql`seen.key`, approver, search)} ${newest(limit + 1)}) p on ${ALWAYS}
+    left join steadyhand_approvals t on t.key = p.key
+    order by p.at desc, p.key desc`.execute(db);
+  const { items, next } = toPage(present(rows), limit, (row) => toApproval(row, now));
+  const [first] = rows;
+  const edge: RecordPlace | undefined = first?.edge_at ? [first.edge_at, first.edge_key] : undefined;
+  return { items, next: next ?? edge };
+}
+
+export async function approval(db: Database, id: string): Promise<InboxApproval | undefined> {
+  const conversations = db.selectFrom('steadyhand_conversations').select('log');
+  // A conversation's id can be used again.
+  for (const { log } of await conversations.where('conversation_id', '=', cell(conversationOf(id) ?? '')).execute()) {
+    const query = sql<ApprovalRow>`select ${DETAILS} from steadyhand_approvals t where t.key = ${keyOf(log, id)}`;
+    const [row] = (await query.execute(db)).rows;
+    if (row) return toApproval(row, Date.now());
+  }
+  return undefined;
+}
+
+function writesOf(tenant: string | undefined, settled: 0 | 1, search = ''): Sql {
+  const words = patternsOf(search).map((pattern) => sql`search_text like ${pattern} escape '!'`);
+  return sql`from steadyhand_unknown_writes where tenant = ${tenantCell(tenant)} and settled = ${settled} and ${all(words)}`;
+}
+
+async function pageOfWrites(db: Database, from: Sql, order: 'asc' | 'desc', { limit, after }: InboxRequest) {
+  const { rows } = await sql<Placed & { data: string }>`
+    select at, key, data ${from} and ${beyond(sql`at, key`, order === 'asc' ? '>' : '<', after)}
+    order by at ${sql.raw(order)}, key ${sql.raw(order)} limit ${sql.lit(limit + 1)}`.execute(db);
+  return toPage(rows, limit, ({ data }): RecordedUnknownWrite => JSON.parse(data));
+}
+
+export async function waitingWrites(db: Database, tenant: string | undefined, request: InboxRequest) {
+  const from = writesOf(tenant, 0, request.search);
+  const counted = await sql<{ total: number }>`select count(*) as total ${from}`.execute(db);
+  return { ...(await pageOfWrites(db, from, 'asc', request)), total: counted.rows[0]?.total };
+}
+
+export const pastWrites = (db: Database, tenant: string | undefined, request: InboxRequest) =>
+  pageOfWrites(db, writesOf(tenant, 1, request.search), 'desc', request);
