@@ -45,6 +45,7 @@ export async function startDevApi(
       client,
       agents: loaded.config.agents,
       authenticate: loaded.authenticate,
+      messageContext: loaded.messageContext,
       signIn: developmentSignIn(approverRoles(tools), user, central),
       // `localOnly` has by then refused every page that is not on localhost.
       cors: { origins: ['*'] },

@@ -5,7 +5,7 @@ import { SteadyhandError } from '../contract/errors.ts';
 import type { LoadedAgent } from '../definitions/catalog.ts';
 import type { Config } from '../definitions/config.ts';
 import type { Tool } from '../definitions/tool.ts';
-import type { Authenticate } from '../server/options.ts';
+import type { Authenticate, ServerOptions } from '../server/options.ts';
 import { messageOf } from './failure.ts';
 import type { GlobalOptions } from './options.ts';
 
@@ -15,11 +15,14 @@ export interface LoadedConfig {
   directory: string;
   /** The file's export of that name, for the HTTP API. */
   authenticate?: Authenticate;
+  messageContext?: ServerOptions['messageContext'];
   /** The file's export of that name: a client for Bedrock, Vertex, Foundry or a gateway. */
   anthropic?: ModelClient;
 }
 
-type Exports = (Partial<Config> & { default?: Config } & Pick<LoadedConfig, 'authenticate' | 'anthropic'>) | undefined;
+type Exports =
+  | (Partial<Config> & { default?: Config } & Pick<LoadedConfig, 'authenticate' | 'messageContext' | 'anthropic'>)
+  | undefined;
 
 const NAMES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `steadyhand.config.${extension}`);
 
@@ -59,6 +62,7 @@ export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promis
     config: defineConfig(exported as Config),
     directory: dirname(file),
     authenticate: module?.authenticate,
+    messageContext: module?.messageContext,
     anthropic: module?.anthropic,
   };
 }

@@ -13,6 +13,7 @@ import { Approvals } from './approvals.ts';
 import { Budgets } from './budgets.ts';
 import { Calls } from './calls.ts';
 import { Conversations } from './conversations.ts';
+import { HandOffs } from './hand-offs.ts';
 import { checkOptions } from './options.ts';
 import { Pauses } from './pauses.ts';
 import { RecordReader } from './record.ts';
@@ -25,6 +26,7 @@ export interface Client<C extends Config = Config> {
   readonly conversations: Conversations<C>;
   readonly approvals: Approvals;
   readonly calls: Calls;
+  readonly handOffs: HandOffs;
   readonly unknownWrites: UnknownWrites;
   readonly pauses: Pauses;
   readonly budgets: Budgets;
@@ -98,6 +100,7 @@ export async function openClient<C extends Config>(
     conversations: new Conversations(temporal),
     approvals: new Approvals(temporal),
     calls: new Calls(temporal),
+    handOffs: new HandOffs(temporal),
     unknownWrites: new UnknownWrites(temporal),
     budgets: new Budgets(temporal),
     record: new RecordReader(record),

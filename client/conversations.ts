@@ -64,7 +64,7 @@ export interface ConversationFilter {
 }
 
 const START_OPTIONS = ['agent', 'user', 'id', 'priority', 'title', 'labels', 'messages'];
-const STATUSES = ['idle', 'working', 'awaiting_approval', 'needs_attention', 'closed'];
+const STATUSES = ['idle', 'working', 'waiting', 'awaiting_approval', 'handed_off', 'needs_attention', 'closed'];
 const QUESTION_ID = 'question';
 const QUICK_ANSWER_MS = 3_000;
 

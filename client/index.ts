@@ -12,6 +12,7 @@ export type { AuditRecord } from './audit.ts';
 export { type Client, connect } from './connect.ts';
 export type { Conversation } from './conversation.ts';
 export type { ConversationEvent } from './events/events.ts';
+export type { HandedOffConversation } from './hand-offs.ts';
 export type { MessageContent } from './input.ts';
 export type { ConversationSummary } from './listing.ts';
 export type { Turn } from './turn.ts';

@@ -23,6 +23,7 @@ export function checkOptions(call: string, options: unknown, known: readonly str
 interface Filter {
   user?: Approver;
   approver?: Approver;
+  staff?: Approver;
   tenant?: string | null;
   role?: string;
   agent?: string;
@@ -33,14 +34,14 @@ const warned = new Set<string>();
 /** Returns the filter with its ids trimmed, as they were when they were stored. */
 export function checkFilter<F extends Filter>(call: string, filter: F, known: readonly (keyof F & string)[]): F {
   checkOptions(call, filter, known);
-  for (const key of ['user', 'approver', 'tenant'] as const) {
+  for (const key of ['user', 'approver', 'staff', 'tenant'] as const) {
     const message = `${call} was given ${key}: undefined, so it is not filtered by ${key}. If that is meant, leave the key out.`;
     if (!(key in filter) || filter[key] !== undefined || warned.has(message)) continue;
     warned.add(message);
     warn(message);
   }
   const clean: Filter = { ...filter };
-  for (const key of ['user', 'approver'] as const) {
+  for (const key of ['user', 'approver', 'staff'] as const) {
     const person = filter[key];
     if (person !== undefined && !isRecord(person)) throw invalid(`${call}: ${key} must be an object: { id, tenant }.`);
     if (person !== undefined) clean[key] = checkUser(filter[key] as User);

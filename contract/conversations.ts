@@ -103,6 +103,8 @@ export interface ConversationState extends Description {
   /** Events and follow-ups that are not due yet, the earliest first. */
   scheduled: ScheduledNews[];
   handOff?: HandOff;
+  /** The user's messages that guards have yet to see, by id. Show staff none of their text. */
+  unguarded?: string[];
   /** The untrusted tools whose results the model has read, if any. */
   untrusted?: string[];
   usage: Usage;

@@ -172,7 +172,9 @@ export type Entry<C = HeldContent> =
       note?: string;
       reportTurnId?: string;
       deferred?: Deferral;
-      /** The content is the user's own answer to a question. */
+      /** The content is the user's answer to a question. */
+      isAnswer?: boolean;
+      /** It is in their own words, and not one of the model's choices. */
       typedByUser?: boolean;
       /** Nothing vouches for the tool's name but the model. */
       undeclared?: boolean;

@@ -24,6 +24,9 @@ export interface WaitingCall {
   progress?: string;
 }
 
+/** What a call of the kind `question` asks. */
+export const questionOf = ({ input }: { input?: unknown }) => input as { question: string; choices?: string[] };
+
 /** The `completion` signal. It has a `result` or an `error`. */
 export interface Completion {
   completionId: string;

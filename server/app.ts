@@ -18,12 +18,22 @@ import { type ServerOptions, toSettings } from './options.ts';
 import { approvalRoutes } from './routes/approvals.ts';
 import { chatRoutes } from './routes/chat.ts';
 import { conversationRoutes } from './routes/conversations.ts';
+import { handOffRoutes } from './routes/hand-offs.ts';
 import { meRoute } from './routes/me.ts';
 import { pageRoutes } from './routes/pages.ts';
 import { unknownWriteRoutes } from './routes/unknown-writes.ts';
+import { waitingRoutes } from './routes/waiting.ts';
 import { Streams } from './streaming/streams.ts';
 
-const ROUTES = [meRoute, ...conversationRoutes, ...chatRoutes, ...approvalRoutes, ...unknownWriteRoutes];
+const ROUTES = [
+  meRoute,
+  ...conversationRoutes,
+  ...chatRoutes,
+  ...approvalRoutes,
+  ...waitingRoutes,
+  ...handOffRoutes,
+  ...unknownWriteRoutes,
+];
 
 /** The HTTP API for front ends, as a Hono app. Its `fetch` takes a standard Request and gives a Response. */
 export function createServer(options: ServerOptions): Hono {

@@ -18,6 +18,15 @@ const revealOf = ({ reveal, tools }: Agent): Reveal => ({
   never: tools.flatMap((tool) => (tool.kind === 'tool' && tool.builtIn && !tool.answering ? [tool.name] : [])),
 });
 
+/** The request that brings a user's message. `body` is all of its JSON, and is as little to be trusted as the message. */
+interface MessageRequest {
+  request: Request;
+  body: Record<string, unknown>;
+  user: User;
+  agent: string;
+  conversationId: string;
+}
+
 export interface ServerLimits {
   /** Default: 1 MB. */
   bodyBytes: number;
@@ -63,6 +72,8 @@ export interface ServerOptions {
   cors?: { origins: readonly string[]; credentials?: boolean };
   /** Seals the caller's bearer token into the conversation, for `context.token()`. */
   forwardToken?: boolean;
+  /** What the application knows of a message, such as the page it came from. The model reads it as the runtime's words. */
+  messageContext?(message: MessageRequest): string | null | undefined | Promise<string | null | undefined>;
   /** Each process counts its own streams, and its own requests unless the client has a record in Postgres. */
   limits?: Partial<ServerLimits>;
   /** Who may see and settle their tenant's unknown writes. Default: `operator`. */
@@ -88,7 +99,7 @@ export interface ServerSettings extends Omit<ServerOptions, 'agents'> {
 
 const OPTIONS = [
   ...['client', 'agents', 'authenticate', 'basePath', 'cors', 'forwardToken', 'limits', 'operatorRole'],
-  ...['temporalUiUrl', 'onError', 'onDecisionRefused', 'pages', 'signIn'],
+  ...['temporalUiUrl', 'onError', 'onDecisionRefused', 'pages', 'signIn', 'messageContext'],
 ];
 
 const LIMITS: ServerLimits = { bodyBytes: 1024 * 1024, requestsPerMinute: 600, streamsPerUser: 100, streams: 5_000 };
@@ -129,6 +140,8 @@ export function toSettings(options: ServerOptions): ServerSettings {
   }
   if (typeof onError !== 'function') checks.fail('has an invalid onError. Give a function.');
   if (typeof onDecisionRefused !== 'function') checks.fail('has an invalid onDecisionRefused. Give a function.');
+  if (options.messageContext !== undefined && typeof options.messageContext !== 'function')
+    checks.fail('has an invalid messageContext. Give a function.');
   checks.keys(limits, Object.keys(LIMITS), 'limits');
   const limit = (name: keyof ServerLimits) => [name, checks.count(`limits.${name}`, limits[name] ?? LIMITS[name])];
   const record = client.record?.store;

@@ -110,6 +110,7 @@ async function serve(options: Options): Promise<void> {
       client,
       agents,
       authenticate,
+      messageContext: loaded.messageContext,
       pages: options.pages,
       signIn,
       cors: corsOrigin && { origins: corsOrigin },

@@ -43,7 +43,15 @@ type EventBody =
   | (OfCall & { type: 'call_waiting'; call: WaitingCall })
   /** The turn goes on without the call, which waits for approval in the background unless it `goes_on` there. */
   | (OfCall & { type: 'call_deferred'; why?: Deferral })
-  | (OfCall & { type: 'call_finished'; outcome: CallOutcome; attempts: number; result: string; rule?: PolicyRule })
+  /** With `isAnswer`, the result is the user's answer to a question. */
+  | (OfCall & {
+      type: 'call_finished';
+      outcome: CallOutcome;
+      attempts: number;
+      result: string;
+      isAnswer?: boolean;
+      rule?: PolicyRule;
+    })
   | { type: 'approval_requested'; turnId: string; approval: Approval }
   | ({ type: 'approval_voted'; turnId: string } & Pick<Decision, 'approvalId' | 'verdict' | 'approver' | 'reason'>)
   | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome; rule?: PolicyRule })
@@ -135,13 +143,14 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
         ? { type: 'call_retried', ...ofCall(entry), attempt: entry.attempt }
         : { type: 'call_started', ...ofCall(entry), input: entry.input };
     case 'call_finished': {
-      const { outcome, attempts, content, rule } = entry;
+      const { outcome, attempts, content, isAnswer, rule } = entry;
       return {
         type: 'call_finished',
         ...ofCall(entry),
         outcome,
         attempts,
         result: linesOf(content),
+        ...(isAnswer && { isAnswer }),
         ...(rule && { rule }),
       };
     }

@@ -1,5 +1,6 @@
 import type { ConversationOwner } from '../../client/listing.ts';
 import { sameUser } from '../../contract/user.ts';
+import { hasCode } from '../../temporal/failures.ts';
 import { invalid, notFound } from '../http/problem.ts';
 import type { Caller } from '../http/route.ts';
 import { bearerToken } from './jwt.ts';
@@ -17,6 +18,14 @@ export async function ownConversation(caller: Caller, id: string) {
   return { summary, chat: caller.client.conversations.get(summary.id) };
 }
 
+/** The caller's conversation, if `id` is that or one of its sub-agents at any depth. */
+export async function ownerAtTop(caller: Caller, id: string): Promise<ConversationOwner | undefined> {
+  const found = await findConversation(caller, id);
+  if (!found || !sameUser(found.user, caller.user)) return undefined;
+  if (found.parentId !== undefined) return ownerAtTop(caller, found.parentId);
+  return isOwn(caller, found) ? found : undefined;
+}
+
 export function offeredAgent({ agents }: Caller, name: string | undefined): string {
   const names = [...agents.keys()];
   const agent = name?.trim() ?? (names.length === 1 ? names[0] : undefined);
@@ -26,3 +35,11 @@ export function offeredAgent({ agents }: Caller, name: string | undefined): stri
 
 export const tokenToForward = ({ forwardToken, context }: Caller): string | undefined =>
   forwardToken ? bearerToken(context.req.raw) : undefined;
+
+/** The token that came with the message may have expired while a call waited for its user. */
+export async function renewToken(caller: Caller, conversationId: string): Promise<void> {
+  const token = tokenToForward(caller);
+  if (!token) return;
+  const chat = caller.client.conversations.get(conversationId);
+  await chat.setToken(token).catch((error: unknown) => hasCode(error, 'closed') || Promise.reject(error));
+}

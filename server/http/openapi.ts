@@ -3,6 +3,8 @@ import { z } from 'zod';
 import type { Route } from './route.ts';
 import { problem } from './schemas.ts';
 
+const PARAMETER = /:(\w+)/g;
+
 function toJson(schema: z.ZodType, io: 'input' | 'output') {
   const { $schema: _dialect, ...json } = z.toJSONSchema(schema, { io });
   return json;
@@ -14,10 +16,10 @@ const content = (type: string, schema: z.ZodType, io: 'input' | 'output' = 'outp
 
 function parametersOf({ path, query, headers = {} }: Route): object[] {
   const text = { type: 'string' };
-  const id = { name: 'id', in: 'path', required: true, description: 'Percent-encoded.', schema: text };
+  const inPath = { in: 'path', required: true, description: 'Percent-encoded.', schema: text };
   const fields = Object.entries((query && toJson(query, 'input').properties) ?? {});
   return [
-    ...(path.includes(':id') ? [id] : []),
+    ...Array.from(path.matchAll(PARAMETER), ([, name]) => ({ name, ...inPath })),
     ...fields.map(([name, schema]) => ({ name, in: 'query', schema })),
     ...Object.entries(headers).map(([name, description]) => ({ name, in: 'header', description, schema: text })),
   ];
@@ -43,7 +45,7 @@ function operationOf(route: Route): object {
 export function openApiDocument(routes: Route[]): object {
   const paths: Record<string, object> = {};
   for (const route of routes) {
-    const path = route.path.replace(':id', '{id}');
+    const path = route.path.replace(PARAMETER, '{$1}');
     paths[path] = { ...paths[path], [route.method]: operationOf(route) };
   }
   return {

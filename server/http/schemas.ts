@@ -7,6 +7,8 @@ export const oneOf = <const Choices extends readonly [string, ...string[]]>(...c
     z.enum(choices),
   );
 
+export const whenBusy = oneOf('queue', 'steer', 'interrupt', 'refuse').optional();
+
 export const note = z.string().max(2_000).nullish();
 
 export const pageQuery = z.object({
@@ -19,6 +21,12 @@ export const searchQuery = pageQuery.extend({
 });
 
 export const total = z.int().optional().describe('Of all pages together. Given when the list comes from the record.');
+
+export const messagesQuery = pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(200) });
+
+export const position = z.coerce.number().int().min(0).optional();
+
+export const receipt = z.object({ status: z.enum(['recorded', 'unconfirmed']), detail: z.string().optional() });
 
 export const nextCursor = z.string().optional().describe('Absent on the last page.');
 
@@ -150,6 +158,8 @@ export const handOff = z.object({
   takenBy: person.optional().describe('Only for staff: who of them spoke last.'),
 });
 
+export const handedOff = z.object({ id: z.string(), agent: z.string(), user: person, handOff });
+
 const description = { title: z.string().optional(), labels: z.record(z.string(), z.string()).optional() };
 
 export const title = z.string().nullable();
@@ -171,9 +181,10 @@ export const message = z.object({
   turnId: z.string(),
   text: z.string(),
   guarded: z
-    .enum(['replaced', 'blocked'])
+    .enum(['replaced', 'blocked', 'pending'])
     .optional()
-    .describe("What a guard did. A blocked message has no text, and a blocked answer has the guard's."),
+    .describe("What a guard did. A blocked or pending message has no text, and a blocked answer has the guard's."),
+  callId: z.string().optional().describe('Set on a question and on its answer.'),
   at: time,
 });
 
@@ -226,7 +237,14 @@ export const event = z.discriminatedUnion('type', [
   durable('call_progress', { ...ofCall, text: z.string() }),
   durable('call_waiting', { ...ofCall, call: waitingCall }),
   durable('call_deferred', { ...ofCall, why: z.enum(['goes_on', 'steered']).optional() }),
-  durable('call_finished', { ...ofCall, outcome: z.string(), attempts: z.int(), result: z.string().optional(), rule }),
+  durable('call_finished', {
+    ...ofCall,
+    outcome: z.string(),
+    attempts: z.int(),
+    result: z.string().optional(),
+    isAnswer: z.boolean().optional(),
+    rule,
+  }),
   durable('approval_requested', { turnId, approval }),
   durable('approval_voted', { turnId, approvalId: z.string(), verdict: z.enum(['approve', 'deny']) }),
   durable('approval_settled', { ...ofCall, approvalId: z.string(), outcome: approvalOutcome, rule }),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Conversation } from '../../client/conversation.ts';
 import { labelsOf } from '../../client/description.ts';
 import { type Place, toPage } from '../../client/paging.ts';
-import { isOwn, offeredAgent, ownConversation, tokenToForward } from '../auth/ownership.ts';
+import { isOwn, offeredAgent, ownConversation } from '../auth/ownership.ts';
 import { toCursor, toPlace } from '../http/cursors.ts';
 import { IDEMPOTENCY, idempotentId, parse, route } from '../http/route.ts';
 import {
@@ -12,19 +12,26 @@ import {
   followUp,
   handOff,
   message,
+  messagesQuery,
   nextCursor,
   noLabels,
-  oneOf,
   pageQuery,
+  position,
   title,
   waitingCall,
+  whenBusy,
 } from '../http/schemas.ts';
-import { approvalForRequester, forFrontEnd, handOffForUser, waitingCallForUser } from '../streaming/front-end-view.ts';
-import { frame } from '../streaming/streams.ts';
+import { RESUMABLE, resumePoint, streamEvents } from '../streaming/event-stream.ts';
+import {
+  approvalForRequester,
+  followUpsOf,
+  forFrontEnd,
+  handOffForUser,
+  waitingCallForUser,
+} from '../streaming/front-end-view.ts';
 import { forkRoutes } from './forks.ts';
 import { readMessages } from './history.ts';
-
-const position = z.coerce.number().int().min(0).optional();
+import { sendAsUser } from './sending.ts';
 
 const ONLY_OWN_WORDS = "Only the user's own text can be imported here. Import replies and results from the backend";
 
@@ -93,7 +100,7 @@ export const conversationRoutes = [
     path: '/v1/conversations/:id',
     name: 'getConversation',
     summary: 'Its status, its open approvals and a page of its messages, oldest first',
-    query: pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(200) }),
+    query: messagesQuery,
     responses: {
       200: conversation.extend({
         turnId: z.string().optional().describe('The turn under way.'),
@@ -109,14 +116,15 @@ export const conversationRoutes = [
     async handle(caller, { id, query }) {
       const after = parse(position, query.cursor, 'cursor');
       const { chat, summary } = await ownConversation(caller, id);
-      const { status, turnId, cursor, approvals, waitingCalls, scheduled, handOff, title, labels } = await chat.state();
+      const state = await chat.state();
+      const { status, turnId, cursor, approvals, waitingCalls, handOff, title, labels } = state;
       const reveal = caller.agents.get(summary.agent);
       return caller.context.json({
         ...conversation.parse({ ...summary, ...(await caller.client.conversations.find(id)), status, title, labels }),
         turnId,
         approvals: approvals.map((one) => approvalForRequester(one, reveal)),
         waitingCalls: waitingCalls.map((one) => waitingCallForUser(one, reveal)),
-        scheduled: scheduled.filter(({ from }) => from === 'follow_up').map((one) => followUp.parse(one)),
+        scheduled: followUpsOf(state),
         handOff: handOff && handOffForUser(handOff),
         cursor,
         ...(await readMessages(chat, { after, until: cursor, limit: query.limit })),
@@ -129,15 +137,11 @@ export const conversationRoutes = [
     name: 'sendMessage',
     summary: 'Send a message, which begins a turn',
     headers: IDEMPOTENCY,
-    body: z.object({ text: z.string(), whenBusy: oneOf('queue', 'steer', 'interrupt', 'refuse').optional() }),
+    body: z.object({ text: z.string(), whenBusy }),
     responses: { 202: z.object({ turnId: z.string(), acceptance: z.enum(['accepted', 'unconfirmed']) }) },
     async handle(caller, { id, body: { text, whenBusy } }) {
-      const { chat } = await ownConversation(caller, id);
-      const turn = await chat.send(text, {
-        messageId: idempotentId(caller, id),
-        whenBusy,
-        token: tokenToForward(caller),
-      });
+      const { summary } = await ownConversation(caller, id);
+      const turn = await sendAsUser(caller, summary, { text, whenBusy, messageId: idempotentId(caller, id) });
       return caller.context.json({ turnId: turn.id, acceptance: turn.acceptance }, 202);
     },
   }),
@@ -146,24 +150,19 @@ export const conversationRoutes = [
     path: '/v1/conversations/:id/events',
     name: 'watchConversation',
     summary: 'Its events, as server-sent events',
-    headers: { 'Last-Event-ID': 'The cursor to resume after. It takes the place of `after`.' },
-    query: z.object({ after: position.describe('A cursor. Default: from the beginning.') }),
+    ...RESUMABLE,
     responses: { 200: { stream: event }, 204: null },
     async handle(caller, { id, query }) {
-      const { context, streams, user } = caller;
-      const after = parse(position, context.req.header('last-event-id') || query.after, 'Last-Event-ID') ?? 0;
+      const { context } = caller;
+      const after = resumePoint(caller, query);
       const { chat, summary } = await ownConversation(caller, id);
       // Only this status stops an EventSource from connecting again.
       if (summary.status === 'closed' && !(await hasEventsAfter(chat, after, context.req.raw.signal))) {
         return context.body(null, 204);
       }
-      return streams.open(context.req.raw, user, async function* (signal) {
-        // The viewer may hold partial text from its last connection, and a snapshot is about to repeat that.
-        if (after > 0) yield frame({ type: 'reset' }, { event: 'reset' });
-        for await (const one of forFrontEnd(caller, summary.agent, chat.events({ after, signal }))) {
-          yield frame(one, { id: 'cursor' in one ? one.cursor : undefined, event: one.type });
-        }
-      });
+      return streamEvents(caller, after, (signal) =>
+        forFrontEnd(caller, summary.agent, chat.events({ after, signal })),
+      );
     },
   }),
   ...forkRoutes,

@@ -8,8 +8,7 @@ import {
 } from '../../contract/approvals.ts';
 import { conversationOf } from '../../contract/names.ts';
 import { sameUser } from '../../contract/user.ts';
-import { hasCode } from '../../temporal/failures.ts';
-import { findConversation, tokenToForward } from '../auth/ownership.ts';
+import { findConversation, renewToken } from '../auth/ownership.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import type { Caller } from '../http/route.ts';
 
@@ -85,14 +84,8 @@ export async function decide(
   if (!approval || (hasVoted && choice.verdict === 'approve' && choice.input === undefined)) {
     return resultFromAudit(caller, id, choice.decisionId);
   }
-  // The token that came with the message may have expired while the approval waited. An approver's is never used.
-  const token = sameUser(user, approval.requester) && tokenToForward(caller);
-  if (token) {
-    await client.conversations
-      .get(approval.rootConversationId)
-      .setToken(token)
-      .catch((error: unknown) => hasCode(error, 'closed') || Promise.reject(error));
-  }
+  // An approver's token is never used.
+  if (sameUser(user, approval.requester)) await renewToken(caller, approval.rootConversationId);
   const approver = { id: user.id, tenant: user.tenant, roles: user.roles };
   return { approval, result: await client.approvals.decide(id, { ...choice, approver }) };
 }

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import type { ConversationEvent } from '../../client/events/events.ts';
 import { type Approval, previewedFor } from '../../contract/approvals.ts';
+import type { ConversationState } from '../../contract/conversations.ts';
 import { MASK } from '../../contract/paths.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
 import { sameUser } from '../../contract/user.ts';
@@ -25,6 +26,10 @@ export function waitingCallForUser(call: WaitingCall, reveal: Reveal = {}): z.in
   return { ...call, completionId: undefined, input: revealsArguments(reveal, call.tool) ? call.input : undefined };
 }
 
+/** The backend's scheduled events are not the user's to know of, and neither is a follow-up's note. */
+export const followUpsOf = ({ scheduled }: ConversationState): z.infer<typeof schemas.followUp>[] =>
+  scheduled.filter(({ from }) => from === 'follow_up').map(({ id, at }) => ({ id, at }));
+
 export const handOffForUser = ({ to, by, since, expiresAt }: HandOff): HandOff => ({ to, by, since, expiresAt });
 
 /** The user sees what they are asked to confirm. Who else voted, and what approvers are shown, is not for them. */
@@ -44,7 +49,7 @@ export function approvalForRequester(whole: Approval, reveal: Reveal = {}): Appr
 const withShownRule = <Body extends { rule?: PolicyRule }>(body: Body, reveal: Reveal): Body =>
   body.rule && !reveal.rules ? { ...body, rule: { kind: body.rule.kind } } : body;
 
-function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undefined {
+export function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undefined {
   switch (event.type) {
     case 'thinking':
       return reveal.thinking ? event : undefined;
@@ -73,7 +78,7 @@ function withoutHidden(event: ConversationEvent, reveal: Reveal): object | undef
     case 'call_finished': {
       // A budget's refusal names it, and says what is left.
       const hasResult = reveals(reveal.results, event.tool) && (reveal.rules || event.rule?.kind !== 'budget');
-      return withShownRule(hasResult ? event : { ...event, result: undefined }, reveal);
+      return withShownRule(hasResult || event.isAnswer ? event : { ...event, result: undefined }, reveal);
     }
     case 'message_guarded':
     case 'approval_settled':

@@ -18,6 +18,9 @@ const FINISH_REASONS = {
   handed_off: 'other',
 };
 
+/** `providerExecuted` keeps `useChat` from sending the part back as the page's own result. */
+const settled = ({ callId }: Call) => ({ toolCallId: callId, providerExecuted: true });
+
 /**
  * Turns one turn's events into one assistant message. `useChat` sends approval responses only once the stream has
  * ended and no tool part is unfinished, so a call gets its part only when it starts, ends or asks the user.
@@ -32,9 +35,10 @@ export class UiMessage {
   readonly #running = new Set<string>();
   readonly #askedAbout = new Set<string>();
   readonly #approvals = new Map<string, object>();
+  readonly #waiting = new Map<string, object>();
   readonly #questions = new Set<string>();
 
-  /** The approvals that the user has to answer before anything more is shown. Each is given once. */
+  /** What the user has to answer before anything more is shown: approvals by id, and waiting calls by call. Each is given once. */
   takeQuestions(): string[] {
     if (this.#running.size > 0) return [];
     const questions = [...this.#questions];
@@ -67,11 +71,18 @@ export class UiMessage {
       case 'call_progress':
         return yield { type: 'data-progress', id: event.callId, data: { toolCallId: event.callId, text: event.text } };
       case 'call_waiting':
-        return yield { type: 'data-waiting', id: event.callId, data: event.call };
+        this.#waiting.set(event.callId, event.call);
+        if (event.call.kind !== 'job') {
+          this.#running.delete(event.callId);
+          this.#inputs.set(event.callId, event.call.input);
+          this.#questions.add(event.callId);
+        }
+        return yield { type: 'data-waiting', id: event.callId, data: { ...event.call, outcome: 'pending' } };
       case 'call_deferred':
         this.#running.delete(event.callId);
+        this.#questions.delete(event.callId);
         yield* this.#show(event);
-        return yield { type: 'tool-output-available', toolCallId: event.callId, output: { outcome: 'deferred' } };
+        return yield { type: 'tool-output-available', ...settled(event), output: { outcome: 'deferred' } };
       case 'call_finished':
         return yield* this.#finishCall(event);
       case 'approval_requested':
@@ -96,6 +107,12 @@ export class UiMessage {
         if (status === 'failed') yield { type: 'error', errorText: `The turn failed: ${reason}.` };
       }
     }
+  }
+
+  /** Makes a call the page's to answer. Only one that still waits may be, as `onToolCall` runs for it. */
+  *ask({ callId, tool }: Call): Generator<Chunk> {
+    const input = this.#inputs.get(callId);
+    yield { type: 'tool-input-available', toolCallId: callId, toolName: tool, input, providerExecuted: false };
   }
 
   *finish(finishReason: string, messageMetadata?: object): Generator<Chunk> {
@@ -151,14 +168,17 @@ export class UiMessage {
   *#finishCall(event: EventOf<'call_finished'>): Generator<Chunk> {
     const { callId: toolCallId, outcome, result, rule } = event;
     this.#running.delete(toolCallId);
+    this.#questions.delete(toolCallId);
     yield* this.#show(event);
+    const waiting = this.#waiting.get(toolCallId);
+    if (waiting) yield { type: 'data-waiting', id: toolCallId, data: { ...waiting, outcome } };
     if (rule) yield { type: 'data-rule', id: toolCallId, data: { toolCallId, rule } };
     if (outcome === 'ok' || outcome === 'repeat') {
-      yield { type: 'tool-output-available', toolCallId, output: result ?? { outcome } };
+      yield { type: 'tool-output-available', ...settled(event), output: result ?? { outcome } };
     } else if (outcome === 'denied' && this.#askedAbout.has(toolCallId)) {
       yield { type: 'tool-output-denied', toolCallId };
     } else {
-      yield { type: 'tool-output-error', toolCallId, errorText: result ?? outcome };
+      yield { type: 'tool-output-error', ...settled(event), errorText: result ?? outcome };
     }
   }
 }

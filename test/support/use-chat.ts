@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { AbstractChat, DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from 'ai';
 
 /** The class behind `useChat`, with an array in place of React's state. */
-export function chatClient(url, { id = randomUUID(), user = 'c-1', messages = [], body } = {}) {
+export function chatClient(url, { id = randomUUID(), user = 'c-1', messages = [], body, ...options } = {}) {
   const state = {
     status: 'ready',
     messages,
@@ -16,5 +16,6 @@ export function chatClient(url, { id = randomUUID(), user = 'c-1', messages = []
     state,
     transport: new DefaultChatTransport({ api: `${url}/v1/chat`, headers: { 'x-user': user }, body }),
     sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
+    ...options,
   });
 }

@@ -105,6 +105,7 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
     attempts,
     reportTurnId: report,
     deferred: call.deferred,
+    isAnswer: (plan.waitsFor === 'question' && outcome === 'ok') || undefined,
     untrusted: untrusted && true,
   });
 

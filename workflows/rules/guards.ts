@@ -21,6 +21,14 @@ export function blockTurn(turn: Turn, rule: PolicyRule, text: string): Ending {
 export const messageToGuard = ({ policy, unguarded }: State) =>
   policy?.guards?.includes('message') ? unguarded[0] : undefined;
 
+/** Until the conversation has opened, nobody knows whether it has guards. */
+export function unguardedMessages({ policy, unguarded, queue }: State): string[] | undefined {
+  if (policy && !policy.guards?.includes('message')) return undefined;
+  const queued = queue.filter(({ messageAt }) => messageAt !== undefined);
+  const ids = [...unguarded.map(({ turnId }) => turnId), ...queued.map(({ id }) => id)];
+  return ids.length > 0 ? ids : undefined;
+}
+
 /** Without a verdict the guards could not be run, which blocks. Returns the ending if that was this turn's message. */
 export function takeMessageVerdict(moment: Moment, turn: Turn, verdict?: GuardedMessage): Ending | undefined {
   const { turnId = '' } = moment.state.unguarded.shift() ?? {};

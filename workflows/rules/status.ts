@@ -2,6 +2,7 @@ import type { ConversationState, ConversationStatus } from '../../contract/conve
 import { labelTags } from '../../contract/description.ts';
 import { WAITING_FOR } from '../../contract/tags.ts';
 import { openApprovals, staffPreviews, stillNeeded } from './approvals.ts';
+import { unguardedMessages } from './guards.ts';
 import { shownHandOff } from './hand-off.ts';
 import type { State } from './state.ts';
 import { isWaiting, waitingCalls } from './waits.ts';
@@ -69,6 +70,7 @@ export function describeState(state: State): ConversationState {
     waitingCalls: waitingCalls(state),
     scheduled: state.scheduled ?? [],
     handOff: shownHandOff(state),
+    unguarded: unguardedMessages(state),
     untrusted: state.untrusted,
     usage,
     problem,
