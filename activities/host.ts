@@ -2,6 +2,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 import { activityInfo, getClient } from '@temporalio/activity';
 import type { Problem } from '../contract/conversations.ts';
 import type { RecordStore } from '../contract/record.ts';
+import type { User } from '../contract/user.ts';
 import type { Catalog } from '../definitions/catalog.ts';
 import type { Config } from '../definitions/config.ts';
 import type { PauseWatch } from '../temporal/pauses/watch.ts';
@@ -14,11 +15,14 @@ export interface ModelClient {
   beta: { messages: Pick<Anthropic['beta']['messages'], 'stream'> };
 }
 
+/** One client for everybody, or a function that is asked for the user's before each request. */
+export type ModelClients = ModelClient | ((user: User) => ModelClient | undefined | Promise<ModelClient | undefined>);
+
 /** What a worker gives its activities. */
 export interface Host {
   config: Config;
   catalog: Catalog;
-  anthropic: ModelClient;
+  anthropic: ModelClients;
   settings: Settings;
   contexts: ContextCache;
   pauses: PauseWatch;

@@ -7,6 +7,7 @@ import { openActivity } from './conversation/open.ts';
 import { recallActivity } from './conversation/recall.ts';
 import { isOpenActivity, releaseActivity, sealActivity } from './conversation/sealing.ts';
 import { outputOfActivity } from './conversation/sub-agent-output.ts';
+import { withTurnContext } from './conversation/turn-context.ts';
 import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host } from './host.ts';
 import { modelActivity } from './model/ask.ts';
@@ -26,7 +27,7 @@ export function createActivities(host: Host): Activities {
   const tools = [...host.catalog.agents.values()].flatMap((agent) => agent.tools);
   return {
     ...Object.fromEntries(tools.map(({ name }) => [toolActivityName(name), tracedAttempt(attemptActivity(host))])),
-    'steadyhand.open': tracedOpen(openActivity(host)),
+    'steadyhand.open': tracedOpen(withTurnContext(host, openActivity(host))),
     'steadyhand.model': traced('steadyhand.model', modelActivity(host)),
     'steadyhand.compact': traced('steadyhand.compact', compactActivity(host)),
     'steadyhand.plan': (call) => withHeartbeat(() => planEdit(host, call)),

@@ -7,6 +7,7 @@ const SHORTEST_CREDENTIAL = 8;
 const CREDENTIAL_PATTERNS = [
   /\b(bearer|basic)(\s+)[\w.~+/=-]+/gi,
   /\b(api[-_]?key|authorization|cookie|password|secret|(?:access[-_]|refresh[-_])?token)(\\?["']?\s*[:=]\s*\\?["']?)[^\s"'&,\\]+/gi,
+  /\b(sk-ant-)()[\w-]+/g,
   /(:\/\/)()[^\s/@]+(?=@)/g,
 ];
 

@@ -80,7 +80,10 @@ async function checkProject(findings: Findings, options: GlobalOptions): Promise
   const hasKey = await findings.check(
     'keys',
     () => loaded?.anthropic ?? defaultModelClient(),
-    () => 'There is a Claude API key. It was not tried.',
+    (found) =>
+      typeof found === 'function'
+        ? 'The config chooses a Claude API client for each user. None was tried.'
+        : 'There is a Claude API key. It was not tried.',
   );
   if (!hasKey && loaded === null)
     findings.note('keys', 'skipped', 'There is no Claude API key. Only a worker needs one.');

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import type { ModelClient } from '../activities/host.ts';
+import type { ModelClients } from '../activities/host.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { LoadedAgent } from '../definitions/catalog.ts';
 import type { Config } from '../definitions/config.ts';
@@ -16,8 +16,8 @@ export interface LoadedConfig {
   /** The file's export of that name, for the HTTP API. */
   authenticate?: Authenticate;
   messageContext?: ServerOptions['messageContext'];
-  /** The file's export of that name: a client for Bedrock, Vertex, Foundry or a gateway. */
-  anthropic?: ModelClient;
+  /** The file's export of that name: a client for Bedrock, Vertex, Foundry or a gateway, or a function of the user. */
+  anthropic?: ModelClients;
 }
 
 type Exports =

@@ -7,11 +7,12 @@ import { type Content, isAttachment, textOf } from '../contract/content.ts';
 import type { ConversationState, IncomingMessage, WhenBusy } from '../contract/conversations.ts';
 import type { DescriptionChange } from '../contract/description.ts';
 import { SteadyhandError } from '../contract/errors.ts';
+import { checkContext } from '../contract/input.ts';
 import type { LogEntry } from '../contract/log.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
 import type { RequestName } from '../contract/receipts.ts';
 import { personOf } from '../contract/signal-input.ts';
-import { cut, SIZES } from '../contract/sizes.ts';
+import { cut } from '../contract/sizes.ts';
 import { Transcript } from '../contract/transcript.ts';
 import type { Approver } from '../contract/user.ts';
 import type { Staff } from '../contract/waking.ts';
@@ -79,16 +80,10 @@ export function checkMessage(
   if (![undefined, 'queue', 'interrupt', 'refuse', 'steer'].includes(whenBusy)) {
     throw new SteadyhandError('invalid_argument', 'whenBusy must be "queue", "steer", "interrupt" or "refuse".');
   }
-  if (context !== undefined && (typeof context !== 'string' || context.length > SIZES.newsCharacters)) {
-    throw new SteadyhandError(
-      'invalid_argument',
-      `context must be text of at most ${SIZES.newsCharacters} characters.`,
-    );
-  }
   return {
     messageId: checkId('messageId', messageId),
     whenBusy,
-    context: context?.trim() ? context : undefined,
+    context: checkContext(context),
     sealedToken: token === undefined ? undefined : seal(temporal, id, token),
     content: checkContent(given),
   };

@@ -49,7 +49,7 @@ export interface StartOptions<Name extends string = string> extends Description 
 
 export interface AskOptions<Name extends string = string>
   extends StartOptions<Name>,
-    Pick<SendOptions, 'token'>,
+    Pick<SendOptions, 'token' | 'context'>,
     ResultOptions {
   message: MessageContent;
 }
@@ -86,13 +86,14 @@ export class Conversations<C extends Config = Config> {
 
   /** Asks one question in a conversation of its own, and waits for the result. With an `id` it is safe to repeat. */
   async ask<Name extends AgentName<C>>(options: AskOptions<Name>): Promise<TurnResult<OutputOf<C, Name>>> {
-    checkOptions('ask()', options, [...START_OPTIONS, 'message', 'token', 'signal', 'whenStuck']);
+    checkOptions('ask()', options, [...START_OPTIONS, 'message', 'context', 'token', 'signal', 'whenStuck']);
     checkWhenStuck(options);
     const start = checkStart(this.#temporal, options);
     const { id, input } = start;
     const { client, closed } = this.#temporal;
     const question = checkMessage(this.#temporal, id, options.message, {
       messageId: QUESTION_ID,
+      context: options.context,
       token: options.token,
     });
     await inSendSpan(this.#temporal, id, question, async (prepare) =>

@@ -73,3 +73,11 @@ export function checkAgentName(agent: unknown): string {
   if (typeof agent === 'string' && /^[\w-]{1,64}$/.test(agent.trim())) return agent.trim();
   throw invalid("agent must be an agent's name, as given to defineAgent.");
 }
+
+/** A message's context. A blank one is none. */
+export function checkContext(context: unknown): string | undefined {
+  if (context === undefined) return undefined;
+  if (typeof context === 'string' && context.length <= SIZES.newsCharacters)
+    return context.trim() ? context : undefined;
+  throw new SteadyhandError('invalid_argument', `context must be text of at most ${SIZES.newsCharacters} characters.`);
+}

@@ -8,7 +8,7 @@ import type { Budget } from './budget.ts';
 import { Checks, type RetryOptions, type Warning } from './checks.ts';
 import { checkGuards, type Guard } from './guard.ts';
 import { type CheckedLimits, type Limits, toDollarBudgets, toLimits } from './limits.ts';
-import { capacityOf, type Price, priceOf } from './models.ts';
+import { defaultCompactAt, type Price, priceOf } from './models.ts';
 import { objectSchema, type Schema } from './schema/compile.ts';
 import type { JsonSchema } from './schema/json-schema.ts';
 import { checkStrictLimits, strictSchema } from './schema/strict.ts';
@@ -33,9 +33,12 @@ export interface Reveal {
 
 export interface AgentOptions<Name extends string = string, Output = unknown> {
   name: Name;
-  model: Anthropic.Model;
+  /** A function is asked before each request, and gets the nearest settings that its model takes. */
+  model: Anthropic.Model | ((user: User) => Anthropic.Model | Promise<Anthropic.Model>);
   /** A function is evaluated once, when the conversation opens. */
   system?: string | ((user: User) => string | Promise<string>);
+  /** What the model must know afresh in each turn, such as the date. It is read as the runtime's words. */
+  context?: (turn: { user: User; now: Date }) => string | undefined | Promise<string | undefined>;
   tools?: readonly (Tool | Toolset)[];
   limits?: Limits;
   /** Checks of your own, run in this order. Those on calls and results also hold in this agent's sub-agents. */
@@ -103,7 +106,7 @@ export const subAgentOf = (tool: Tool | Toolset): Agent | undefined =>
 const OPTIONS = [
   ...['name', 'model', 'system', 'tools', 'limits', 'output', 'idleTimeout', 'maxTokens', 'thinking', 'effort'],
   ...['serverTools', 'request', 'cache', 'fallbackModel', 'retry', 'stallTimeout', 'compactAt', 'prices', 'waive'],
-  ...['reveal', 'fallbackSettings', 'guards', 'writes', 'partialText'],
+  ...['reveal', 'fallbackSettings', 'guards', 'writes', 'partialText', 'context'],
 ];
 
 /** Checks that an agent's tools fit in one request and, once all of them are known, that every source exists. */
@@ -133,11 +136,18 @@ export function checkTools(agent: Pick<Agent, 'name' | 'tools' | 'serverTools' |
   }
 }
 
-function checkPrices(
-  { model, fallbackModel, prices = {}, limits: given }: AgentOptions,
-  limits: CheckedLimits,
-  checks: Checks,
-): void {
+/** The models that are known before there is a user. */
+export const fixedModels = ({ model, fallbackModel }: Pick<AgentOptions, 'model' | 'fallbackModel'>): string[] =>
+  [model, fallbackModel].filter((one) => typeof one === 'string');
+
+/** Why a dollar cap cannot hold for these models, if it cannot. */
+export function unpricedModel(models: string[], prices: Record<string, Price>): string | undefined {
+  const name = models.find((model) => !priceOf(model, prices));
+  return name && `has a dollar cap, but "${name}" has no known price. Add prices: { "${name}": { input, output } }.`;
+}
+
+function checkPrices(options: AgentOptions, limits: CheckedLimits, checks: Checks): void {
+  const { prices = {}, limits: given } = options;
   for (const [name, price] of Object.entries(prices)) {
     checks.keys(price, ['input', 'output', 'cacheRead'], `prices.${name}`);
     if (![price.input, price.output, price.cacheRead ?? 0].every((rate) => Number.isFinite(rate) && rate >= 0)) {
@@ -146,11 +156,8 @@ function checkPrices(
   }
   if ([limits.turn, limits.conversation, given?.user, given?.tenant].every((caps) => caps?.dollars === undefined))
     return;
-  const unpriced = [model, fallbackModel].find((name) => name !== undefined && !priceOf(name, prices));
-  if (!unpriced) return;
-  checks.fail(
-    `has a dollar cap, but "${unpriced}" has no known price. Add prices: { "${unpriced}": { input, output } }.`,
-  );
+  const problem = unpricedModel(fixedModels(options), prices);
+  if (problem) checks.fail(problem);
 }
 
 function checkFallback({ fallbackModel, fallbackSettings: settings }: AgentOptions, checks: Checks): void {
@@ -199,12 +206,14 @@ export function defineAgent<const Name extends string, Output = undefined>(
     ...rest
   } = options;
   const { model, system, cache, request = {} } = rest;
-  if (typeof model !== 'string' || model.trim() === '')
+  if (typeof model === 'function') checks.functions({ model });
+  else if (typeof model !== 'string' || model.trim() === '')
     checks.fail('has no model. Set one, such as "claude-sonnet-5-6".');
   if (!['undefined', 'string', 'function'].includes(typeof system)) {
     checks.fail('has an invalid system. Give a string, or a function of the user.');
   }
   if (typeof system === 'function') checks.functions({ system });
+  checks.functions({ context: rest.context });
   checkServerTools(rest.serverTools ?? [], checks);
   if (![undefined, false, '5m', '1h'].includes(cache)) checks.fail('has an invalid cache. Use "5m", "1h" or false.');
   if (!Array.isArray(tools) || tools.some((tool) => tool?.kind !== 'tool' && tool?.kind !== 'toolset')) {
@@ -225,7 +234,6 @@ export function defineAgent<const Name extends string, Output = undefined>(
   const schema = output && objectSchema(output, 'output', checks);
   const checkedOutput = schema && { schema, format: strictSchema(schema, checks) };
   checkTools({ ...rest, tools, output: checkedOutput });
-  const window = Math.min(...[model, rest.fallbackModel ?? model].map((name) => capacityOf(name).contextTokens));
   return {
     ...rest,
     kind: 'agent',
@@ -239,7 +247,7 @@ export function defineAgent<const Name extends string, Output = undefined>(
     partialTextMs: toPartialTextMs(partialText, checks),
     retry: checks.retry(retry, { maximumAttempts: 60, maximumInterval: 60_000 }),
     maxTokens: checks.count('maxTokens', rest.maxTokens ?? 16_000),
-    compactAt: checks.count('compactAt', rest.compactAt ?? window * 0.75),
+    compactAt: checks.count('compactAt', rest.compactAt ?? defaultCompactAt(fixedModels(options))),
     prices: rest.prices ?? {},
   };
 }

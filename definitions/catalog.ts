@@ -6,6 +6,11 @@ export interface LoadedAgent extends Agent {
   tools: readonly Tool[];
 }
 
+/** An agent as one request has it. */
+export interface AgentWithModel extends LoadedAgent {
+  model: string;
+}
+
 /** Every agent of a config by name, with its toolsets loaded. */
 export interface Catalog {
   agents: ReadonlyMap<string, LoadedAgent>;

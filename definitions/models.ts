@@ -90,6 +90,10 @@ export function traitsOf(model: string): Traits | undefined {
   };
 }
 
+/** Three quarters of the smallest window among these models. */
+export const defaultCompactAt = (models: string[]): number =>
+  Math.min(Number.MAX_SAFE_INTEGER, ...models.map((model) => capacityOf(model).contextTokens * 0.75));
+
 /** An id that does not name its model is taken to have the smallest window and output limit of the current ones. */
 export function capacityOf(model: string): { contextTokens: number; outputTokens: number } {
   const version = traitsOf(model)?.version ?? 0;

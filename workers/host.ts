@@ -1,7 +1,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { msToNumber } from '@temporalio/common';
 import { Runtime, type Worker, type WorkerOptions } from '@temporalio/worker';
-import type { Host, ModelClient } from '../activities/host.ts';
+import type { Host, ModelClients } from '../activities/host.ts';
 import { ContextCache } from '../activities/model/context-cache.ts';
 import { shareResolver } from '../activities/tools/shared-credentials.ts';
 import { containStrayErrors } from '../activities/tools/stray-errors.ts';
@@ -16,8 +16,8 @@ import { PauseWatch } from '../temporal/pauses/watch.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
 
 export interface HostOptions extends Config, ConnectionOptions {
-  /** Default: `new Anthropic()`. The Bedrock, Vertex and Foundry clients fit too. */
-  anthropic?: ModelClient;
+  /** Default: `new Anthropic()`. The Bedrock, Vertex and Foundry clients fit too, as does a function of the user. */
+  anthropic?: ModelClients;
   /** Where `steadyhand.lock.json` is. Default: the working directory. */
   directory?: string;
 }

@@ -2,7 +2,7 @@ import { ApplicationFailure, executeChild, patched, uuid4, workflowInfo } from '
 import { type Block, hasNewerBlocks, isRecord } from '../contract/content.ts';
 import { type ConversationInput, startOptions } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
-import { checkAgentName, checkContent, checkId, checkUser } from '../contract/input.ts';
+import { checkAgentName, checkContent, checkContext, checkId, checkUser } from '../contract/input.ts';
 import { WORKFLOWS } from '../contract/names.ts';
 import { isTooDeep, jsonBytes, SIZES } from '../contract/sizes.ts';
 import type { TurnResult } from '../contract/turns.ts';
@@ -15,6 +15,8 @@ export interface RunAgentOptions<Name extends string = string> {
   user: User;
   /** Text, or text, image and document blocks. At most 256 KB. */
   message: string | Block[];
+  /** What the application knows of the message. The model reads it as the runtime's words. */
+  context?: string;
   /** The conversation's id, which can be used once. Default: the workflow's id, the agent's name and a random part. */
   id?: string;
   /** Where the agent's workers are. Default: this workflow's own task queue. */
@@ -29,7 +31,7 @@ interface AgentType {
 
 type OutputOf<A extends AgentType> = NonNullable<A['output']> extends { type?: infer Output } ? Output : never;
 
-const OPTIONS = ['agent', 'user', 'message', 'id', 'taskQueue'];
+const OPTIONS = ['agent', 'user', 'message', 'context', 'id', 'taskQueue'];
 /** Release 1 took any value that could be written as JSON, which none this deep can. */
 const RELEASE_1_DEPTH = 100_000;
 
@@ -55,7 +57,7 @@ function check(options: RunAgentOptions): { input: ConversationInput; workflowId
   }
   const { id, taskQueue } = options;
   return {
-    input: { agent, user, question: { messageId: 'question', content } },
+    input: { agent, user, question: { messageId: 'question', content, context: checkContext(options.context) } },
     workflowId: id === undefined ? `${workflowInfo().workflowId}/${agent}-${uuid4().slice(0, 8)}` : checkId('id', id),
     taskQueue: taskQueue === undefined ? undefined : checkId('taskQueue', taskQueue),
   };

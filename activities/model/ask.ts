@@ -12,7 +12,7 @@ import type { LoadedAgent } from '../../definitions/catalog.ts';
 import { isPlainValue } from '../../definitions/schema/plain-output.ts';
 import { holdContent } from '../../temporal/attachments.ts';
 import { withHookTimeout } from '../hook-timeout.ts';
-import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
+import { currentRun, type Host, temporalOf } from '../host.ts';
 import { toJson } from '../json.ts';
 import { guardReply } from '../policy/guard-reply.ts';
 import { guardsOf } from '../policy/guards.ts';
@@ -22,6 +22,7 @@ import { Past } from '../tools/past.ts';
 import { refusePaused } from '../tools/pauses.ts';
 import { planCalls } from '../tools/plan-call.ts';
 import { spenderOf } from '../tools/recheck.ts';
+import { type Choice, chooseFor } from './choice.ts';
 import type { ModelContext } from './context-cache.ts';
 import { contextTokensAfter, isFull } from './context-size.ts';
 import type { Rejection } from './errors.ts';
@@ -33,9 +34,8 @@ import { buildRequest, maxTokensFor } from './request.ts';
 import { type SpendMeter, withSpendMeter } from './spend.ts';
 import { type Response, send } from './stream.ts';
 
-interface Round {
+interface Round extends Choice {
   host: Host;
-  agent: LoadedAgent;
   input: ModelInput;
   context: ModelContext;
   meter: SpendMeter;
@@ -62,7 +62,7 @@ function hasOnlyCalls(answer: Response | Rejection): boolean {
 }
 
 async function sendAndRepair(round: Round): Promise<{ answer: Response | Rejection; amendments?: Amendment[] }> {
-  const { host, agent, input, meter } = round;
+  const { client, agent, input, meter } = round;
   const { transcript } = round.context;
   const { sumUp, cutOffs, cursor } = input;
   let noCalls = sumUp && !canSumUpFromCache(round);
@@ -74,7 +74,7 @@ async function sendAndRepair(round: Round): Promise<{ answer: Response | Rejecti
   const applied = preparationsFor(transcript).flatMap((due) => applyAmendment(transcript, due, cursor.to));
   const isNew = (repair: Amendment) => !applied.some((earlier) => isDeepStrictEqual(earlier, repair));
   for (;;) {
-    const answer = await send({ client: host.anthropic, agent, meter, request, onDraft });
+    const answer = await send({ client, agent, meter, request, onDraft });
     if (sumUp && !noCalls && hasOnlyCalls(answer)) {
       noCalls = true;
     } else if (failureKindOf(answer)) {
@@ -170,17 +170,18 @@ async function toOutcome(round: Round, answer: Response | Rejection): Promise<Mo
   return reply.kind === 'kept' ? toReply(round, answer, reply) : reply;
 }
 
-async function ask(round: Omit<Round, 'agent'>): Promise<ModelOutcome & { amendments?: Amendment[] }> {
-  const { host, input, context, meter } = round;
-  const agent = host.catalog.agents.get(input.agent);
-  if (!agent) return { kind: 'failed', ...unknownAgent(host, input.agent) };
+async function ask(given: Omit<Round, keyof Choice>): Promise<ModelOutcome & { amendments?: Amendment[] }> {
+  const { host, input, context, meter } = given;
+  const choice = await chooseFor(host, input);
+  if ('reason' in choice) return { kind: 'failed', ...choice };
+  const [round, { agent }] = [{ ...given, ...choice }, choice];
   if (!input.skipCompaction && isFull(context, agent)) return { kind: 'context_full', certain: false };
   try {
     const purchase = { input, agent, meter, tokens: context.transcript.lastReply?.contextTokens ?? 0 };
-    const bought = await withinDollarLimits(host, purchase, () => sendAndRepair({ ...round, agent }));
+    const bought = await withinDollarLimits(host, purchase, () => sendAndRepair(round));
     if ('kind' in bought) return bought;
     const { answer, amendments } = bought;
-    return { ...(await toOutcome({ ...round, agent }, answer)), amendments };
+    return { ...(await toOutcome(round, answer)), amendments };
   } catch (error) {
     // Temporal's retries know nothing of caps, so the workflow has to take over.
     if (meter.hasUsedUp(input.budget)) return { kind: 'dropped', reason: 'broken_stream' };

@@ -8,8 +8,9 @@ import { cut } from '../../contract/sizes.ts';
 import type { Transcript } from '../../contract/transcript.ts';
 import { updateLedger } from '../../contract/write-ledger.ts';
 import { readLog } from '../../temporal/log-reader.ts';
-import { currentRun, type Host, temporalOf, unknownAgent } from '../host.ts';
+import { currentRun, type Host, temporalOf } from '../host.ts';
 import { withinDollarLimits } from '../policy/model-dollars.ts';
+import { type Choice, chooseFor } from './choice.ts';
 import { estimateTokens } from './context-size.ts';
 import { type SpendMeter, withSpendMeter } from './spend.ts';
 import { summarize } from './summary.ts';
@@ -58,10 +59,14 @@ function leaveOut(
   return { summary: compaction?.summary ?? '', leftOut: true, request: index < point ? request : undefined };
 }
 
-async function compact(host: Host, input: CompactionInput, meter: SpendMeter): Promise<CompactionResult> {
+async function compact(
+  host: Host,
+  input: CompactionInput,
+  choice: Choice,
+  meter: SpendMeter,
+): Promise<CompactionResult> {
   const { cursor, required, budget } = input;
-  const agent = host.catalog.agents.get(input.agent);
-  if (!agent) return { kind: 'failed', detail: unknownAgent(host, input.agent).detail, usage: meter.total };
+  const { agent } = choice;
   const { transcript } = await host.contexts.read(temporalOf(host), currentRun(), cursor);
   const { lines, setup, queued, compaction: previous } = transcript;
   const points = usableCutPoints(lines);
@@ -71,7 +76,7 @@ async function compact(host: Host, input: CompactionInput, meter: SpendMeter): P
   // The log is read first, so that a failure to read it wastes no summary.
   const entries = readLog(temporalOf(host), currentRun(), { from: previous?.writes?.to ?? 0, to: cursor.to });
   const writes = await updateLedger(previous?.writes, entries, { to: cursor.to, compactAt: agent.compactAt });
-  const attempt = () => summarize({ client: host.anthropic, agent, meter, budget }, transcript, points);
+  const attempt = () => summarize({ ...choice, meter, budget }, transcript, points);
   let result = await attempt();
   // Older messages are given up only when the model has refused twice.
   if (result.kind === 'refused' && required) result = await attempt();
@@ -93,6 +98,9 @@ export const compactActivity =
   (host: Host): Activities['steadyhand.compact'] =>
   (input) =>
     withSpendMeter(async (meter) => {
-      const purchase = { input, agent: host.catalog.agents.get(input.agent), meter, tokens: 0 };
-      return { usage: meter.total, ...(await withinDollarLimits(host, purchase, () => compact(host, input, meter))) };
+      const choice = await chooseFor(host, input);
+      if ('reason' in choice) return { kind: 'failed', detail: choice.detail, usage: meter.total };
+      const purchase = { input, agent: choice.agent, meter, tokens: 0 };
+      const buy = () => compact(host, input, choice, meter);
+      return { usage: meter.total, ...(await withinDollarLimits(host, purchase, buy)) };
     });

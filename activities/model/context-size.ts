@@ -2,7 +2,7 @@ import { countMedia } from '../../contract/amendments.ts';
 import { type Block, blocksOf, type Content, isMedia, type Message } from '../../contract/content.ts';
 import { jsonBytes } from '../../contract/sizes.ts';
 import type { Transcript } from '../../contract/transcript.ts';
-import type { Agent } from '../../definitions/agent.ts';
+import type { AgentWithModel } from '../../definitions/catalog.ts';
 import { isBedrock } from '../../definitions/models.ts';
 import type { ModelContext } from './context-cache.ts';
 import type { Response } from './stream.ts';
@@ -29,7 +29,7 @@ function tokensIn({ lines, lastReply }: Transcript): number {
   return lastReply.contextTokens + estimateTokens(lines.filter((line) => line.seq > lastReply.seq));
 }
 
-export function isFull({ transcript, bytes }: ModelContext, { compactAt, model }: Agent): boolean {
+export function isFull({ transcript, bytes }: ModelContext, { compactAt, model }: AgentWithModel): boolean {
   const { lines } = transcript;
   const media = lines.reduce((sum, line) => sum + countMedia(line.content), 0);
   const maxBytes = isBedrock(model) ? COMPACT_ABOVE.bedrockBytes : COMPACT_ABOVE.bytes;

@@ -48,7 +48,7 @@ const STATUS_OF_TYPE: Record<string, number> = {
 };
 
 const FIXES: Record<number, string> = {
-  401: "Check the worker's ANTHROPIC_API_KEY.",
+  401: "Check the worker's ANTHROPIC_API_KEY, or the key of its `anthropic` client.",
   402: "Check the account's billing.",
   403: 'Check what the API key may use.',
   404: "Check the agent's model.",
@@ -119,11 +119,11 @@ function kindOf({ message: whole, apiMessage, errorCode, details }: ApiFailure, 
 }
 
 /** Throws what Temporal should retry, after the wait that the API asked for. Returns what it should not. */
-export function rejectionFrom(thrown: unknown): Rejection {
+export function rejectionFrom(thrown: unknown, scrub = (message: string) => message): Rejection {
   const error: ApiFailure = thrown instanceof Error ? thrown : new Error(String(thrown));
   const status = statusOf(error);
   const reason = error.errorCode ?? error.type ?? (status ? `http_${status}` : 'connection_error');
-  const message = cut(error.message, 2000);
+  const message = cut(scrub(error.message), 2000);
   const wait = retryAfterMs(error.headers);
   if (isTransient(error, status) && (wait ?? 0) <= MAX_RETRY_AFTER_MS) {
     throw ApplicationFailure.create({ type: reason, message, nextRetryDelay: wait });

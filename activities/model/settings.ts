@@ -11,7 +11,7 @@ function nearestThinking(thinking: Agent['thinking'], accepted: readonly string[
   return { ...rest, type: 'adaptive' };
 }
 
-function nearestSettings(agent: Agent, model: string): ModelSettings {
+export function nearestSettings(agent: Agent, model: string): ModelSettings {
   const traits = traitsOf(model);
   if (!traits) return agent;
   const { speed, output_config: outputConfig, ...request } = agent.request ?? {};

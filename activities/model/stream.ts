@@ -4,9 +4,10 @@ import { activityInfo, cancellationSignal, log } from '@temporalio/activity';
 import type { Draft } from '../../contract/activities.ts';
 import { cut } from '../../contract/sizes.ts';
 import { NO_USAGE, type Usage } from '../../contract/usage.ts';
-import type { Agent } from '../../definitions/agent.ts';
 import type { ModelClient } from '../host.ts';
+import { Scrubber } from '../scrubbing.ts';
 import { countUsage } from '../telemetry.ts';
+import type { Choice } from './choice.ts';
 import { isOverload, isStaleToken, type Rejection, rejectionFrom } from './errors.ts';
 import type { ModelRequest } from './request.ts';
 import type { SpendMeter } from './spend.ts';
@@ -23,9 +24,7 @@ export interface Response {
   writtenArguments: Map<unknown, string>;
 }
 
-export interface Exchange {
-  client: ModelClient;
-  agent: Agent;
+export interface Exchange extends Choice {
   meter: SpendMeter;
   request(model: string): ModelRequest;
   onDraft?(draft: Draft): void;
@@ -127,20 +126,29 @@ function streamWithFreshToken(exchange: Exchange, model: string): Promise<Respon
   });
 }
 
+/** A gateway's error can echo the key, and errors go into the history. */
+function scrubberFor(client: ModelClient): Scrubber {
+  const scrubber = new Scrubber();
+  const keys = [settingOf(client, 'apiKey'), settingOf(client, 'authToken')].filter((key) => typeof key === 'string');
+  scrubber.remember(keys);
+  return scrubber;
+}
+
 /** Sends one request. A transient failure is thrown, for Temporal to retry. */
 export async function send(exchange: Exchange): Promise<Response | Rejection> {
   const { model, fallbackModel } = exchange.agent;
+  const scrub = (message: string) => scrubberFor(exchange.client).text(message);
   try {
     return await streamWithFreshToken(exchange, model).catch((error: unknown) => {
       if (!fallbackModel || !isOverload(error) || activityInfo().attempt < FALL_BACK_FROM_ATTEMPT) throw error;
       return streamWithFreshToken(exchange, fallbackModel).catch((failure: Error) => {
-        log.warn('The fallback model failed too', { model: fallbackModel, error: cut(failure.message, 500) });
+        log.warn('The fallback model failed too', { model: fallbackModel, error: cut(scrub(failure.message), 500) });
         // What counts is still the overload, which is transient.
         throw error;
       });
     });
   } catch (error) {
     cancellationSignal().throwIfAborted();
-    return rejectionFrom(error);
+    return rejectionFrom(error, scrub);
   }
 }

@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { addUsage, NO_USAGE, type Usage } from '../../contract/usage.ts';
-import type { Agent } from '../../definitions/agent.ts';
+import type { AgentWithModel } from '../../definitions/catalog.ts';
 import { isBedrockRegional, listedPriceOf, priceOf, traitsOf } from '../../definitions/models.ts';
 
 export interface Counts {
@@ -15,7 +15,7 @@ export interface Counts {
 
 /** What a request's price depends on besides its reply. */
 export interface Billing {
-  agent: Agent;
+  agent: AgentWithModel;
   /** The model as it was asked for. A reply names it without a cloud's prefix, which says where it ran. */
   model: string;
   /** The region of a Vertex client. */

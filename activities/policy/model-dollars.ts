@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ApplicationFailure, activityInfo, log } from '@temporalio/activity';
 import type { ModelInput, NoDollarsLeft } from '../../contract/activities.ts';
 import type { Allowance } from '../../contract/budgets.ts';
-import type { LoadedAgent } from '../../definitions/catalog.ts';
+import type { AgentWithModel } from '../../definitions/catalog.ts';
 import { priceOf } from '../../definitions/models.ts';
 import { reserve, settle } from '../../temporal/ledgers.ts';
 import { currentRun, type Host, temporalOf } from '../host.ts';
@@ -12,7 +12,7 @@ const NEW_TOKENS = 1_000;
 
 interface Purchase {
   input: Pick<ModelInput, 'dollarLimits' | 'rootId'>;
-  agent: LoadedAgent | undefined;
+  agent: AgentWithModel;
   meter: SpendMeter;
   /** The size of the context at the last reply. */
   tokens: number;
@@ -31,7 +31,7 @@ export async function withinDollarLimits<T>(
 ): Promise<T | NoDollarsLeft> {
   if (!dollarLimits) return buy();
   // This much is held while the request runs, so that requests side by side cannot all take the last cent.
-  const { input = 0, output = 0 } = (agent && priceOf(agent.model, agent.prices)) ?? {};
+  const { input = 0, output = 0 } = priceOf(agent.model, agent.prices) ?? {};
   const estimate = ((tokens + NEW_TOKENS) * input + NEW_TOKENS * output) / 1e6;
   const temporal = temporalOf(host);
   const [holder, askedAt] = [rootId ?? currentRun().id, activityInfo().currentAttemptScheduledTimestampMs];

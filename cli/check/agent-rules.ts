@@ -1,3 +1,4 @@
+import { fixedModels } from '../../definitions/agent.ts';
 import type { LoadedAgent } from '../../definitions/catalog.ts';
 import { modelFamily } from '../../definitions/models.ts';
 import type { RuleFinding } from './finding.ts';
@@ -22,7 +23,7 @@ function modelRules(agent: string, model: string, today: Date): RuleFinding[] {
 }
 
 export function agentRules({ name, model, fallbackModel, tools }: LoadedAgent, today: Date): RuleFinding[] {
-  const findings = [model, fallbackModel].flatMap((one) => (one ? modelRules(name, one, today) : []));
+  const findings = fixedModels({ model, fallbackModel }).flatMap((one) => modelRules(name, one, today));
   const inPrompt = tools.filter((tool) => !tool.deferLoading).length;
   if (inPrompt > MAX_TOOLS) {
     findings.push({

@@ -1,20 +1,24 @@
 import type { RetryHeartbeat } from '../../contract/activities.ts';
 import type { DurableEvent, InCallEvent } from './events.ts';
-import type { SubAgentApproval } from './sub-agents.ts';
+import type { SubAgentWait } from './sub-agents.ts';
 
 /** What a feed knows of the calls under way at its end. */
 export interface RunningCalls {
   turnId: string | undefined;
   retries: RetryHeartbeat[];
-  approvals: SubAgentApproval[];
+  waiting: SubAgentWait[];
 }
+
+/** A viewer is told of a wait again when this changes. */
+const stageOf = (one: SubAgentWait) =>
+  one.type === 'sub_agent_approval' ? one.approval.votes.length : one.call.progress;
 
 /** What one viewer has been told of the inside of calls. */
 export class CallProgress {
   /** The latest attempt shown, for each call whose start or retry this viewer has seen. */
   readonly #attempts = new Map<string, number>();
-  /** The sub-agents' approvals shown as pending, with the turn that they were shown in and their votes then. */
-  readonly #shownApprovals = new Map<SubAgentApproval, { turnId: string | undefined; votes: number }>();
+  /** What the sub-agents were shown to wait for, with the turn that it was shown in and its stage then. */
+  readonly #shownWaits = new Map<SubAgentWait, { turnId: string | undefined; stage: unknown }>();
 
   /** What is due ahead of an event. Retries too quick to be seen live are told from the call's final count. */
   *before(event: DurableEvent): Generator<InCallEvent> {
@@ -26,23 +30,23 @@ export class CallProgress {
     this.#attempts.delete(event.callId);
   }
 
-  *moveTo({ turnId, retries, approvals }: RunningCalls): Generator<InCallEvent> {
+  *moveTo({ turnId, retries, waiting }: RunningCalls): Generator<InCallEvent> {
     yield* this.#outcomes();
     for (const retry of retries) yield* this.#retries(retry);
-    for (const one of approvals) {
-      const [shown, votes] = [this.#shownApprovals.get(one), one.approval.votes.length];
-      if (one.outcome !== 'pending' || shown?.votes === votes) continue;
-      const now = { turnId: shown ? shown.turnId : turnId, votes };
-      this.#shownApprovals.set(one, now);
-      yield { type: 'sub_agent_approval', turnId: now.turnId, ...one };
+    for (const one of waiting) {
+      const [shown, stage] = [this.#shownWaits.get(one), stageOf(one)];
+      if (one.outcome !== 'pending' || (shown && shown.stage === stage)) continue;
+      const now = { turnId: shown ? shown.turnId : turnId, stage };
+      this.#shownWaits.set(one, now);
+      yield { turnId: now.turnId, ...one };
     }
   }
 
   *#outcomes(): Generator<InCallEvent> {
-    for (const [one, { turnId }] of this.#shownApprovals) {
+    for (const [one, { turnId }] of this.#shownWaits) {
       if (one.outcome === 'pending') continue;
-      this.#shownApprovals.delete(one);
-      yield { type: 'sub_agent_approval', turnId, ...one };
+      this.#shownWaits.delete(one);
+      yield { turnId, ...one };
     }
   }
 

@@ -85,6 +85,8 @@ export type InCallEvent = {
   | (OfCall & { type: 'call_retried'; attempt: number })
   /** Sent while it waits, after each vote, and with its outcome. `turnId` is this conversation's turn under way, if any. */
   | { type: 'sub_agent_approval'; turnId?: string; approval: Approval; outcome: ApprovalOutcome | 'pending' }
+  /** A sub-agent's waiting call: sent while it waits, after each report of progress, and with its outcome. */
+  | { type: 'sub_agent_waiting'; turnId?: string; call: WaitingCall; outcome: CallOutcome | 'pending' }
 );
 
 /** The workflow task keeps failing, and `detail` says why. Events go on once an operator has repaired that. */

@@ -90,7 +90,7 @@ export class Feed {
   }
 
   get calls(): RunningCalls {
-    return { turnId: this.#turnId, retries: this.#retries, approvals: [...this.#subAgents.waiting.values()] };
+    return { turnId: this.#turnId, retries: this.#retries, waiting: [...this.#subAgents.waiting.values()] };
   }
 
   stop(reason: unknown): void {

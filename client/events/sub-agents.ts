@@ -1,20 +1,23 @@
-import type { Approval, ApprovalOutcome } from '../../contract/approvals.ts';
-import type { EntryOf } from '../../contract/log.ts';
+import type { ApprovalOutcome } from '../../contract/approvals.ts';
+import type { CallOutcome, EntryOf, LogEntry } from '../../contract/log.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { readEntries } from '../reading.ts';
 import type { ClientAccess } from '../transport/access.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
+import type { InCallEvent } from './events.ts';
 import { pendingCalls } from './pending.ts';
 
-/** A sub-agent's approval. Viewers keep this object, so they see its outcome after the feed has dropped it. */
-export interface SubAgentApproval {
-  approval: Approval;
-  outcome: ApprovalOutcome | 'pending';
-}
+/** A sub-agent's approval or waiting call. Viewers keep this object, so they see its outcome after the feed has dropped it. */
+export type SubAgentWait = Extract<InCallEvent, { outcome: unknown }>;
 
-/** Follows the logs of a conversation's running sub-agents, at any depth, for their approvals. */
+const ownerOf = (one: SubAgentWait): string =>
+  (one.type === 'sub_agent_approval' ? one.approval : one.call).conversationId;
+
+const callKey = (conversationId: string, callId: string): string => JSON.stringify([conversationId, callId]);
+
+/** Follows the logs of a conversation's running sub-agents, at any depth, for what they wait for. */
 export class SubAgents {
-  readonly waiting = new Map<string, SubAgentApproval>();
+  readonly waiting = new Map<string, SubAgentWait>();
   /** How far each one's log has been read. */
   readonly #positions = new Map<string, number>();
   readonly #temporal: ClientAccess;
@@ -31,7 +34,7 @@ export class SubAgents {
 
   /** Reads the outcomes that are due, so that none comes after the end of the call that it belongs to. */
   async catchUp(): Promise<void> {
-    const ids = new Set([...this.waiting.values()].map(({ approval }) => approval.conversationId));
+    const ids = new Set([...this.waiting.values()].map(ownerOf));
     await Promise.all([...ids].map((id) => this.#read(id).catch(unlessDeleted)));
   }
 
@@ -54,8 +57,8 @@ export class SubAgents {
       this.#positions.delete(id);
     }
     // The sub-agent was deleted while they waited.
-    for (const { approval } of this.waiting.values()) {
-      if (approval.conversationId === id) this.#settle(approval.id, 'withdrawn');
+    for (const [key, one] of this.waiting) {
+      if (ownerOf(one) === id) this.#settle(key, one.type === 'sub_agent_approval' ? 'withdrawn' : 'not_run');
     }
     this.#feed.notify();
   }
@@ -65,28 +68,43 @@ export class SubAgents {
       // Two reads can overlap.
       if (entry.seq < (this.#positions.get(id) ?? Number.POSITIVE_INFINITY)) continue;
       this.#positions.set(id, entry.seq + 1);
-      if (entry.type === 'decision') this.#vote(entry);
-      if (entry.type === 'approval_settled') this.#settle(entry.approvalId, entry.outcome);
-      if (entry.type === 'approval_requested') {
-        this.waiting.set(entry.approval.id, { approval: entry.approval, outcome: 'pending' });
-      }
+      this.#take(id, entry);
     }
     this.#feed.notify();
   }
 
+  #take(id: string, entry: LogEntry): void {
+    const outcome = 'pending';
+    if (entry.type === 'approval_requested') {
+      this.waiting.set(entry.approval.id, { type: 'sub_agent_approval', approval: entry.approval, outcome });
+    } else if (entry.type === 'decision') {
+      this.#vote(entry);
+    } else if (entry.type === 'approval_settled') {
+      this.#settle(entry.approvalId, entry.outcome);
+    } else if (entry.type === 'call_waiting') {
+      this.waiting.set(callKey(id, entry.callId), { type: 'sub_agent_waiting', call: entry.call, outcome });
+    } else if (entry.type === 'call_progress') {
+      const waiting = this.waiting.get(callKey(id, entry.callId));
+      if (waiting?.type === 'sub_agent_waiting') waiting.call = { ...waiting.call, progress: entry.text };
+    } else if (entry.type === 'call_finished') {
+      this.#settle(callKey(id, entry.callId), entry.outcome);
+    }
+  }
+
   #vote({ decision: { approvalId = '', verdict, approver, reason }, result, at }: EntryOf<'decision'>): void {
     const waiting = this.waiting.get(approvalId);
-    if (!waiting || !approver || verdict !== 'approve' || result.status !== 'recorded' || result.replacedBy) return;
+    if (waiting?.type !== 'sub_agent_approval') return;
+    if (!approver || verdict !== 'approve' || result.status !== 'recorded' || result.replacedBy) return;
     const { votes } = waiting.approval;
     if (votes.some((vote) => vote.approver.id === approver.id)) return;
     const vote = { approver, at: new Date(at).toISOString(), ...(reason !== undefined && { reason }) };
     waiting.approval = { ...waiting.approval, votes: [...votes, vote] };
   }
 
-  #settle(approvalId: string, outcome: ApprovalOutcome): void {
-    const waiting = this.waiting.get(approvalId);
+  #settle(key: string, outcome: ApprovalOutcome | CallOutcome): void {
+    const waiting = this.waiting.get(key);
     if (waiting) waiting.outcome = outcome;
-    this.waiting.delete(approvalId);
+    this.waiting.delete(key);
   }
 }
 

@@ -219,6 +219,7 @@ export const event = z.discriminatedUnion('type', [
     approval,
     outcome: approvalOutcome.or(z.literal('pending')),
   }),
+  z.object({ type: z.literal('sub_agent_waiting'), turnId: turnId.optional(), call: waitingCall, outcome: z.string() }),
   durable('message', { turnId, text: z.string(), files: z.int() }),
   durable('message_refused', { turnId, reason: z.string() }),
   durable('turn_started', { turnId }),

@@ -59,6 +59,7 @@ export function withoutHidden(event: ConversationEvent, reveal: Reveal): object 
     case 'call_started':
       return revealsArguments(reveal, event.tool) ? event : { ...event, input: undefined };
     case 'call_waiting':
+    case 'sub_agent_waiting':
       return { ...event, call: waitingCallForUser(event.call, reveal) };
     // The backend's events show only as the cause of a turn.
     case 'told':
