@@ -195,7 +195,7 @@ export type Recalled = { runId: string; forgotten: ForgottenWrite[] | undefined 
 
 export type ForgottenWrite = Omit<EntryOf<'attempt_started'>, 'type' | 'seq' | 'at' | 'attempt' | 'effect'> &
   Pick<AttemptInput, 'holds'> &
-  Pick<RunPlan, 'afterUntrusted'> & { askedAs?: string[] };
+  Pick<RunPlan, 'afterUntrusted'> & { askedAs?: string[]; startedJob?: boolean };
 
 /** The amounts are by ledger. A refusal, and a call that needs leave to pass a limit, come as a new plan. */
 export type Reservation = { kind: 'reserved'; amounts: Record<string, number> } | { kind: 'replan'; plan: CallPlan };

@@ -13,6 +13,7 @@ export interface PastAttempt {
   ended?: HistoryEvent;
   /** `doubtful` also stands for an attempt that never ended, and for one that started a job. */
   outcome: 'ok' | 'error' | 'delegate' | 'not_applied' | 'doubtful';
+  startedJob?: boolean;
 }
 
 const SCHEDULE_TO_START = 2;
@@ -51,6 +52,7 @@ export async function attemptsIn(temporal: TemporalAccess, workflowId: string, e
       done?.result?.payloads,
       contextOf(attempt.scheduled),
     );
+    if (result?.kind === 'waiting') attempt.startedJob = true;
     const changedNothing =
       (result !== undefined && result.kind !== 'waiting') ||
       failed?.failure?.applicationFailureInfo?.type === ATTEMPT_FAILURES.notApplied ||

@@ -57,9 +57,9 @@ function writeOf(call: AttemptInput): ForgottenWrite {
 /** The writes of one history that may have taken effect, and whose ends the present run has not seen. */
 async function* writesIn(temporal: TemporalAccess, events: HistoryEvent[], seen: Set<string>) {
   const attempts = await attemptsIn(temporal, currentRun().id, events);
-  for (const { call, ended, outcome } of attempts) {
+  for (const { call, ended, outcome, startedJob } of attempts) {
     const mayHaveLanded = call.plan.effect !== 'read' && !call.plan.subAgent && ['ok', 'doubtful'].includes(outcome);
-    if (mayHaveLanded && !(ended && seen.has(identityOf(ended)))) yield writeOf(call);
+    if (mayHaveLanded && !(ended && seen.has(identityOf(ended)))) yield { ...writeOf(call), startedJob };
   }
   for (const event of events) {
     const { workflowId, input } = event.startChildWorkflowExecutionInitiatedEventAttributes ?? {};
@@ -105,7 +105,11 @@ async function forgottenWrites(temporal: TemporalAccess, knownRun: string, since
   const { own, seen } = await presentBranch(temporal, since);
   const forgotten = new Map<string, ForgottenWrite>();
   for await (const events of abandonedHistories(temporal, knownRun, since, own)) {
-    for await (const write of writesIn(temporal, events, seen)) forgotten.set(write.callId, write);
+    for await (const write of writesIn(temporal, events, seen))
+      forgotten.set(write.callId, {
+        ...write,
+        startedJob: write.startedJob ?? forgotten.get(write.callId)?.startedJob,
+      });
   }
   const latest = [...forgotten.values()].slice(-MAX_RECALLED);
   return jsonBytes(latest) <= SIZES.argumentBytesPerReply ? latest : latest.map((one) => ({ ...one, input: null }));

@@ -1,5 +1,7 @@
 import { activity, type Conversation, HEARTBEATING, momentOf, orNothing } from '../conversation/steps.ts';
 import type { Call, PhaseOf } from '../rules/call.ts';
+import { isSteered } from '../rules/state.ts';
+import { makeWay } from '../rules/steering.ts';
 import { endWait, isWaiting, takeCancellation, takeCompletion } from '../rules/waits.ts';
 import { until } from '../sdk/until.ts';
 import { callInput, toolOptions } from './attempt.ts';
@@ -18,6 +20,8 @@ export async function checkCompletion({ state, steps }: Conversation, call: Call
   const start = () => activity('steadyhand.complete', { ...callInput(state, call), result, error }, options);
   const checked = await steps.run(start).catch(orNothing);
   takeCompletion(momentOf(state), call, checked);
+  // An answer that is refused puts the call back in a steering message's way.
+  if (isSteered(state)) makeWay(momentOf(state));
 }
 
 export async function cancelJob({ state, steps }: Conversation, call: Call, phase: PhaseOf<'cancelling'>) {

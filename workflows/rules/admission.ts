@@ -114,8 +114,11 @@ export function reasonNotToRun(state: State, call: Call): Answer | undefined {
 
 /** Whether a concurrency slot is free for the call. A call that waits for people holds others up only to keep an order. */
 export function mayStart(state: State, call: Call): boolean {
-  const running = state.calls.filter((other) => other.runningSince !== undefined);
-  const isAway = (other: Call) => other.background && (other.deferred === 'goes_on' || other.completions !== undefined);
+  // These wait for the model's answer, so the turn must not wait for them.
+  const isOnHold = ({ held, phase }: Call) => held && ['awaiting_approval', 'delegated'].includes(phase.name);
+  const running = state.calls.filter((other) => other.runningSince !== undefined && !isOnHold(other));
+  const isAway = (other: Call) =>
+    isOnHold(other) || (other.background && (other.deferred === 'goes_on' || other.completions !== undefined));
   const isInLine = (other: Call) =>
     !isAway(other) && ((other.keepsOrder && !other.background) || !needsApproval(state, other));
   const ahead = state.calls.slice(0, state.calls.indexOf(call)).filter(isInLine);

@@ -119,10 +119,10 @@ export function enterDoubt(call: Call): void {
 export function takeFinding(call: Call, { doubt, next }: PhaseOf<'in_doubt'>, finding: Finding, askedAt: number): void {
   if (finding.status === 'applied') answerWith(call, { outcome: 'ok', content: finding.content, rule: finding.rule });
   else if (!doubt.askedEarly && askedAt < doubt.settledAt) doubt.askedEarly = true;
-  else if (finding.status === 'unknown') giveUp(call);
+  else if (finding.status === 'unknown' || call.hasForgottenJob) giveUp(call);
   else {
-    // A reset may have raised a later doubt meanwhile, which this finding does not clear.
-    if (call.doubt?.settledAt === doubt.settledAt) call.doubt = undefined;
+    // A reset may have raised a later doubt meanwhile, or a completion come. This finding clears neither.
+    if (call.doubt?.settledAt === doubt.settledAt && !call.completions?.length) call.doubt = undefined;
     call.phase = next;
   }
 }

@@ -1,5 +1,6 @@
 import type { Deferral } from '../../contract/log.ts';
 import { say } from '../../contract/sentences.ts';
+import { jsonBytes, SIZES } from '../../contract/sizes.ts';
 import { type Call, ofCall } from './call.ts';
 import { record } from './log.ts';
 import { stopLaterWrites } from './order.ts';
@@ -7,6 +8,10 @@ import type { Moment, State } from './state.ts';
 
 /** A conversation that ends with its answer has no later turn in which to report a call. */
 export const hasBackground = ({ oneQuestion, closing }: State): boolean => !oneQuestion && !closing;
+
+/** Calls in the background pile up from turn to turn, and all cross continue-as-new. Past the limit a call holds its turn. */
+export const fitsInBackground = (state: State): boolean =>
+  hasBackground(state) && jsonBytes(state.calls.filter(({ background }) => background)) <= SIZES.heldCallBytes;
 
 export const alreadyAsked = ({ tool, deferred }: Call): string =>
   deferred === 'goes_on' ? say.alreadyGoesOn(tool) : say.alreadyWaiting(tool);

@@ -106,6 +106,8 @@ export interface Call {
   doubt?: Doubt;
   /** What a reset's abandoned run tried, if that had another key, as after an edit. Only an operator can find it. */
   triedAs?: Pick<UnknownWrite, 'input' | 'key' | 'idempotencyKey'>;
+  /** A reset's abandoned run started its job, which may take effect at any time. */
+  hasForgottenJob?: boolean;
 }
 
 export const inPhase = <Name extends Phase['name']>({ phase }: Call, name: Name) =>

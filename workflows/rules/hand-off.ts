@@ -30,8 +30,6 @@ export function beginHandOff(
   const [since = '', expiresAt = ''] = [now, now + expiresInMs].map((time) => new Date(time).toISOString());
   const [handOff, turnId] = [{ to, reason, by, since, expiresAt }, `hand-off:${state.log.length}`];
   state.handOff = { ...handOff, expiresInMs };
-  // The model will not answer these, so they hold up no approval that comes later.
-  for (const queued of state.queue) if (queued.manner === 'steers') queued.manner = 'staff';
   record(moment, { type: 'handed_off', turnId, handOff });
   post(moment, { type: 'handed_off', ...noticeSubject(state), handOff });
   enqueueTurn(moment, { id: turnId, manner: 'quiet' });

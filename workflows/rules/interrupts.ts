@@ -5,7 +5,7 @@ import { record } from './log.ts';
 import { unschedule } from './news.ts';
 import type { Moment } from './state.ts';
 
-function stopCalls(moment: Moment, calls: Call[]): void {
+export function stopCalls(moment: Moment, calls: Call[]): void {
   for (const call of calls) {
     call.stopped ??= { resetRuledOut: false };
     const reason = moment.state.closing ? 'The conversation was closed.' : 'The turn was interrupted.';

@@ -51,13 +51,15 @@ export const receiveTell: Judge<'tell'> = (moment, { messageId, at = 0, ...words
   const refusal = checkNews(state, news.id);
   if (refusal) return refusal;
   if (at > now + SIZES.longestWaitMs) return { status: 'invalid', detail: 'at is more than 400 days ahead.' };
-  if (at <= now) {
-    if (state.queue.length >= SIZES.queuedMessages) return QUEUE_FULL;
-    deliver(moment, news);
-  } else if (!schedule(moment, news, at)) {
+  // What is scheduled enters the queue whatever its length, so the limit is held here.
+  if (state.queue.length >= SIZES.queuedMessages) return QUEUE_FULL;
+  // After an outage or a reset its time may have passed. Its cancellation may then be among the next signals.
+  const isScheduled = at > 0 && schedule(moment, news, at);
+  if (!isScheduled && at > now) {
     const limit = `${SIZES.scheduled} events or ${SIZES.scheduledBytes / 1024} KB`;
     return { status: 'queue_full', detail: `A conversation can have ${limit} scheduled. Cancel some.` };
   }
+  if (!isScheduled) deliver(moment, news);
   rememberNews(state, news.id);
   return { status: 'recorded', turnId: news.id };
 };

@@ -19,7 +19,8 @@ export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recall
   for (const call of state.calls) {
     const tried = forgotten?.find(({ callId }) => callId === call.id);
     reserveAgain(call, tried?.holds);
-    const { input, key, idempotencyKey } = tried ?? {};
+    const { input, key, idempotencyKey, startedJob } = tried ?? {};
+    call.hasForgottenJob ||= startedJob;
     if (idempotencyKey && idempotencyKey !== call.plan.idempotencyKey && moment.patched('reset-keeps-tried-key'))
       call.triedAs = { input, idempotencyKey, key };
     else if (call.plan.effect === 'read' || (forgotten && !tried)) continue;

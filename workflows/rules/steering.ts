@@ -1,9 +1,10 @@
 // A steering message reaches the model within the turn under way, and no approval releases a call until it is answered.
 import { say } from '../../contract/sentences.ts';
-import { defer } from './background.ts';
+import { defer, fitsInBackground } from './background.ts';
 import { refuse } from './call.ts';
 import { capReached, charge } from './caps.ts';
 import { releaseApproved } from './decisions.ts';
+import { stopCalls } from './interrupts.ts';
 import { record } from './log.ts';
 import { takeUserMessage } from './queue.ts';
 import { isSteered, type Moment, type State, type Turn } from './state.ts';
@@ -14,7 +15,10 @@ export function makeWay(moment: Moment): void {
   for (const call of moment.state.calls) {
     const { phase, plan } = call;
     if (call.stopped) continue;
-    if (isWaiting(call) && plan.waitsFor === 'question' && !call.background) {
+    if (plan.effect === 'read' && !call.background && phase.name !== 'running' && !fitsInBackground(moment.state)) {
+      // Nothing else bounds the reads that pile up there.
+      stopCalls(moment, [call]);
+    } else if (isWaiting(call) && plan.waitsFor === 'question' && !call.background) {
       refuse(call, 'not_run', say.questionPassedOver);
     } else if (isWaiting(call)) {
       defer(moment, call, 'goes_on');
@@ -33,8 +37,10 @@ export function makeWay(moment: Moment): void {
 
 /** A message that cannot join stays in the queue, and gets a turn of its own. */
 export function mayJoin(state: State, turn: Turn): boolean {
-  const { phase, interrupted, cap, serverCallOpen, manner } = turn;
-  if (!isSteered(state) || interrupted || cap || serverCallOpen || state.handOff || manner === 'staff') return false;
+  const { phase, interrupted, cap, handsOff, serverCallOpen, manner } = turn;
+  // In its last request the model has no tools, so it could not withdraw anything.
+  const isEnding = interrupted || cap || handsOff || state.handOff || manner === 'staff';
+  if (!isSteered(state) || isEnding || serverCallOpen) return false;
   return phase.name !== 'ended' || (phase.ending.status === 'answered' && !capReached(state, turn));
 }
 
@@ -55,8 +61,9 @@ export function joinTurn(moment: Moment, turn: Turn): void {
 
 /** Call this when the model has answered. A turn that ends in any other way leaves the calls held, until they expire. */
 export function releaseHeld(moment: Moment): void {
-  const { calls } = moment.state;
-  if (isSteered(moment.state) || !calls.some(({ held }) => held)) return;
+  const { calls, queue } = moment.state;
+  // A steering message that has since been interrupted is no less unread.
+  if (queue.some(({ manner }) => manner === 'steers') || !calls.some(({ held }) => held)) return;
   for (const call of calls) call.held = undefined;
   releaseApproved(moment);
 }

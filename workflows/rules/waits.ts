@@ -3,11 +3,11 @@ import type { CheckedCompletion, Finding } from '../../contract/activities.ts';
 import type { Receipt } from '../../contract/receipts.ts';
 import { readProgress } from '../../contract/requests.ts';
 import { say } from '../../contract/sentences.ts';
-import { jsonBytes, SIZES } from '../../contract/sizes.ts';
+import { SIZES } from '../../contract/sizes.ts';
 import { sameUser } from '../../contract/user.ts';
 import { completionIdOf, type WaitingCall } from '../../contract/waiting.ts';
 import { maskedArguments } from './approvals.ts';
-import { defer, hasBackground } from './background.ts';
+import { defer, fitsInBackground, hasBackground } from './background.ts';
 import { answerWith, type Call, inPhase, ofCall, type PhaseOf, refuse, type Wait } from './call.ts';
 import { record } from './log.ts';
 import { noticeSubject, post } from './outbox.ts';
@@ -42,10 +42,6 @@ export const waitingCalls = (state: State): WaitingCall[] =>
     call.phase.name === 'waiting' && isWaiting(call) ? [describeWait(state, call, call.phase.wait)] : [],
   );
 
-/** Calls in the background pile up from turn to turn, and all cross continue-as-new. Past the limit a call holds its turn. */
-const fitsInBackground = (state: State): boolean =>
-  hasBackground(state) && jsonBytes(state.calls.filter(({ background }) => background)) <= SIZES.heldCallBytes;
-
 export function beginWait(moment: Moment, call: Call, given: { expiresInMs: number; background: boolean }): void {
   const { state, now } = moment;
   const wait = { since: now, expiresAt: now + given.expiresInMs };
@@ -64,8 +60,9 @@ export function beginWait(moment: Moment, call: Call, given: { expiresInMs: numb
 function takesCompletion({ phase, plan, attempts, doubt }: Call): boolean {
   if (plan.waitsFor || plan.subAgent) return phase.name === 'waiting';
   if (phase.name === 'running') return phase.attemptStarted === true || doubt !== undefined;
-  const isOver = phase.name === 'answered' || (phase.name === 'refused' && !doubt);
-  return !isOver && (phase.name === 'waiting' || phase.name === 'cancelling' || (attempts > 0 && doubt !== undefined));
+  // After a reset a call is in doubt with no attempt of its own.
+  if (['waiting', 'cancelling', 'in_doubt'].includes(phase.name)) return true;
+  return phase.name !== 'answered' && attempts > 0 && doubt !== undefined;
 }
 
 function notWaiting(state: State, id: string, call?: Call): Receipt {
