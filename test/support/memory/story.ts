@@ -45,8 +45,8 @@ export class Player {
   ledger = [];
   attempts = [];
   decisions = [];
+  user = USER;
   #choices;
-  #policy;
   #resets;
   #names = NAMES;
   #count = 0;
@@ -54,16 +54,19 @@ export class Player {
   /**
    * With `resets`, a run's id changes now and then and it is told of forgotten writes. Nothing is really rewound.
    * With a `shop`, the model also asks for its tools, which have budgets and terms.
+   * With a `world`, calls wait, users steer, and the backend and staff speak.
    */
-  constructor(workflow, { choices, ticks, ...policy }, { resets = false, shop, ...options } = {}) {
+  constructor(workflow, { choices, ticks, ...policy }, { resets = false, shop, world, ...options } = {}) {
     const onCommand = (_run, command) => shop?.hear(command, this.temporal.now);
     this.temporal = new MemoryTemporal(workflow, { ticks, onCommand, ...options });
     this.shop = shop;
     if (shop) this.#names = [...NAMES, ...Object.keys(shop.tools), ...Object.keys(shop.tools), 'refund'];
     this.log = logReader(this.temporal);
     this.#choices = choices.toReversed();
-    this.#policy = { ...POLICY, turn: { rounds: 4, calls: 10 }, repeats: 2, ...policy };
+    this.policy = { ...POLICY, turn: { rounds: 4, calls: 10 }, repeats: 2, ...policy };
     this.#resets = resets;
+    this.world = world;
+    if (world) this.#names = world.join(this, this.#names);
   }
 
   play() {
@@ -73,19 +76,22 @@ export class Player {
     temporal.runTasks();
     while (this.#choices.length > 0 && !temporal.runs.get('c').end) {
       const items = this.#activities();
-      if (items.length > 0 && this.#below(10) < 7) this.#endActivity(this.#pick(items));
+      if (items.length > 0 && this.below(10) < 7) this.#endActivity(this.pick(items));
+      else if (this.world && this.below(5) < 3) this.world.act();
       else this.#act(items.length === 0);
       // Events that wait here arrive together in a later task.
-      if (this.#below(4) < 3) temporal.runTasks();
+      if (this.world?.isDown() || this.below(4) === 3) continue;
+      temporal.runTasks();
+      this.world?.checkStandstill();
     }
     this.#windDown();
     return this;
   }
 
-  #below = (limit) => (this.#choices.pop() ?? 0) % limit;
-  #pick = (list) => list[this.#below(list.length)];
+  below = (limit) => (this.#choices.pop() ?? 0) % limit;
+  pick = (list) => list[this.below(list.length)];
   #activities = () => this.temporal.pending.filter(({ command }) => command.name);
-  #states = () =>
+  states = () =>
     [...this.temporal.runs.values()]
       .filter((run) => !run.end && run.queries.size > 0)
       .map(({ id }) => this.temporal.peek(id, 'state'));
@@ -98,40 +104,43 @@ export class Player {
       if (steps > 400) throw new Error('The conversation does not end.');
       const [item] = this.#activities();
       if (item) this.#endActivity(item);
-      else if (!this.#decide() && !this.#settle()) temporal.advance(this.#policy.idleTimeoutMs);
+      else if (!this.decide() && !this.#settle()) temporal.advance(this.policy.idleTimeoutMs);
       temporal.runTasks();
+      this.world?.checkStandstill();
     }
   }
 
   #act(isQuiet) {
     const { temporal } = this;
     const signal = (name, payload) => temporal.signal('c', name, payload);
-    const send = (whenBusy) => signal('message', { messageId: `m${this.#below(6)}`, content: 'More', whenBusy });
-    const kind = this.#below(32);
+    const send = (whenBusy) => signal('message', { messageId: `m${this.below(6)}`, content: 'More', whenBusy });
+    const kind = this.below(32);
     if (kind < 14) {
-      if (this.#decide() || this.#settle()) return;
-      if (isQuiet && this.#states()[0]?.turnId) temporal.advance(2 * SETTLE_MS);
+      if (this.world?.oblige() || this.decide() || this.#settle()) return;
+      if (isQuiet && this.states()[0]?.turnId) temporal.advance(2 * SETTLE_MS);
       else send();
-    } else if (kind < 19) send(this.#pick([undefined, 'refuse', 'interrupt']));
-    else if (kind < 24) temporal.advance(this.#pick([1_000, SETTLE_MS, 30_000, 400_000]));
+    } else if (kind < 19) send(this.pick([undefined, 'refuse', 'interrupt']));
+    else if (kind < 24) temporal.advance(this.pick([1_000, SETTLE_MS, 30_000, 400_000]));
     else if (kind < 26) signal('interrupt');
     else if (kind < 28) this.#settle();
-    else if (kind < 30) signal(this.#pick(['refresh', 'token', 'decision', 'message', 'handover']), [kind]);
+    else if (kind < 30) signal(this.pick(['refresh', 'token', 'decision', 'message', 'handover']), [kind]);
     // Refused signals have filled the run to Temporal's limits.
-    else if (kind === 31 && this.#below(2) === 1)
-      this.#pick([...temporal.runs.values()]).info.historySize += 20 * 2 ** 20;
-    else if (kind === 30 && this.#resets) this.#pick([...temporal.runs.values()]).runId += '-reset';
-    else if (this.#below(4) === 3) this.#pick([() => signal('close'), () => temporal.cancel('c')])();
+    else if (kind === 31 && this.below(2) === 1)
+      this.pick([...temporal.runs.values()]).info.historySize += 20 * 2 ** 20;
+    else if (kind === 30 && this.#resets) this.pick([...temporal.runs.values()]).runId += '-reset';
+    else if (this.below(4) === 3) this.pick([() => signal('close'), () => temporal.cancel('c')])();
   }
 
-  #decide() {
-    const approval = this.#pick(this.#states().flatMap((state) => state.approvals));
+  decide() {
+    const open = this.states().flatMap((state) => state.approvals);
+    // At the end nobody keeps voting on what only waits for the model.
+    const approval = this.pick(open.filter(({ held }) => !held || this.#choices.length > 0));
     if (!approval) return false;
     const voted = approval.votes.map(({ approver }) => approver.id);
     const fit = approval.needs[0] === 'user' ? USER : APPROVERS.find(({ id, roles }) => roles && !voted.includes(id));
-    const approver = this.#below(4) < 3 ? fit : this.#pick(APPROVERS);
-    const kind = this.#below(5);
-    const input = kind === 4 ? { n: this.#below(3), edited: true } : undefined;
+    const approver = this.below(4) < 3 && fit ? fit : this.pick(APPROVERS);
+    const kind = this.below(5);
+    const input = kind === 4 ? { n: this.below(3), edited: true } : undefined;
     const decision = { approvalId: approval.id, verdict: kind === 3 ? 'deny' : 'approve', approver, input };
     this.decisions.push({
       ...decision,
@@ -143,9 +152,10 @@ export class Player {
   }
 
   #settle() {
-    const write = this.#pick(this.#states().find(({ id }) => id === 'c')?.unknownWrites ?? []);
+    const write = this.pick(this.states().find(({ id }) => id === 'c')?.unknownWrites ?? []);
     if (!write) return false;
     this.shop?.checkHeld(write);
+    this.world?.jobs.stop(write.callId);
     const outcome = this.ledger.some(({ callId }) => callId === write.callId) ? 'applied' : 'not_applied';
     return this.temporal.signal('c', 'settlement', { writeId: write.id, outcome, operator: { id: 'o' } });
   }
@@ -153,11 +163,13 @@ export class Player {
   #endActivity(item) {
     // The entries that a run is about to shed are read first.
     if (item.command.name === 'steadyhand.seal') this.log(item.run.id);
-    this.temporal.end(item, routineResult(item, this.#policy, this.temporal) ?? this.#outcomeOf(item));
+    const routine = routineResult(item, this.policy, this.temporal);
+    if (this.world && item.command.input?.needsContext) routine.value.context = `It is ${this.temporal.now}.`;
+    this.temporal.end(item, routine ?? this.world?.outcomeOf(item) ?? this.#outcomeOf(item));
   }
 
   #outcomeOf({ run, command: { name, input, options } }) {
-    const orFail = (value) => (this.#below(6) === 5 ? { failure: { type: 'Broken' } } : { value });
+    const orFail = (value) => (this.below(6) === 5 ? { failure: { type: 'Broken' } } : { value });
     if (name === 'steadyhand.recall') return { value: { runId: run.runId, forgotten: this.#forgotten(run.id) } };
     if (input.knownRun && input.knownRun !== run.runId) return { value: { kind: 'reset' } };
     switch (name) {
@@ -165,7 +177,7 @@ export class Player {
         return this.#model(input);
       case 'steadyhand.compact': {
         const summary = { kind: 'compacted', setup: {}, summary: 'So far.', keepFrom: 0, contextFrom: 2 };
-        return orFail({ ...this.#pick([summary, { kind: 'nothing_to_compact' }, { kind: 'failed' }]), usage: USAGE });
+        return orFail({ ...this.pick([summary, { kind: 'nothing_to_compact' }, { kind: 'failed' }]), usage: USAGE });
       }
       case 'steadyhand.plan':
       case 'steadyhand.terms': {
@@ -173,7 +185,7 @@ export class Player {
         return orFail(this.shop?.withTerms(plan, input.input) ?? plan);
       }
       case 'steadyhand.reserve':
-        return this.shop.reserve(input, this.temporal.now, this.#below(12));
+        return this.shop.reserve(input, this.temporal.now, this.below(12));
       case 'steadyhand.reconcile': {
         const applied = this.ledger.some(({ callId, at }) => callId === input.callId && at <= this.temporal.now);
         return orFail(applied ? { status: 'applied', content: 'Found' } : { status: 'not_applied' });
@@ -192,34 +204,35 @@ export class Player {
 
   #forgotten(id) {
     const attempts = this.log(id).filter(({ type, effect }) => type === 'attempt_started' && effect !== 'read');
-    return this.#pick([[], attempts.slice(-2), undefined]);
+    return this.pick([[], attempts.slice(-2), undefined]);
   }
 
-  #plan = (id, tool, input) => planned(id, tool, input, (TOOLS[tool] ?? this.shop.tools[tool])(input, id));
+  #plan = (id, tool, input) =>
+    planned(id, tool, input, (TOOLS[tool] ?? this.world?.tools[tool] ?? this.shop.tools[tool])(input, id));
 
   #model({ sumUp }) {
-    const kind = this.#below(24);
+    const kind = this.below(24);
     const setback = (outcome) => ({ value: { ...outcome, usage: USAGE, hash: 'h' } });
     if (kind < 5 || (sumUp && kind < 18)) return { value: replyOf('The answer') };
     if (kind < 18) {
-      const aCall = () => this.#plan(`call-${++this.#count}`, this.#pick(this.#names), { n: this.#below(3) });
-      return { value: replyOf(Array.from({ length: 1 + this.#below(4) }, aCall)) };
+      const aCall = () => this.#plan(`call-${++this.#count}`, this.pick(this.#names), { n: this.below(3) });
+      return { value: replyOf(Array.from({ length: 1 + this.below(4) }, aCall)) };
     }
-    if (kind === 18) return { value: replyOf('Part', { stop: this.#pick(['pause', 'cut_off']) }) };
+    if (kind === 18) return { value: replyOf('Part', { stop: this.pick(['pause', 'cut_off']) }) };
     if (kind === 19) return { value: replyOf('{', { output: { problem: 'it is not JSON' } }) };
-    if (kind === 20) return setback({ kind: 'context_full', certain: this.#below(2) === 1 });
-    if (kind === 21) return setback({ kind: 'dropped', reason: this.#pick(['empty', 'max_tokens']) });
-    if (kind === 22) return setback({ kind: this.#pick(['refused', 'failed']), reason: 'billing', detail: 'No.' });
-    return { failure: this.#pick([{ type: 'overloaded_error' }, { timeoutType: 'SCHEDULE_TO_START' }]) };
+    if (kind === 20) return setback({ kind: 'context_full', certain: this.below(2) === 1 });
+    if (kind === 21) return setback({ kind: 'dropped', reason: this.pick(['empty', 'max_tokens']) });
+    if (kind === 22) return setback({ kind: this.pick(['refused', 'failed']), reason: 'billing', detail: 'No.' });
+    return { failure: this.pick([{ type: 'overloaded_error' }, { timeoutType: 'SCHEDULE_TO_START' }]) };
   }
 
   #attempt(call) {
     const { callId, tool, input, plan, attempt = 1 } = call;
-    const kind = this.#below(12);
+    const kind = this.below(12);
     const land = (afterMs) => this.ledger.push({ callId, effect: plan.effect, at: this.temporal.now + afterMs });
     // A deploy has put the tool behind an approval.
     if (kind === 11) return { value: { kind: 'replan', plan: { gate: gate([FINANCE]), ...plan } } };
-    const replanned = this.shop?.checkTerms(call, this.#below(4) === 3);
+    const replanned = this.shop?.checkTerms(call, this.below(4) === 3);
     if (replanned) return { value: { kind: 'replan', plan: replanned } };
     // The user confirms every call with terms, whatever leave it then needs to pass the budget.
     const needs = [...(plan.gate?.needs ?? []), ...(plan.hasTerms ? ['user'] : [])];
@@ -229,9 +242,9 @@ export class Player {
       land(0);
       return { value: { kind: 'ok', content: `${tool} done`, attempt } };
     }
-    if (kind === 5) return { value: { kind: this.#pick(['error', 'sign_in_required']), text: 'No.', attempt } };
+    if (kind === 5) return { value: { kind: this.pick(['error', 'sign_in_required']), text: 'No.', attempt } };
     if (kind === 6) return { failure: { type: 'NotApplied', message: 'Busy.' } };
     if (kind < 9) land(kind === 7 ? 0 : SETTLE_MS - 1);
-    return { failure: this.#pick(FAILURES) };
+    return { failure: this.pick(FAILURES) };
   }
 }
