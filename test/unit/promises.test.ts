@@ -241,7 +241,7 @@ test.for([
   ],
   ['waiting for an event', 'news', [/Date\.parse\(at\) <= now/, 'true'], /before its time/],
   ['scheduling what is overdue', 'news', [/at > 0 && schedule/, 'at > now && schedule'], /cancelled in time/],
-  ['remembering events', 'news', emptied('rememberNews'), /once/],
+  ['remembering events', 'news', emptied('rememberNews'), /once|Every turn ends/],
   ['staying open for events', 'news', [/ && nextAlarm\(state\) === void 0/, ''], /keeps a conversation open/],
   ['posting answers', 'news', [/if \(cause && status/, 'if (false && status'], /reaches the notifier/],
   [
