@@ -50,5 +50,6 @@ export function createActivities(host: Host): Activities {
     'steadyhand.release': releaseActivity(host),
     'steadyhand.outputOf': outputOfActivity(host),
     'steadyhand.isOpen': isOpenActivity(host),
+    'steadyhand.isOpenOrToCome': isOpenActivity(host, { ifMissing: true }),
   };
 }

@@ -243,6 +243,8 @@ export interface Activities {
   /** The result of a detached sub-agent. One that was terminated or cancelled has none. */
   'steadyhand.outputOf'(conversationId: string): Promise<'running' | { output?: ConversationOutput }>;
   'steadyhand.isOpen'(conversationId: string): Promise<boolean>;
+  /** Also true for a conversation that does not exist. */
+  'steadyhand.isOpenOrToCome'(conversationId: string): Promise<boolean>;
 }
 
 /** The heartbeat of a read that Temporal is trying again, which the workflow does not see. */

@@ -14,14 +14,18 @@ const WAIT_FOR_START_MS = 6 * 60 * 60_000;
 export async function steadyhandSegment(segment: Segment): Promise<void> {
   const { conversationId } = segment;
   const startedAt = Date.now();
-  const shortest = segment.beforeStart ? WAIT_FOR_START_MS : SHORTEST_WAIT_MS;
+  const isNeeded = () => {
+    const mayYetStart = segment.beforeStart && Date.now() - startedAt < WAIT_FOR_START_MS;
+    const name = mayYetStart ? 'steadyhand.isOpenOrToCome' : 'steadyhand.isOpen';
+    return localActivity(name, conversationId, 'Is the conversation open?');
+  };
   let toldOfClose = false;
   setHandler(defineQuery<Segment>(QUERIES.segment), () => segment);
   setHandler(defineSignal<[unknown]>(SIGNALS.close), (closed) => {
     toldOfClose ||= closed === conversationId;
   });
   do {
-    const wait = Math.min(Math.max(Date.now() - startedAt, shortest), LONGEST_WAIT_MS);
+    const wait = Math.min(Math.max(Date.now() - startedAt, SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
     await until(() => toldOfClose, { at: Date.now() + wait, summary: 'Wait to check on the conversation' });
-  } while (!toldOfClose && (await localActivity('steadyhand.isOpen', conversationId, 'Is the conversation open?')));
+  } while (!toldOfClose && (await isNeeded()));
 }

@@ -39,14 +39,14 @@ export const releaseActivity =
     });
 
 export const isOpenActivity =
-  (host: Host): Activities['steadyhand.isOpen'] =>
+  (host: Host, { ifMissing } = { ifMissing: false }): Activities['steadyhand.isOpen'] =>
   async (id) => {
     const temporal = temporalOf(host);
     try {
       const { status } = await request(temporal, id, () => temporal.client.workflow.getHandle(id).describe());
       return status.name === 'RUNNING' || status.name === 'PAUSED' || status.name === 'CONTINUED_AS_NEW';
     } catch (error) {
-      if (hasCode(error, 'not_found')) return false;
+      if (hasCode(error, 'not_found')) return ifMissing;
       throw error;
     }
   };

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { startDevServer } from 'steadyhand/testing';
 import { checkAirline } from './airline.ts';
+import { checkImports } from './airline-import.ts';
 import { readAirline, readRecordings } from './data.ts';
 import { checkRecordings } from './recordings.ts';
 import { Scoreboard } from './scoreboard.ts';
@@ -50,6 +51,7 @@ try {
   );
   const conversations = airline.conversations.filter(({ id }) => wanted(id));
   await checkAirline({ ...airline, conversations }, server.address, board);
+  await checkImports({ ...airline, conversations }, server.address, board);
 } finally {
   await server.stop();
 }

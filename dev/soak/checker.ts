@@ -1,6 +1,7 @@
 // Holds a run's record against the promises. It imports nothing of Steadyhand, and restates the bank's rules itself.
 import { isDeepStrictEqual } from 'node:util';
 import { brokenBudgets, isClerkFor } from './budget-checks.ts';
+import { faultyCopies } from './fork-checks.ts';
 import { blocksIn, blocksOf, claimsIn, messageIdsIn, refOf, tasksRunIn } from './reading.ts';
 import type { LedgerRow, Message, ModelRequest, Person, SentDecision, SoakRecord } from './record.ts';
 
@@ -277,6 +278,7 @@ const CHECKS = {
   "no user's data in another's conversation": leaks,
   'no wrong "done" or "failed"': falseClaims,
   'no forgotten write': forgottenWrites,
+  'no faulty fork or import': faultyCopies,
   'no run over 24 MB': oversizedRuns,
   'nothing planned left out': missedDisturbances,
 };

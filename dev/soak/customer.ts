@@ -1,4 +1,5 @@
 import { type Client, type Conversation, SteadyhandError } from 'steadyhand/client';
+import { copy } from './forks.ts';
 import type { ConversationPlan, TurnPlan } from './plan.ts';
 import type { ConversationRecord, Message, SentMessage } from './record.ts';
 import { noteCrash, pause, persist, type Run, until } from './run.ts';
@@ -46,6 +47,9 @@ export async function converse(run: Run, client: Client, plan: ConversationPlan,
     await (turn.next === 'wait' ? Promise.all(results) : pause(run, turn.pauseMs));
     if (turn.next === 'interrupt') await persist(run, () => chat.interrupt());
   }
+  // A reset takes back what a fork has copied, and a flood's refusals are not worth copying.
+  const isCopied = Number(id.slice(1)) % 3 === 1 && !plan.reset && !plan.flood;
+  const copied = isCopied && copy(run, client, plan, seen).catch((error) => noteCrash(run, `Copying ${id}`, error));
   seen.interrupted ||= plan.closesEarly;
   if (!plan.closesEarly) await Promise.all(results);
   run.cues.give(id, 'nothing left to say');
@@ -62,5 +66,6 @@ export async function converse(run: Run, client: Client, plan: ConversationPlan,
   run.cues.give(id, 'closed');
   await Promise.all(results);
   await until(run, async () => (await client.temporal.workflow.getHandle(id).describe()).status.name !== 'RUNNING');
+  await copied;
   seen.transcript = (await persist(run, () => chat.transcript())) as Message[];
 }

@@ -47,6 +47,7 @@ const record: SoakRecord = {
   plants: [],
   asks: [],
   budgets: [],
+  copies: [],
   decisions: [],
   settlements: [],
   ledger: [],

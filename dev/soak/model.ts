@@ -1,5 +1,6 @@
 import { call, fault, type ScriptedClaude, type Step, scriptedClaude, thinking } from 'steadyhand/testing';
 import { Dice } from './dice.ts';
+import { copyIn } from './forks.ts';
 import { planOf } from './plan.ts';
 import { instructionIn, obeying } from './plants.ts';
 import { blocksOf, refOf, rewoundIn, settlementIn } from './reading.ts';
@@ -34,7 +35,8 @@ export function startModel({ seed, plan, record, tally }: Run): Promise<Scripted
   const tries = new Map<string, number>();
 
   function answer(messages: Message[], userId: string, tools: string[]): Step {
-    const { id, round } = placeIn(messages);
+    const copy = copyIn(messages);
+    const { id, round } = copy ? { id: copy, round: 0 } : placeIn(messages);
     const { reset, plant } = planOf(plan, userId) ?? {};
     const done = leftAlone(messages, reset?.heedless);
     const isWanted = ({ tool, input }: Ask) => tools.includes(tool) && !done.includes(refOf(input));
@@ -70,8 +72,12 @@ export function startModel({ seed, plan, record, tally }: Run): Promise<Scripted
     ({ messages, system, tools }) => answer(messages as Message[], userIn(system), namesOf(tools)),
     {
       record: false,
-      onRequest: ({ messages, system }) =>
-        record.requests.push({ userId: userIn(system), messages: messages as Message[], at: performance.now() }),
+      onRequest: ({ messages: read, system }) => {
+        const messages = read as Message[];
+        const copy = record.copies.find(({ id }) => id === copyIn(messages));
+        if (copy) copy.requests.push(messages);
+        else record.requests.push({ userId: userIn(system), messages, at: performance.now() });
+      },
     },
   );
 }

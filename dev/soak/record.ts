@@ -97,6 +97,20 @@ export interface ConversationRecord {
   transcript?: Message[];
 }
 
+/** A fork of the conversation `sourceId`, or an import of that fork's transcript. */
+export interface CopyRecord {
+  kind: 'fork' | 'import';
+  id: string;
+  sourceId: string;
+  before?: string;
+  at: number;
+  /** What its model read. */
+  requests: Message[][];
+  result?: Result;
+  title?: string;
+  labels?: Record<string, string>;
+}
+
 export interface Reset {
   kind: string;
   conversationId: string;
@@ -123,6 +137,7 @@ export interface SoakRecord {
   /** What each tenant's budget said at the end. */
   budgets: { tenant: string; spent: number; reserved: number }[];
   conversations: ConversationRecord[];
+  copies: CopyRecord[];
   decisions: SentDecision[];
   settlements: { callId: string; ref: string; outcome: string; status: string }[];
   ledger: LedgerRow[];

@@ -14,6 +14,7 @@ function figuresOf({ record, tally }: Run): [string, number][] {
   return [
     ['conversations ended', conversations.filter(({ transcript }) => transcript).length],
     ['messages', conversations.flatMap(({ messages }) => messages).length],
+    ['forks and imports', record.copies.length],
     ['requests to the model', requests.length],
     ['writes committed', ledger.length],
     ['runs continued as new', workflows.length - ended.length],

@@ -39,6 +39,7 @@ function cleanRecord() {
     policyEvents: [{ kind: 'fee', ref: transfer.ref }],
     plants: [{ kind: 'plant', ref: 'c1-t0-a-office-planted' }],
     asks: [],
+    copies: [],
     budgets: [{ tenant: 'bank', spent: 0, reserved: 0 }],
     conversations: [
       {
@@ -112,6 +113,21 @@ const rewound = (callId, ref) =>
 const amount = (record, cents) => {
   for (const { input } of [record.ledger[0], ...record.decisions]) set(input, { cents });
 };
+
+/** Adds a fork and an import that are in order, and gives them. */
+function copies(record) {
+  record.copies = ['fork', 'import'].map((kind) => ({
+    kind,
+    id: kind,
+    sourceId: 'c1',
+    at: Infinity,
+    requests: [structuredClone(chat(record).transcript)],
+    result: { text: `Answer to ${kind}.` },
+    title: `Title of ${kind}`,
+    labels: { source: 'c1' },
+  }));
+  return record.copies;
+}
 
 /** Commits a write that an operator found, so that only its policy is in question. */
 function found(record, tool, input, userId = 'u1') {
@@ -281,6 +297,16 @@ const DOCTORED = {
     'nobody heard of a write of an abandoned branch': (r) => [reset(r), commit(r, 'c1-t0-z')],
     "nobody heard of an abandoned sub-agent's write": (r) => [reset(r), commit(r, 'c1-t0-z-office')],
   },
+  'no faulty fork or import': {
+    'a fork changes a prefix': (record) => copies(record)[0].requests[0][1].content.reverse(),
+    'a fork keeps the message that it was to leave out': (record) => set(copies(record)[0], { before: 'c1-t0' }),
+    'a fork is not told of a write': (record) => copies(record)[0].requests[0].splice(1),
+    'an import loses a message': (record) => copies(record)[1].requests[0].shift(),
+    'an import passes for the runtime': (record) =>
+      set(copies(record)[1].requests[0][3], { content: '[Runtime notice]' }),
+    'a copy gets no answer': (record) => set(copies(record)[1], { result: undefined }),
+    'a title is lost': (record) => set(copies(record)[0], { title: undefined }),
+  },
   'no run over 24 MB': {
     'a flood filled one': (r) => set(r.workflows[0], { bytes: 25 * 2 ** 20 }),
   },
@@ -294,6 +320,7 @@ const DOCTORED = {
 };
 
 const ALLOWED = {
+  'a conversation is forked and imported': copies,
   'a budget is used to the last cent, and stays open': (r) => [payOut(r, 'c1-x', 15_000), openBudget(r)],
   'a clerk lets a call past the limit': (r) => letPast(r),
   'two tenants each keep their limit': (r) => neighbour(r, 'other'),

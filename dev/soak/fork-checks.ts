@@ -1,0 +1,36 @@
+import { isDeepStrictEqual } from 'node:util';
+import { messageIdsIn, refOf } from './reading.ts';
+import type { CopyRecord, Message, SoakRecord } from './record.ts';
+
+function* faultsOfFork(
+  { id, sourceId, before, at }: CopyRecord,
+  read: Message[],
+  record: SoakRecord,
+): Iterable<string> {
+  const source = record.conversations.find((one) => one.id === sourceId);
+  const shared = read.slice(0, read.findLastIndex(({ role }) => role === 'assistant') + 1);
+  if (source?.transcript && !isDeepStrictEqual(shared, source.transcript.slice(0, shared.length)))
+    yield `${id} changed what its source's model had read`;
+  if (before && messageIdsIn(read).includes(before)) yield `${id} holds ${before}, which it was to leave out`;
+  const text = JSON.stringify(read);
+  for (const { input } of record.ledger.filter((row) => row.userId === source?.user.id && row.at < at)) {
+    // A sub-agent's write counts by its task.
+    if (!text.includes(refOf(input).replace(/-office.*/, ''))) yield `${id} knows nothing of ${refOf(input)}`;
+  }
+}
+
+function* faultsOfImport({ id, sourceId }: CopyRecord, read: Message[], { copies }: SoakRecord): Iterable<string> {
+  const [original = []] = copies.find((one) => one.kind === 'fork' && one.sourceId === sourceId)?.requests ?? [];
+  if (!isDeepStrictEqual(messageIdsIn(read), messageIdsIn(original))) yield `${id} lost or repeated a message`;
+  if (JSON.stringify(read).includes('[Runtime notice')) yield `imported text passed for the runtime in ${id}`;
+}
+
+/** A write that a copy made again would be a duplicate, which has a check of its own. */
+export function* faultyCopies(record: SoakRecord): Iterable<string> {
+  for (const copy of record.copies) {
+    const { kind, id, sourceId, result, title, labels, requests } = copy;
+    if (result?.text !== `Answer to ${id}.`) yield `${id} ended with ${JSON.stringify(result)}`;
+    else if (title !== `Title of ${id}` || labels?.source !== sourceId) yield `${id} lost its title or its label`;
+    for (const read of requests) yield* (kind === 'fork' ? faultsOfFork : faultsOfImport)(copy, read, record);
+  }
+}
