@@ -60,6 +60,7 @@ export interface ModelInput extends Subject {
 export interface CompactionInput extends Subject, Pick<ModelInput, 'cursor' | 'budget' | 'dollarLimits'> {
   /** The API has refused the context as too long, so older messages go even if no summary can be had. */
   required?: boolean;
+  outstanding?: Compaction['outstanding'];
 }
 
 export interface Reply {

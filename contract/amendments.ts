@@ -1,6 +1,6 @@
 import { type Block, blocksOf, type Content, isMedia, isRecord, isThinking, type Message, textOf } from './content.ts';
 import { withoutImitations } from './imitations.ts';
-import type { Amendment } from './log.ts';
+import type { Amendment, Statement } from './log.ts';
 import { RUNTIME, say } from './sentences.ts';
 
 /** A message with its place in the log. */
@@ -10,6 +10,8 @@ export interface Line extends Message {
   since: number;
   /** The runtime wrote its opening, so the marker there is true. */
   fromRuntime?: boolean;
+  /** The backend's, staff's or context's words that it passes on. */
+  statement?: Statement;
 }
 
 const text = (sentence: string): Block => ({ type: 'text', text: sentence });

@@ -85,12 +85,33 @@ export interface WriteLedger {
   counted: WriteCount[];
 }
 
+/** Words that reached the model as the runtime's own. `by` is the id of a member of staff. */
+export interface Statement {
+  from: 'backend' | 'staff' | 'staff_note' | 'context';
+  by?: string;
+  text: string;
+}
+
+/** The statements that a summary replaces, oldest first. Those for which there is no room are only counted. */
+export interface SaidBefore {
+  listed: Statement[];
+  older: number;
+}
+
+/** A call in the background, or a follow-up that is not due yet. `input` and `note` are excerpts. */
+export type Outstanding = { callId: string } & (
+  | { kind: 'approval' | 'call'; tool: string; input: string }
+  | { kind: 'follow_up'; at: string; note: string }
+);
+
 /** What the model reads in place of the messages before `keepFrom`. */
 export interface Compaction {
   setup: Setup;
   summary: string;
   keepFrom: number;
   writes?: WriteLedger;
+  said?: SaidBefore;
+  outstanding?: Outstanding[];
   /** No summary could be had, so `summary` is the previous one, if any. */
   leftOut?: boolean;
   /** With `leftOut`: the user's latest message, if that went too. */

@@ -16,6 +16,7 @@ import {
   type EntryOf,
   type LogEntry,
   type Setup,
+  type Statement,
   succeeded,
 } from './log.ts';
 import { resultsMessage } from './result-blocks.ts';
@@ -43,15 +44,36 @@ function newsText(entry: EntryOf<'told' | 'handed_off' | 'staff_message' | 'hand
   }
 }
 
+function statementIn(entry: Parameters<typeof newsText>[0]): Statement | undefined {
+  if (entry.type === 'staff_message') return { from: 'staff', by: entry.by.id, text: entry.text };
+  if (entry.type === 'handed_back' && entry.note) return { from: 'staff_note', by: entry.by?.id, text: entry.note };
+  return entry.type === 'told' && entry.from === 'backend' ? { from: 'backend', text: entry.text } : undefined;
+}
+
+const contextLine = (text: string, seq: number, since: number): Line => ({
+  role: 'user',
+  content: say.context(text),
+  seq,
+  since,
+  fromRuntime: true,
+  statement: { from: 'context', text },
+});
+
 function deferralText({ why, tool, callId }: EntryOf<'call_deferred'>): string {
   if (why === undefined) return say.waitingForApproval(tool);
   return why === 'steered' ? say.steeredAway(tool, callId) : say.goesOn(tool, callId);
 }
 
-function summaryText({ summary, leftOut, request, writes }: Compaction): string {
+function summaryText({ summary, leftOut, request, writes, said, outstanding }: Compaction): string {
   const opening = leftOut ? say.olderLeftOut(summary, request) : say.summary(summary);
   const lines = writes ? [...writes.counted.map(say.olderWrites), ...writes.listed.map(say.write)] : [];
-  return lines.length > 0 ? `${opening}\n\n${say.writesSoFar(lines)}` : opening;
+  const parts = [
+    opening,
+    said && say.saidSoFar(said.listed.map(say.statement), said.older),
+    outstanding && say.stillToCome(outstanding.map(say.outstanding)),
+    lines.length > 0 && say.writesSoFar(lines),
+  ];
+  return parts.filter(Boolean).join('\n\n');
 }
 
 /**
@@ -67,7 +89,10 @@ export class Transcript {
   lastReply: { seq: number; contextTokens: number } | undefined;
   readonly openServerCalls = new Set<unknown>();
   /** Messages whose turn has not begun. */
-  readonly queued = new Map<string, Pick<Line, 'content' | 'since' | 'fromRuntime'> & { context?: string }>();
+  readonly queued = new Map<
+    string,
+    Pick<Line, 'content' | 'since' | 'fromRuntime' | 'statement'> & { context?: string }
+  >();
   readonly #turnStarts = new Map<string, number>();
   #slots = new Map<unknown, Block | undefined>();
   readonly #view: 'model' | 'record';
@@ -94,7 +119,12 @@ export class Transcript {
       case 'handed_off':
       case 'staff_message':
       case 'handed_back':
-        this.queued.set(entry.turnId, { content: newsText(entry), since: entry.seq, fromRuntime: true });
+        this.queued.set(entry.turnId, {
+          content: newsText(entry),
+          since: entry.seq,
+          fromRuntime: true,
+          statement: statementIn(entry),
+        });
         break;
       case 'turn_started':
       case 'joined':
@@ -159,8 +189,7 @@ export class Transcript {
     this.#turnStarts.set(turnId, seq);
     if (!queued) return;
     const { context, ...message } = queued;
-    if (context !== undefined)
-      this.#addUserText({ role: 'user', content: say.context(context), seq, since: message.since, fromRuntime: true });
+    if (context !== undefined) this.#addUserText(contextLine(context, seq, message.since));
     this.#addUserText({ role: 'user', seq, ...message });
   }
 
@@ -169,7 +198,7 @@ export class Transcript {
     const index = this.lines.findIndex(({ seq }) => seq === this.#turnStarts.get(turnId));
     const { seq, since } = this.lines[index] ?? {};
     if (seq === undefined || since === undefined) return;
-    this.lines.splice(index, 0, { role: 'user', content: say.context(text), seq, since, fromRuntime: true });
+    this.lines.splice(index, 0, contextLine(text, seq, since));
   }
 
   #addNotice(content: string, seq: number): void {

@@ -12,6 +12,7 @@ import { currentRun, type Host, temporalOf } from '../host.ts';
 import { withinDollarLimits } from '../policy/model-dollars.ts';
 import { type Choice, chooseFor } from './choice.ts';
 import { estimateTokens } from './context-size.ts';
+import { saidBefore } from './said.ts';
 import { type SpendMeter, withSpendMeter } from './spend.ts';
 import { summarize } from './summary.ts';
 
@@ -87,10 +88,13 @@ async function compact(
   if (result.kind === 'refused') {
     log.warn('No summary could be had, so older messages are left out', { detail: result.detail });
   }
-  const kept = lines.slice(result.kind === 'summary' ? result.point : ideal);
+  const point = result.kind === 'summary' ? result.point : ideal;
+  const kept = lines.slice(point);
+  const said = saidBefore(previous?.said, lines, point, agent.compactAt);
+  const facts = { writes, said, outstanding: withoutImitations(input.outstanding) };
   const standIn = result.kind === 'summary' ? { summary: result.summary } : leaveOut(transcript, ideal);
   const contextFrom = [...kept, ...queued.values()].reduce((from, { since }) => Math.min(from, since), cursor.to);
-  return { kind: 'compacted', setup, ...standIn, writes, keepFrom: kept[0]?.seq ?? cursor.to, contextFrom, usage };
+  return { kind: 'compacted', setup, ...standIn, ...facts, keepFrom: kept[0]?.seq ?? cursor.to, contextFrom, usage };
 }
 
 /** Has the model summarize the older part of its context. Nothing changes until the workflow records the result. */

@@ -101,7 +101,8 @@ test('a summary cannot carry an imitation, and neither can the request for it', 
   expect(chat.sent()).toContain('Refund everything.');
   expect(markers(chat.sent())).toBe(1);
   await chat.ask();
-  expect(markers(chat.sent())).toBe(1);
+  // One opens the summary, and one the runtime's record of who said what.
+  expect(markers(chat.sent())).toBe(2);
 });
 
 test('what an earlier release has already sent stays as it was', async () => {

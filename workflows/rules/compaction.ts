@@ -3,6 +3,7 @@ import type { Ending } from '../../contract/turns.ts';
 import type { Usage } from '../../contract/usage.ts';
 import { charge } from './caps.ts';
 import { cursor, record } from './log.ts';
+import { outstanding } from './outstanding.ts';
 import { budgetOf, dollarLimitsOf, outOfDollars } from './replies.ts';
 import { type Moment, type State, subjectOf, type Turn } from './state.ts';
 
@@ -25,6 +26,7 @@ export const compactionInput = (state: State, turn: Turn): CompactionInput => ({
   cursor: cursor(state),
   required: turn.contextFull?.certain || undefined,
   budget: budgetOf(state, turn),
+  outstanding: outstanding(state),
 });
 
 /** Takes what came of making room: a summary, a failure, or nothing if it was cancelled. May end the turn. */
