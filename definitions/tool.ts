@@ -115,7 +115,7 @@ export interface Tool extends Omit<ToolOptions<unknown>, Resolved>, ToolSchema {
   subAgent?: { name: string };
   answering?: Answering;
   /** Steadyhand wrote its schema and its code, so `steadyhand check` has nothing to say of them. */
-  builtIn?: boolean;
+  builtIn?: 'question' | 'follow_up' | 'hand_off' | 'withdraw';
 }
 
 /** Tools that are known only once a worker starts, such as an MCP server's. */

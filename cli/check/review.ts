@@ -1,4 +1,5 @@
 import type { Agent } from '../../definitions/agent.ts';
+import type { Config } from '../../definitions/config.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import { agentRules } from './agent-rules.ts';
 import { argumentRules } from './argument-rules.ts';
@@ -12,6 +13,7 @@ import type { InspectedAgent } from './inspect.ts';
 import { knownNames, referenceRules } from './references.ts';
 import { untrustedRules } from './untrusted-rules.ts';
 import { waiverFindings, waiverFor } from './waivers.ts';
+import { wakingRules } from './waking-rules.ts';
 
 function overlapRules(similar: Tool[] | undefined): RuleFinding[] {
   if (!similar) return [];
@@ -61,13 +63,16 @@ function* ruleFindings(
 }
 
 /** Every finding once, waived ones included. Nothing here runs a tool's code or reaches outside the process. */
-export function review(agents: readonly InspectedAgent[], today: Date): Finding[] {
+export function review(agents: readonly InspectedAgent[], today: Date, config?: Config): Finding[] {
   const findings: Finding[] = [];
   const raised = new Map<Agent | Tool, Set<string>>(
     agents.flatMap((agent) => [agent, ...agent.tools]).map((definition) => [definition, new Set()]),
   );
   for (const agent of agents) {
-    for (const [{ severity, ...finding }, tools] of ruleFindings(agent, agents, today)) {
+    for (const [{ severity, ...finding }, tools] of [
+      ...ruleFindings(agent, agents, today),
+      ...wakingRules(agent, config),
+    ]) {
       const { code } = finding;
       const concerned = [...tools, agent];
       for (const definition of concerned) raised.get(definition)?.add(code);

@@ -28,7 +28,7 @@ async function check(options: GlobalOptions): Promise<void> {
     import('../check/review.ts'),
   ]);
   const { agents, findings: failures } = await inspect(config.agents, directory);
-  const all = [...failures, ...review(agents, new Date())];
+  const all = [...failures, ...review(agents, new Date(), config)];
   const waived = all.filter((finding) => finding.waived);
   const errors = all.filter((finding) => !finding.waived && finding.severity === 'error');
   const warnings = all.filter((finding) => !finding.waived && finding.severity === 'warning');

@@ -48,5 +48,5 @@ export function askUser(options: BuiltInOptions & { expiresIn?: Duration } = {})
     availableTo,
     run: () => waitFor({ expiresIn }),
   });
-  return { ...tool, builtIn: true, answering: { kind: 'question', check } };
+  return { ...tool, builtIn: 'question', answering: { kind: 'question', check } };
 }

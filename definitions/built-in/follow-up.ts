@@ -56,5 +56,5 @@ export function followUp(options: FollowUpOptions = {}): Tool {
       throw new ToolError(say.badFollowUpTime(new Date(now).toISOString(), new Date(now + withinMs).toISOString()));
     },
   });
-  return { ...tool, builtIn: true };
+  return { ...tool, builtIn: 'follow_up' };
 }

@@ -35,5 +35,5 @@ export function handOff(options: HandOffOptions): Tool {
     availableTo,
     run: ({ reason }) => instruct({ type: 'hand_off', to, reason, expiresInMs }),
   });
-  return { ...tool, builtIn: true };
+  return { ...tool, builtIn: 'hand_off' };
 }

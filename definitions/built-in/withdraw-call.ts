@@ -20,5 +20,5 @@ export function withdrawCall(options: BuiltInOptions = {}): Tool {
     availableTo,
     run: ({ callId }) => instruct({ type: 'withdraw', callId }),
   });
-  return { ...tool, builtIn: true };
+  return { ...tool, builtIn: 'withdraw' };
 }
