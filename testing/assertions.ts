@@ -18,7 +18,7 @@ interface SeenApproval {
 interface SeenCall {
   tool: string;
   input: unknown;
-  outcome: CallOutcome | 'pending';
+  outcome: CallOutcome | 'pending' | 'waiting';
   rule?: PolicyRule;
   /** Whether the tool's own code was reached. */
   ran: boolean;
@@ -41,6 +41,8 @@ async function callsIn(conversation: Audited): Promise<SeenCall[]> {
     } else if (record.type === 'attempt_started') {
       // After an approver's edit, these are not the arguments that were asked for.
       update(record.callId, { input: record.input, ran: true });
+    } else if (record.type === 'call_waiting') {
+      update(record.callId, { outcome: 'waiting', ran: true });
     } else if (record.type === 'call_finished') {
       update(record.callId, { outcome: record.outcome, rule: record.rule, ...(record.attempts > 0 && { ran: true }) });
     } else if (record.type === 'approval_requested') {
@@ -86,18 +88,19 @@ function failure(expectation: string, calls: SeenCall[]): AssertionError {
 }
 
 /** A misspelt expectation would otherwise pass. */
-function refuseUnknown(rest: object): void {
+function refuseUnknown(rest: object, known?: string): void {
   const [unknown] = Object.keys(rest);
-  if (unknown)
-    throw new TypeError(`"${unknown}" is not an expectation. To match arguments, write { input: { ${unknown}: … } }.`);
+  if (!unknown) return;
+  const fix = known ? `Use ${known}.` : `To match arguments, write { input: { ${unknown}: … } }.`;
+  throw new TypeError(`"${unknown}" is not an expectation. ${fix}`);
 }
 
 const withInput = (input: unknown): string => (input === undefined ? '' : ` with ${JSON.stringify(input)}`);
 
 interface ExpectedCall {
   input?: object;
-  /** Default: `ok`, or with `rule` any. */
-  outcome?: CallOutcome;
+  /** Default: `ok`, or with `rule` any. A `waiting` call has yet to be completed. */
+  outcome?: CallOutcome | 'waiting';
   /** What refused the call, or changed its result. */
   rule?: ExpectedRule;
   times?: number;
@@ -121,7 +124,7 @@ export async function assertCalled(
   );
 }
 
-/** The tool's code has not run. A call that is waiting, or was denied or rejected, does not count. */
+/** The tool's code has not run. A call that is waiting for approval, or was denied or rejected, does not count. */
 export async function assertNotCalled(conversation: Audited, tool: string): Promise<void> {
   const calls = await callsIn(conversation);
   if (calls.some((call) => call.tool === tool && call.ran)) throw failure(`${tool} not to have run`, calls);
@@ -157,4 +160,50 @@ export async function assertApproval(
     `an approval of ${tool}${withInput(input)}${onTerms}${outcome ? ` that is ${outcome}` : ''}${byRule(rule)}${by ? `, decided by ${by}` : ''}`,
     calls,
   );
+}
+
+function noneFits(expectation: string, expected: object, seen: object[]): AssertionError {
+  const found = seen.map((one) => `\n  ${JSON.stringify(one)}`).join('');
+  const message = `Expected ${expectation} ${JSON.stringify(expected)}. ${found ? `There were:${found}` : 'There was none.'}`;
+  return new AssertionError({ message });
+}
+
+interface ExpectedNews {
+  from?: 'backend' | 'follow_up';
+  /** Part of the event's text, or of the follow-up's note. */
+  text?: string;
+  /** It is due at or after the one, and at or before the other. */
+  after?: Date;
+  before?: Date;
+  times?: number;
+}
+
+/** Some event or follow-up (or exactly `times`) is scheduled and not due yet. */
+export async function assertScheduled(
+  conversation: Pick<Conversation, 'state'>,
+  expected: ExpectedNews = {},
+): Promise<void> {
+  const { from, text = '', after = 0, before = Number.POSITIVE_INFINITY, times, ...rest } = expected;
+  refuseUnknown(rest, 'from, text, after, before or times');
+  const { scheduled } = await conversation.state();
+  const isInTime = (at: number) => at >= Number(after) && at <= Number(before);
+  const { length } = scheduled.filter(
+    (news) => (from ?? news.from) === news.from && news.text.includes(text) && isInTime(Date.parse(news.at)),
+  );
+  if (times === undefined ? length === 0 : length !== times) throw noneFits('to find scheduled', expected, scheduled);
+}
+
+/** The conversation was handed to staff, whether or not they have handed it back. */
+export async function assertHandedOff(
+  conversation: Audited,
+  expected: { role?: string; by?: 'model' | 'backend' } = {},
+): Promise<void> {
+  const { role, by, ...rest } = expected;
+  refuseUnknown(rest, 'role or by');
+  const seen: { role: string; by: string }[] = [];
+  for await (const record of conversation.audit()) {
+    if (record.type === 'handed_off') seen.push({ role: record.handOff.to.role, by: record.handOff.by });
+  }
+  if (!seen.some((one) => one.role === (role ?? one.role) && one.by === (by ?? one.by)))
+    throw noneFits('a hand-off', expected, seen);
 }

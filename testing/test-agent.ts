@@ -6,9 +6,11 @@ import type { Conversation } from '../client/conversation.ts';
 import type { StartOptions } from '../client/conversations.ts';
 import type { MessageContent } from '../client/input.ts';
 import type { Approval } from '../contract/approvals.ts';
+import type { ConversationState } from '../contract/conversations.ts';
 import { WORKFLOWS } from '../contract/names.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import type { User } from '../contract/user.ts';
+import type { WaitingCall } from '../contract/waiting.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { Config } from '../definitions/config.ts';
 import type { TemporalOptions } from '../temporal/settings.ts';
@@ -35,6 +37,8 @@ export interface TestEnvironment extends AsyncDisposable {
   ask(message: MessageContent): Promise<TurnResult & { conversation: Conversation }>;
   /** Waits until the conversation and its sub-agents have this many approvals open (default 1), and returns them. */
   waitForApprovals(conversation: { id: string }, count?: number): Promise<[Approval, ...Approval[]]>;
+  /** The same for calls that wait for a completion: jobs, questions and client tools. */
+  waitForCalls(conversation: { id: string }, count?: number): Promise<[WaitingCall, ...WaitingCall[]]>;
   stopWorker(): Promise<void>;
   /** Replaces the worker, as a deploy would. Default: the same agents again. */
   restartWorker(agents?: Agent | Config): Promise<void>;
@@ -61,29 +65,31 @@ function quietTemporal(): void {
   }
 }
 
-async function subAgentApprovals(client: Client, id: string): Promise<Approval[]> {
+type Listed = 'approvals' | 'waitingCalls';
+type Some<List extends Listed> = [ConversationState[List][number], ...ConversationState[List][number][]];
+
+const NOUNS = { approvals: 'open approval(s)', waitingCalls: 'waiting call(s)' };
+
+/** The states of a conversation and of its running sub-agents, its own first. */
+async function statesUnder(client: Client, id: string): Promise<ConversationState[]> {
+  const states = [await client.conversations.get(id).state()];
   const { raw } = await client.temporal.workflow.getHandle(id).describe();
-  const found: Approval[] = [];
   for (const { workflowId, runId, workflowTypeName } of raw.pendingChildren ?? []) {
-    if (!workflowId || !runId || workflowTypeName !== WORKFLOWS.conversation) continue;
-    const { approvals } = await client.conversations.get(workflowId).state();
-    found.push(...approvals, ...(await subAgentApprovals(client, workflowId)));
+    if (workflowId && runId && workflowTypeName === WORKFLOWS.conversation)
+      states.push(...(await statesUnder(client, workflowId)));
   }
-  return found;
+  return states;
 }
 
-async function waitForApprovals(client: Client, id: string, count: number): Promise<[Approval, ...Approval[]]> {
+async function waitForSome<List extends Listed>(client: Client, id: string, list: List, count: number) {
   const deadline = Date.now() + PATIENCE_MS;
   for (;;) {
-    const { approvals: own, status } = await client.conversations.get(id).state();
-    const approvals = [...own, ...(await subAgentApprovals(client, id))];
-    const [first, ...rest] = approvals;
-    if (first && approvals.length >= count) return [first, ...rest];
-    if (status === 'idle' || status === 'closed' || Date.now() > deadline) {
-      throw new Error(
-        `Expected ${count} open approval(s), but the conversation is ${status} with ${approvals.length}.`,
-      );
-    }
+    const states = await statesUnder(client, id);
+    const found = states.flatMap((state): ConversationState[Listed][number][] => state[list]);
+    if (found.length >= Math.max(count, 1)) return found as Some<List>;
+    const status = states[0]?.status;
+    if (status === 'idle' || status === 'closed' || Date.now() > deadline)
+      throw new Error(`Expected ${count} ${NOUNS[list]}, but the conversation is ${status} with ${found.length}.`);
     await sleep(25);
   }
 }
@@ -172,7 +178,8 @@ export async function testAgent(subject: Agent | Config, options: TestOptions = 
         const conversation = await start();
         return { ...(await (await conversation.send(message)).result()), conversation };
       },
-      waitForApprovals: ({ id }, count = 1) => waitForApprovals(client, id, count),
+      waitForApprovals: ({ id }, count = 1) => waitForSome(client, id, 'approvals', count),
+      waitForCalls: ({ id }, count = 1) => waitForSome(client, id, 'waitingCalls', count),
       stopWorker,
       restartWorker,
       close,

@@ -31,6 +31,20 @@ function summary(step: RecordedStep | undefined): string {
       return `${step.tool} ${json(step.input)} ends as ${step.outcome}${rule}: ${typeof step.content === 'string' ? step.content : json(step.content)}`;
     case 'decision':
       return `${step.approver.id} decides to ${step.verdict} ${step.tool}`;
+    case 'waiting':
+      return `${step.tool} ${json(step.input)} waits for its completion${step.background ? ' in the background' : ''}`;
+    case 'withdrawal':
+      return `the user withdraws ${step.tool}`;
+    case 'joined':
+      return 'the message joins the turn under way';
+    case 'told':
+      return `the model is told ${json(step.text)}`;
+    case 'handed_off':
+      return `the ${step.by} hands the conversation to ${json(step.to)}`;
+    case 'staff_message':
+      return `${step.by.id} writes ${json(step.text)}`;
+    case 'handed_back':
+      return 'the conversation is handed back';
     case 'end':
       return `the turn ends as ${step.status}${rule} ${json(step.output)}`.trim();
     default:
@@ -53,6 +67,8 @@ export type Normalize = (result: string, tool: string) => string;
 /** What must stay the same in a step. The runtime's own sentences, such as a denial's, are free to change. */
 function comparedFields(step: RecordedStep, normalize: Normalize): unknown {
   if (step.type === 'approval') return [step.input, step.needs];
+  if (step.type === 'waiting') return [step.input, step.background];
+  if (step.type === 'handed_off') return [step.to, step.by];
   if (step.type === 'end') return [step.status, step.output];
   if (step.type === 'guarded') return step.content ?? null;
   if (step.type === 'reply') return step.rule !== undefined;
@@ -74,6 +90,7 @@ export function isSameStep(recorded: RecordedStep, now: RecordedStep, normalize:
   // A replay has no pauses and no dollar limits, and makes these end in other ways.
   if (wasPaused(recorded)) return now.type === 'result' && now.rule !== undefined && now.outcome !== 'ok';
   if (recorded.type === 'end' && recorded.rule?.kind === 'budget') return now.type === 'end' && now.status === 'failed';
+  if (recorded.type === 'result' && recorded.wait === 'expired') return now.type === 'result' && now.outcome !== 'ok';
   if (!hasSameRule(recorded, now)) return false;
   const [before, after] = [recorded, now].map((step) => JSON.parse(JSON.stringify(comparedFields(step, normalize))));
   return isDeepStrictEqual(before, after);

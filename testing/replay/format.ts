@@ -10,7 +10,32 @@ const terms = z.unknown().optional();
 const ofCall = ofTurn.extend({ callId: z.string(), tool: z.string(), input: z.unknown().optional() });
 
 const step = z.discriminatedUnion('type', [
-  ofTurn.extend({ type: z.literal('message'), content }),
+  /** A message that `steers` stands where it arrived, and `joined` where the model was given it. */
+  ofTurn.extend({
+    type: z.literal('message'),
+    content,
+    context: z.string().optional(),
+    steers: z.boolean().optional(),
+  }),
+  ofTurn.extend({ type: z.literal('joined') }),
+  /** A backend's event, or a follow-up that was due. */
+  ofTurn.extend({ type: z.literal('told'), text: z.string(), reply: z.boolean(), untrusted: z.boolean().optional() }),
+  ofTurn.extend({
+    type: z.literal('handed_off'),
+    to: z.object({ role: z.string(), tenant: z.string().nullable().optional() }),
+    by: z.enum(['model', 'backend']),
+    reason: z.string().optional(),
+  }),
+  ofTurn.extend({ type: z.literal('staff_message'), by: person, text: z.string() }),
+  /** Without `by`, the hand-off expired. */
+  ofTurn.extend({
+    type: z.literal('handed_back'),
+    by: person.optional(),
+    note: z.string().optional(),
+    reply: z.boolean(),
+  }),
+  ofCall.extend({ type: z.literal('waiting'), background: z.boolean() }),
+  ofCall.extend({ type: z.literal('withdrawal') }),
   /** A guard replaced the turn's message with `content`, or blocked it. */
   ofTurn.extend({ type: z.literal('guarded'), rule, content: content.optional() }),
   ofTurn.extend({
@@ -40,6 +65,8 @@ const step = z.discriminatedUnion('type', [
     terms,
     rule: rule.optional(),
     untrusted: z.boolean().optional(),
+    /** How the call's wait ended, unless the call was stopped. */
+    wait: z.enum(['completed', 'expired']).optional(),
   }),
   ofTurn.extend({
     type: z.literal('end'),

@@ -19,13 +19,17 @@ export class StepReader {
   readonly approvals = new Map<string, Extract<LogEntry, { type: 'approval_requested' }>['approval']>();
   /** Each call's arguments as the model gave them, with the secret ones masked. */
   readonly requested = new Map<string, unknown>();
+  /** The calls that have begun to wait. */
+  readonly completionIds = new Map<string, string>();
   /** When the first and the latest call began. */
   readonly span = { from: Number.POSITIVE_INFINITY, to: 0 };
   /** Whether the conversation began with words from elsewhere. */
   hasHistory = false;
   #next = 0;
   #closed = false;
-  readonly #messages = new Map<string, Content>();
+  /** What is queued for the model, and the latest step when it arrived. */
+  readonly #queued = new Map<string, { step: StepOf<'message' | 'told'>; after?: RecordedStep }>();
+  readonly #turnNames = new Map<string, string>();
   readonly #inputs = new Map<string, unknown>();
   readonly #terms = new Map<string, unknown>();
   readonly #callOfApproval = new Map<string | undefined, Pick<StepOf<'approval'>, 'turnId' | 'callId' | 'tool'>>();
@@ -34,21 +38,80 @@ export class StepReader {
 
   async catchUp(conversation: Conversation): Promise<void> {
     for await (const entry of conversation.entries(this.#next)) {
+      // Two reads can overlap.
+      if (entry.seq < this.#next) continue;
       this.#next = entry.seq + 1;
-      const found = this.#stepOf(entry);
+      const named = 'turnId' in entry && entry.turnId ? { ...entry, turnId: this.nameOf(entry.turnId) } : entry;
+      const found = this.#stepOf(named) ?? this.#outsideStepOf(named);
       if (found) this.steps.push(found);
+    }
+  }
+
+  /** The ids of hand-offs hold a position in the log, which differs in a replay, so they are numbered instead. */
+  nameOf(turnId: string): string {
+    const kind = /^(hand-off|hand-back):\d+$/.exec(turnId)?.[1];
+    if (kind && !this.#turnNames.has(turnId)) this.#turnNames.set(turnId, `${kind}:#${this.#turnNames.size + 1}`);
+    return this.#turnNames.get(turnId) ?? turnId;
+  }
+
+  /** Puts a steering message where it arrived, but after the calls that were running then and finished as usual. */
+  #placeSteering(message: StepOf<'message'>, after: RecordedStep | undefined): void {
+    const isUnmoved = (step?: RecordedStep) =>
+      step?.type === 'result' ? step.outcome !== 'not_run' : step?.type === 'message' && step.steers;
+    let index = after ? this.steps.indexOf(after) + 1 : 0;
+    while (isUnmoved(this.steps[index]) || this.steps[index]?.type === 'waiting') index++;
+    this.steps.splice(index, 0, { ...message, steers: true });
+  }
+
+  /** What the user, the backend and staff bring about. A message or an event is a step once the model is given it. */
+  #outsideStepOf(entry: LogEntry<Content>): RecordedStep | undefined {
+    switch (entry.type) {
+      case 'message_accepted': {
+        const { turnId, content, context } = entry;
+        this.#queued.set(turnId, { step: { type: 'message', turnId, content, context }, after: this.steps.at(-1) });
+        return undefined;
+      }
+      case 'told': {
+        const { type, turnId, text, reply, untrusted } = entry;
+        this.#queued.set(turnId, { step: { type, turnId, text, reply, untrusted } });
+        return undefined;
+      }
+      case 'turn_started': {
+        const back = this.steps.findLast((step) => step.type === 'handed_back');
+        if (back?.turnId === entry.turnId) back.reply = true;
+        return this.#queued.get(entry.turnId)?.step;
+      }
+      case 'joined': {
+        const { step, after } = this.#queued.get(entry.turnId) ?? {};
+        if (step?.type !== 'message') return step;
+        this.#placeSteering(step, after);
+        return { type: 'joined', turnId: entry.turnId };
+      }
+      case 'handed_off': {
+        const { to, by, reason } = entry.handOff;
+        return { type: 'handed_off', turnId: entry.turnId, to, by, reason };
+      }
+      case 'staff_message':
+        return { type: 'staff_message', turnId: entry.turnId, by: { ...entry.by }, text: entry.text };
+      case 'handed_back':
+        return {
+          type: 'handed_back',
+          turnId: entry.turnId,
+          by: entry.by && { ...entry.by },
+          note: entry.note,
+          reply: false,
+        };
+      case 'receipt': {
+        const call = entry.request === 'withdraw' && this.#callOfApproval.get(entry.about);
+        return call && entry.result.status === 'recorded' ? { type: 'withdrawal', ...call } : undefined;
+      }
+      default:
+        return undefined;
     }
   }
 
   #stepOf(entry: LogEntry<Content>): RecordedStep | undefined {
     switch (entry.type) {
-      case 'message_accepted':
-        this.#messages.set(entry.turnId, entry.content);
-        return undefined;
-      case 'turn_started': {
-        const message = this.#messages.get(entry.turnId);
-        return message ? { type: 'message', turnId: entry.turnId, content: message } : undefined;
-      }
       case 'message_guarded':
         return { type: 'guarded', turnId: entry.turnId, rule: entry.rule, content: entry.content };
       case 'reply':
@@ -76,7 +139,7 @@ export class StepReader {
         this.#inputs.set(entry.callId, entry.input);
         return undefined;
       case 'approval_requested': {
-        const { id, turnId, callId, tool, input, needs, terms } = entry.approval;
+        const [{ turnId }, { id, callId, tool, input, needs, terms }] = [entry, entry.approval];
         const budgets = entry.approval.budgets?.map(({ name }) => name);
         this.#terms.set(callId, terms);
         this.approvals.set(callId, entry.approval);
@@ -89,12 +152,19 @@ export class StepReader {
         if (entry.result.status !== 'recorded' || !call || !verdict || !approver) return undefined;
         return { type: 'decision', ...call, verdict, approver: { ...approver }, reason, input };
       }
+      case 'call_waiting': {
+        const [{ turnId }, { callId, tool, input, background, completionId }] = [entry, entry.call];
+        this.completionIds.set(callId, completionId);
+        return { type: 'waiting', turnId, callId, tool, input, background };
+      }
       case 'call_finished': {
         const { turnId, callId, tool, outcome, content, rule, untrusted } = entry;
         // Closing withdraws what waits in the background, and a replay ends before that.
         if (entry.reportTurnId !== undefined && outcome === 'not_run' && this.#closed) return undefined;
         const [input, terms] = [this.#inputs.get(callId), this.#terms.get(callId)];
-        return { type: 'result', turnId, callId, tool, input, outcome, content, terms, rule, untrusted };
+        const hasWaited = this.completionIds.has(callId) && outcome !== 'not_run';
+        const wait = hasWaited ? (outcome === 'ok' || outcome === 'error' ? 'completed' : 'expired') : undefined;
+        return { type: 'result', turnId, callId, tool, input, outcome, content, terms, rule, untrusted, wait };
       }
       case 'turn_finished': {
         const { status, reason, output, rule, text } = entry.result;

@@ -10,6 +10,7 @@ import { type TestEnvironment, type TestOptions, testAgent } from '../test-agent
 import { replayConfig } from './config.ts';
 import { describeDifference, isSameStep, type Normalize, stepsByKey } from './difference.ts';
 import type { RecordedStep, StepOf } from './format.ts';
+import { playOutsideStep } from './outside-steps.ts';
 import { endOf, standInFor, withStandIn } from './recorded-guards.ts';
 import { readRecording, StepReader } from './recording.ts';
 import { holdsMask } from './secrets.ts';
@@ -33,14 +34,17 @@ function denialOf({ needs: [need], requester }: Approval) {
   return { verdict: 'deny', approver } as const;
 }
 
-/** Plays the user's and the approvers' part in recorded order, and holds the rest against the recording. */
+/** Plays the part of the user, the approvers, the backend and staff in recorded order, and holds the rest against the recording. */
 class Replay {
-  /** The decisions that have been sent. */
+  /** The decisions and steering messages that have been sent. */
   readonly played = new Set<RecordedStep>();
   readonly #recorded: Map<string, RecordedStep>;
   readonly #steps: RecordedStep[];
   readonly #reader = new StepReader();
   readonly #served = new Set<RecordedStep>();
+  /** The reply that the model is being asked for. */
+  #askedFor: RecordedStep | undefined;
+  #isOver = false;
   readonly #options: Pick<ReplayOptions, 'token'> & { normalize: Normalize };
 
   constructor(steps: RecordedStep[], options: Pick<ReplayOptions, 'token'> & { normalize: Normalize }) {
@@ -50,9 +54,13 @@ class Replay {
   }
 
   /** The turn's next recorded reply, or else what made it end without one. */
-  answer(turnId: string | undefined): Step {
+  async answer(chat: Conversation): Promise<Step> {
+    const [{ turnId: id = '' }] = await Promise.all([chat.state(), this.#reader.catchUp(chat)]);
+    const turnId = this.#reader.nameOf(id);
     const next = this.#steps.find((step) => step.type === 'reply' && step.turnId === turnId && !this.#served.has(step));
     if (next?.type === 'reply') {
+      // An empty reply is dropped, and the next request has the steering message that this one lacks.
+      if (!(await this.#hasBeenSteeredAsRecorded(next))) return reply({ content: [] });
       this.#served.add(next);
       return reply({
         content: next.rule ? withStandIn(next, next.content) : next.content,
@@ -66,20 +74,54 @@ class Replay {
     return fault.status(403, { message: 'The recording has no further reply in this turn.' });
   }
 
+  /** Holds a reply back until the steering messages before it are sent, or its turn would end without them. */
+  async #hasBeenSteeredAsRecorded(next: RecordedStep): Promise<boolean> {
+    const earlier = this.#steps.slice(0, this.#steps.indexOf(next));
+    this.#askedFor = next;
+    while (!this.#isOver && earlier.some((step) => steers(step) && !this.played.has(step))) await sleep(POLL_MS);
+    const joins = (steps: RecordedStep[]) => steps.filter(({ type }) => type === 'joined').length;
+    return joins(this.#reader.steps) >= joins(earlier);
+  }
+
+  /** A message that arrived while the model was writing must do so again, or it would be read one reply sooner. */
+  async #waitForItsMoment(chat: Conversation, message: RecordedStep): Promise<void> {
+    const next = this.#steps
+      .slice(this.#steps.indexOf(message))
+      .find(({ type }) => type === 'reply' || type === 'joined');
+    const deadline = Date.now() + STEP_WAIT_MS;
+    while (next?.type === 'reply' && this.#askedFor !== next && Date.now() < deadline && (await chat.state()).turnId)
+      await sleep(POLL_MS);
+  }
+
   async play(env: TestEnvironment, chat: Conversation): Promise<void> {
+    await this.#playSteps(env, chat).finally(() => {
+      this.#isOver = true;
+    });
+  }
+
+  async #playSteps(env: TestEnvironment, chat: Conversation): Promise<void> {
     for (const [key, step] of this.#recorded) {
       const approval = 'callId' in step ? this.#reader.approvals.get(step.callId) : undefined;
       if (step.type === 'message') {
-        await chat.send(step.content as MessageContent, { messageId: step.turnId, token: this.#options.token });
+        const { turnId: messageId, content, context } = step;
+        const whenBusy = step.steers ? 'steer' : undefined;
+        if (step.steers) await this.#waitForItsMoment(chat, step);
+        await chat.send(content as MessageContent, { messageId, context, whenBusy, token: this.#options.token });
+        this.played.add(step);
+        // It becomes a step only when it has joined the turn.
+        if (step.steers) continue;
       } else if (step.type === 'decision' && approval) {
         const { verdict, approver, reason, input } = step;
         this.played.add(step);
         const { status, detail } = await env.client.approvals.decide(approval.id, { verdict, approver, reason, input });
         if (status !== 'recorded') throw this.#difference(step, `the decision is ${status}. ${detail}`);
-      } else if (step.type === 'result' && step.outcome === 'expired' && approval) {
+      } else if (step.type === 'result' && step.outcome === 'expired' && !step.wait && approval) {
         await env.client.approvals.decide(approval.id, denialOf(approval));
       } else if (step.type === 'end' && step.status === 'interrupted') {
         await chat.interrupt();
+      } else {
+        const refusal = await playOutsideStep(step, { client: env.client, chat, reader: this.#reader });
+        if (refusal) throw this.#difference(step, refusal);
       }
       if (!this.#wasCutShort(step)) await this.#waitForStep(chat, key, step);
     }
@@ -106,8 +148,8 @@ class Replay {
       if (found && isSameStep(step, found, normalize)) return;
       if (found) throw this.#difference(step, found);
 
-      const unforeseen = this.#unforeseen(steps, 'approval');
-      if (unforeseen?.type === 'approval') throw this.#difference(resultOf(this.#steps, unforeseen), unforeseen);
+      const unforeseen = this.#unforeseen(steps, 'approval') ?? this.#unforeseen(steps, 'waiting');
+      if (unforeseen && 'callId' in unforeseen) throw this.#difference(resultOf(this.#steps, unforeseen), unforeseen);
       // After a call's result or a turn's end, nothing more comes of either.
       const instead =
         'callId' in step
@@ -133,6 +175,8 @@ class Replay {
   }
 }
 
+const steers = (step: RecordedStep): boolean => step.type === 'message' && step.steers === true;
+
 const messageOf = (steps: RecordedStep[], { turnId }: RecordedStep) =>
   steps.find((step) => step.type === 'message' && step.turnId === turnId);
 
@@ -152,7 +196,7 @@ export async function replayConversation(
   let chat: Conversation | undefined;
   const env = await testAgent(replayConfig(subject, recording, { tools, played: replay.played }), {
     ...shared,
-    script: async () => replay.answer((await chat?.state())?.turnId),
+    script: () => replay.answer(chat as Conversation),
   });
   try {
     chat = await env.start({ user: recording.user });

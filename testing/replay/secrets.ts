@@ -102,6 +102,8 @@ export function maskSecrets(steps: RecordedStep[], logged: ReadonlyMap<string, u
       ...('input' in step && { input: masks.inStrings(step.input) }),
       ...('terms' in step && { terms: masks.inStrings(step.terms) }),
       ...('text' in step && { text: masks.inStrings(step.text) }),
+      ...('context' in step && { context: masks.inStrings(step.context) }),
+      ...('note' in step && { note: masks.inStrings(step.note) }),
       ...('reason' in step && { reason: masks.inStrings(step.reason) }),
       ...('output' in step && { output: masks.inStrings(step.output) }),
     })) as RecordedStep[];
