@@ -1,18 +1,25 @@
 import { isRecord } from '../contract/content.ts';
-import type { EntryOf, LogEntry } from '../contract/log.ts';
+import type { Entry, EntryOf, LogEntry } from '../contract/log.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { readEntries } from './reading.ts';
 import { type SubAgentStart, subAgentStarts } from './sub-agent-starts.ts';
 import type { ClientAccess } from './transport/access.ts';
 
-type Unstamped<E> = E extends unknown
-  ? Omit<E, 'seq' | 'at' | 'content' | 'note' | 'setup' | 'summary' | 'writes' | 'request'>
-  : never;
+/** The fields that hold messages, results, context or the prompt. */
+const WORDS = ['content', 'text', 'context', 'note', 'setup', 'summary', 'writes', 'said', 'outstanding'] as const;
+
+/** A compaction's `request` is the user's message. A receipt's is the name of a signal. */
+type Unstamped<E> = E extends { type: 'scheduled'; news: infer News }
+  ? Omit<E, 'seq' | 'at' | 'news'> & { news: Omit<News, 'text'> }
+  : Omit<E, 'seq' | 'at' | (typeof WORDS)[number] | (E extends { type: 'compacted' } ? 'request' : never)>;
 type Body =
   | Unstamped<Exclude<LogEntry, { type: 'remark' | 'turn_finished' | 'imported_message' | 'copied' | 'forked' }>>
   | { type: 'forked'; sourceId: string; before?: string }
-  | ({ type: 'turn_finished'; turnId: string } & Pick<TurnResult, 'status' | 'reason' | 'detail' | 'rule' | 'usage'>);
+  | ({ type: 'turn_finished'; turnId: string; joined?: string[] } & Pick<
+      TurnResult,
+      'status' | 'reason' | 'detail' | 'rule' | 'usage'
+    >);
 
 /** What was asked, decided and done. It holds no messages or results, and its secret fields are masked. */
 export type AuditRecord = (Body | SubAgentRecord) & { seq: number; at: string };
@@ -27,8 +34,28 @@ interface SubAgentRecord {
   record: AuditRecord;
 }
 
-function turnRecord({ turnId, result: { status, reason, detail, rule, usage } }: EntryOf<'turn_finished'>): Body {
-  return { type: 'turn_finished', turnId, status, reason, detail, ...(rule && { rule }), usage };
+function turnRecord({
+  turnId,
+  joined,
+  result: { status, reason, detail, rule, usage },
+}: EntryOf<'turn_finished'>): Body {
+  return {
+    type: 'turn_finished',
+    turnId,
+    status,
+    reason,
+    detail,
+    ...(rule && { rule }),
+    usage,
+    ...(joined && { joined }),
+  };
+}
+
+function withoutWords(entry: Entry): Body {
+  const hidden: readonly string[] = entry.type === 'compacted' ? [...WORDS, 'request'] : WORDS;
+  const shown = (fields: object) =>
+    Object.fromEntries(Object.entries(fields).filter(([name]) => !hidden.includes(name)));
+  return shown(entry.type === 'scheduled' ? { ...entry, news: shown(entry.news) } : entry) as Body;
 }
 
 function toAuditRecord(entry: LogEntry): AuditRecord | undefined {
@@ -37,21 +64,11 @@ function toAuditRecord(entry: LogEntry): AuditRecord | undefined {
     const { seq, at, type, sourceId, before } = entry;
     return { seq, at: new Date(at).toISOString(), type, sourceId, before };
   }
-  const {
-    seq,
-    at,
-    content: _content,
-    note: _note,
-    setup: _setup,
-    summary: _summary,
-    writes: _writes,
-    request: _request,
-    ...body
-  } = entry as LogEntry & Record<string, unknown>;
+  const { seq, at, ...body } = entry;
   return {
     seq,
     at: new Date(at).toISOString(),
-    ...(entry.type === 'turn_finished' ? turnRecord(entry) : (body as Body)),
+    ...(entry.type === 'turn_finished' ? turnRecord(entry) : withoutWords(body)),
   };
 }
 

@@ -36,6 +36,8 @@ export type NoticeBody =
   | ({ type: 'answer'; cause: TurnCause } & NoticeSubject & Pick<TurnResult, 'turnId' | 'status' | 'reason' | 'text'>)
   | ({ type: 'question'; call: WaitingCall } & NoticeSubject)
   | ({ type: 'handed_off'; handOff: HandOff } & NoticeSubject)
+  /** Without `by`, the hand-off expired. */
+  | ({ type: 'handed_back'; by?: Approver } & NoticeSubject)
   /** The user or staff have written during a hand-off. The text is in the conversation. */
   | ({ type: 'hand_off_message'; from: 'user' | 'staff'; messageId: string; handOff: HandOff } & NoticeSubject);
 

@@ -1,35 +1,18 @@
 import { type Approval, describeTenant, type Need, tenantFor } from '../../contract/approvals.ts';
 import { describeOrigin, describeOverrun } from '../../contract/grounds.ts';
-import { cut } from '../../contract/sizes.ts';
 import { totalTokens } from '../../contract/usage.ts';
 import type { UnknownWrite } from '../../contract/writes.ts';
-import { maskedArguments, stillNeeded } from '../rules/approvals.ts';
+import { isHeld, maskedArguments, stillNeeded } from '../rules/approvals.ts';
 import { type Call, inPhase } from '../rules/call.ts';
 import { messageToGuard } from '../rules/guards.ts';
 import type { State } from '../rules/state.ts';
-
-// The Temporal UI renders this as Markdown. Whatever a user, a model or a tool had a hand in goes through `json`.
+import { remarksSince } from '../rules/user-remarks.ts';
+import { waitingCalls } from '../rules/waits.ts';
+import { block, code, plural, time } from './markdown.ts';
+import { aboutHandOff, aboutSchedule, aboutWaitingCall } from './waiting-details.ts';
 
 const MAX_SHOWN = 5;
-const VALUE_CHARACTERS = 1_000;
 
-/** JSON with no character that could end a code span, open a tag or hide from the reader. It parses as before. */
-const json = (value: unknown, indent?: number): string =>
-  (JSON.stringify(value, undefined, indent) ?? 'null').replace(/[`<>&\p{Cf}\u007f-\u009f\u2028\u2029]/gu, (found) =>
-    found
-      .split('')
-      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
-      .join(''),
-  );
-
-function code(value: unknown): string {
-  const text = json(value);
-  return `\`${cut(text, VALUE_CHARACTERS)}\`${text.length > VALUE_CHARACTERS ? ' (cut short)' : ''}`;
-}
-
-const block = (value: unknown): string => `\`\`\`json\n${json(value, 2)}\n\`\`\``;
-const time = (iso: string): string => `${iso.slice(0, 16).replace('T', ' ')} UTC`;
-const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 const whom = (need: Need): string =>
   need === 'user'
     ? 'the user'
@@ -45,19 +28,22 @@ function groundsOf({ terms, budgets = [], untrusted, origins = [] }: Approval): 
   ];
 }
 
-function aboutApproval(call: Call, approval: Approval): string[] {
+function aboutApproval(state: State, call: Call, approval: Approval): string[] {
   const { id, votes, requester, expiresAt } = approval;
   const preview = inPhase(call, 'awaiting_approval')?.staffPreview ?? approval.preview;
   const unmet = stillNeeded(approval);
   const [next] = unmet;
+  const said = remarksSince(state, approval.requestedAt)?.map(({ text }) => text);
   const approver =
     next === 'user' || !next ? requester : { id: 'YOUR-ID', tenant: tenantFor(next, requester), roles: [next.role] };
   return [
-    `**Waiting for ${unmet.map(whom).join(' and ')} to approve \`${call.tool}\`**, until ${time(expiresAt)}.`,
+    `**Waiting for ${unmet.map(whom).join(' and ') || 'nobody else'} to approve \`${call.tool}\`**, until ${time(expiresAt)}.`,
     [
       ...(preview === undefined ? [] : [`- Preview: ${code(preview)}`]),
       `- Arguments: ${code(maskedArguments(call))}`,
       ...groundsOf(approval),
+      ...(said?.length ? [`- **The user has since written**: ${code(said.toReversed())} (newest first)`] : []),
+      ...(isHeld(state, call) ? ["- It cannot run until the model has answered the user's latest message"] : []),
       ...(votes.length === 0 ? [] : [`- Approved by: ${code(votes.map((vote) => vote.approver.id))}`]),
     ].join('\n'),
     'To decide, send the signal `decision` with this, under your own id. The verdict can also be `"deny"`.',
@@ -78,6 +64,8 @@ function aboutUnknownWrite({ id, tool, input, idempotencyKey, cause, since, hold
 function activityOf({ tool, doubt, attempts, runningSince, plan, phase }: Call): string {
   if (phase.name === 'awaiting_poll') return `waiting to poll \`${tool}\` again`;
   if (phase.name === 'awaiting_earlier_writes') return `holding \`${tool}\` until the writes before it are done`;
+  if (phase.name === 'waiting') return `waiting for \`${tool}\` to be completed`;
+  if (phase.name === 'cancelling') return `stopping the job of \`${tool}\``;
   if (phase.name === 'reserving') return `reserving the budget for \`${tool}\``;
   if (phase.name === 'guarding_result') return `checking the result of \`${tool}\` with the guards`;
   if (phase.name === 'checking' && plan.hasTerms && !plan.terms) return `looking up the terms of \`${tool}\``;
@@ -102,6 +90,7 @@ function headline(state: State): string {
     return `Turn ${turn.number}: ${now}.${queue.length > 0 ? ` Queued: ${plural(queue.length, 'message')}.` : ''}`;
   if (active.length > 0) return `In the background: ${now}.`;
   if (closing) return `Closed (${closing}).`;
+  if (state.handOff) return 'Handed off to staff.';
   return problem ? `It cannot answer: ${code(problem.detail)}` : 'Waiting for a message.';
 }
 
@@ -119,13 +108,16 @@ function aboutOrigin({ description: { title, labels } = {}, inherited }: State):
 
 /** What the conversation is doing and waiting for, for an operator who opens it in the Temporal UI. */
 export function currentDetails(state: State): string {
-  const { usage, spend, turnCount } = state;
+  const { usage, spend, turnCount, user, handOff, scheduled = [] } = state;
   const items = [
     ...state.unknownWrites.map((write) => () => aboutUnknownWrite(write)),
+    ...(handOff ? [() => aboutHandOff(handOff, user)] : []),
     ...state.calls.flatMap((call) => {
       const { phase } = call;
-      return phase.name === 'awaiting_approval' ? [() => aboutApproval(call, phase.approval)] : [];
+      return phase.name === 'awaiting_approval' ? [() => aboutApproval(state, call, phase.approval)] : [];
     }),
+    ...waitingCalls(state).map((call) => () => aboutWaitingCall(call, user)),
+    ...(scheduled.length > 0 ? [() => aboutSchedule(scheduled)] : []),
   ];
   const cost = usage.dollars === null ? 'cost unknown' : `$${usage.dollars.toFixed(4)}`;
   const tokens = `${plural(totalTokens(usage), 'token')} (${usage.cacheReadTokens} from cache)`;

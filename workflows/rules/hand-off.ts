@@ -79,6 +79,7 @@ function handBack(moment: Moment, { by, note, reply }: Partial<Requests['hand_ba
   const turnId = `hand-back:${moment.state.log.length}`;
   moment.state.handOff = undefined;
   record(moment, { type: 'handed_back', turnId, by: by && identityOf(by), note });
+  post(moment, { type: 'handed_back', ...noticeSubject(moment.state), by: by && identityOf(by) });
   enqueueTurn(moment, { id: turnId, cause: 'hand_back', manner: reply ? undefined : 'quiet' });
   return turnId;
 }
