@@ -14,5 +14,10 @@ export interface Appointment {
   status: 'booked' | 'cancelled';
 }
 
+export interface LabResult {
+  test: string;
+  finding: string;
+}
+
 export const inWords = ({ startsAt, clinician }: Slot | Appointment): string =>
   `${new Date(startsAt).toUTCString().replace(':00 GMT', ' UTC')} with ${clinician}`;

@@ -1,7 +1,7 @@
-import { type ApprovalRule, defineTool, type ToolContext, type User } from 'steadyhand';
+import { type ApprovalRule, defineTool, followUp, type ToolContext, type User, waitFor } from 'steadyhand';
 import { z } from 'zod';
 import { askAsPatient, askClinic } from './clinic-api.ts';
-import { type Appointment, inWords, type Slot } from './records.ts';
+import { type Appointment, inWords, type LabResult, type Slot } from './records.ts';
 
 const NOTICE_MS = 24 * 3_600_000;
 const APPOINTMENT_SOURCES = ['list_appointments', 'book_appointment', 'reschedule_appointment'];
@@ -136,4 +136,29 @@ export const cancelAppointment = defineTool({
     shortNotice,
   ],
   run: (cancellation, context) => askAsPatient<Appointment>(context, '/cancellations', cancellation),
+});
+
+export const getLabResult = defineTool({
+  name: 'get_lab_result',
+  description:
+    'Get the result of the patient’s latest lab test, and wait for it if the lab has not finished. ' +
+    'Use when they ask about a test, or want to hear when its result is in. ' +
+    'Returns the name of the test and the finding, as a clinician has released it.',
+  inputSchema: z.object({}),
+  effect: 'read',
+  availableTo: isPatient,
+  async run(_, context) {
+    const watch = { reference: context.completionId };
+    const { result } = await askAsPatient<{ result?: LabResult }>(context, '/lab-watches', watch);
+    // The lab takes days. lab-webhook.ts completes the call, and the conversation goes on meanwhile.
+    return result ?? waitFor({ expiresIn: '14 days', background: true });
+  },
+});
+
+export const remind = followUp({
+  description:
+    'Wakes you at a later time with a note of your own. Use when the patient wants a reminder of an appointment. ' +
+    'What you answer then is sent to their phone, so name no reason for the visit. Returns the time that was set.',
+  within: '90 days',
+  availableTo: isPatient,
 });

@@ -4,8 +4,10 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { startBank } from '../../examples/bank/backend/bank.ts';
 import bankConfig from '../../examples/bank/steadyhand.config.ts';
 import { startClinic } from '../../examples/clinic/backend/clinic.ts';
+import { labWebhook } from '../../examples/clinic/lab-webhook.ts';
 import clinicConfig from '../../examples/clinic/steadyhand.config.ts';
 import { collect, resultsOf, textOf } from '../support/agents.ts';
+import { poll } from '../support/poll.ts';
 
 /** Has the model make one call and then repeat its result, so that the turn's text is what the model was told. */
 function sendCall(env, conversation, tool, input, options) {
@@ -174,11 +176,14 @@ describe('examples/bank', () => {
 describe('examples/clinic', () => {
   const { afterCommit, loseNextReply } = replyLoser();
   const inThreeDays = new Date(Date.now() + 3 * 86_400_000).toISOString().slice(0, 10);
+  const texts = [];
+  const textsTo = (id) => poll(() => texts.filter(({ patientId }) => patientId === id).map(({ text }) => text));
+  const webhook = (request) => labWebhook(env.client, clinic.sharedSecret).request('/lab-results', request);
   let clinic, env;
 
   beforeAll(async () => {
-    clinic = await startClinic({ afterCommit });
-    process.env.CLINIC_URL = clinic.url;
+    clinic = await startClinic({ afterCommit, webhook, onText: (text) => texts.push(text) });
+    Object.assign(process.env, { CLINIC_URL: clinic.url, CLINIC_SECRET: clinic.sharedSecret });
     env = await testAgent(clinicConfig, { tokenKeys: `test:${randomBytes(32).toString('base64')}` });
   });
   afterAll(async () => {
@@ -199,6 +204,31 @@ describe('examples/clinic', () => {
     const book = ({ slotId }) => confirmed('book_appointment', { slotId, reason: 'A sore knee' });
     return { user, chat, token, slots, confirmed, book };
   }
+
+  test('a reminder that the model sets reaches the patient as a text', async () => {
+    const { chat } = await signIn('p-reminded');
+    const turn = sendCall(env, chat, 'schedule_follow_up', { at: '1 second', note: 'Remind them of Friday.' });
+    env.claude.add('See you on Friday.');
+    expect(await toldBy(turn)).toContain('The follow-up is set');
+    await textsTo('p-reminded').toEqual(['See you on Friday.']);
+    const lastRead = JSON.stringify(env.claude.requests.at(-1).messages.slice(-2));
+    expect(lastRead).toMatch(/It is .* GMT.*Remind them of Friday/);
+  });
+
+  test("a lab result is awaited across a deploy, taken only from the clinic, and left out of the patient's text", async () => {
+    const { chat } = await signIn('p-tested');
+    const result = { test: 'Ferritin', finding: 'Low.' };
+    expect(await toldBy(sendCall(env, chat, 'get_lab_result'))).toContain('goes on in the background');
+    const [{ completionId: reference }] = await env.waitForCalls(chat);
+    const body = JSON.stringify({ reference, result: { ...result, finding: 'Forged.' } });
+    expect((await webhook({ method: 'POST', headers: { authorization: 'Bearer other' }, body })).status).toBe(401);
+    await env.restartWorker();
+    env.claude.add('Your ferritin is low.');
+    await clinic.lab.report('p-tested', result);
+    await textsTo('p-tested').toEqual(['There is news for you in the patient portal.']);
+    expect(textOf(env.claude.requests.at(-1).messages.at(-1).content)).toContain(JSON.stringify(result));
+    expect(await dataFrom(sendCall(env, chat, 'get_lab_result'))).toEqual(result);
+  });
 
   test('a visitor is offered only the search, and cannot call the rest', async () => {
     const told = await toldBy(sendCall(env, await env.start(), 'list_appointments'));

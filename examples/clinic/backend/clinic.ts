@@ -5,20 +5,28 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
+import { bearerAuth } from 'hono/bearer-auth';
 import { HTTPException } from 'hono/http-exception';
 import { jwtVerify, SignJWT } from 'jose';
 import { z } from 'zod';
 import type { Appointment } from '../records.ts';
 import { Diary } from './diary.ts';
+import { Lab } from './lab.ts';
 
 interface ClinicOptions {
   /** Awaited once a change is made and before the clinic replies. If it throws, the reply is a 500. */
   afterCommit?(): unknown;
+  /** Delivers the clinic's webhook, whose path is `/lab-results`. */
+  webhook?(request: RequestInit): unknown;
+  onText?(text: { patientId: string; text: string }): void;
 }
 
 export interface Clinic {
   url: string;
   diary: Diary;
+  lab: Lab;
+  /** What the clinic and the application that it trusts know each other by. */
+  sharedSecret: string;
   /** Stands in for the patient portal's sign-in, and gives the token that it would. */
   signIn(patientId: string, expiresAt?: Date): Promise<string>;
   close(): void;
@@ -28,8 +36,13 @@ const Search = z.object({ from: z.string().default(''), limit: z.coerce.number()
 const NewBooking = z.object({ slotId: z.string(), reason: z.string() });
 const Cancellation = z.object({ appointmentId: z.string(), startsAt: z.string() });
 const Move = Cancellation.extend({ slotId: z.string(), reference: z.string() });
+const Watch = z.object({ reference: z.string().min(1) });
+const Text = z.object({ id: z.string(), patientId: z.string(), text: z.string() });
 
-function routes(secret: Uint8Array, diary: Diary, { afterCommit }: ClinicOptions): Hono {
+type Parts = Pick<Clinic, 'diary' | 'lab' | 'sharedSecret'>;
+
+function routes(secret: Uint8Array, { diary, lab, sharedSecret }: Parts, { afterCommit, onText }: ClinicOptions): Hono {
+  const sentTexts = new Set<string>();
   const replies = new Map<string, Appointment>();
   const moves = new Map<string, Appointment>();
 
@@ -80,6 +93,15 @@ function routes(secret: Uint8Array, diary: Diary, { afterCommit }: ClinicOptions
       await afterCommit?.();
       return c.json(moved);
     })
+    .post('/patients/:id/lab-watches', async (c) =>
+      c.json({ result: lab.watch(await patientOf(c), Watch.parse(await c.req.json()).reference) }),
+    )
+    .post('/texts', bearerAuth({ token: sharedSecret }), async (c) => {
+      const { id, ...text } = Text.parse(await c.req.json());
+      if (!sentTexts.has(id)) onText?.(text);
+      sentTexts.add(id);
+      return c.json({});
+    })
     .get('/patients/:id/moves/:reference', async (c) =>
       c.json({ moved: moves.get(`${await patientOf(c)} ${c.req.param('reference')}`) }),
     );
@@ -88,13 +110,16 @@ function routes(secret: Uint8Array, diary: Diary, { afterCommit }: ClinicOptions
 /** Starts the clinic on a free loopback port. Its records last as long as the process. */
 export async function startClinic(options: ClinicOptions = {}): Promise<Clinic> {
   const secret = randomBytes(32);
-  const diary = new Diary();
-  const app = routes(secret, diary, options);
+  const sharedSecret = randomBytes(24).toString('hex');
+  const headers = { authorization: `Bearer ${sharedSecret}`, 'content-type': 'application/json' };
+  const lab = new Lab((report) => options.webhook?.({ method: 'POST', headers, body: JSON.stringify(report) }));
+  const parts = { diary: new Diary(), lab, sharedSecret };
+  const app = routes(secret, parts, options);
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    diary,
+    ...parts,
     signIn: (patientId, expiresAt = new Date(Date.now() + 3_600_000)) =>
       new SignJWT()
         .setProtectedHeader({ alg: 'HS256' })
