@@ -48,6 +48,11 @@ export const describeApproval = (approval: Approval): string =>
       'Origin',
       `${JSON.stringify(origin.path)}: ${describeOrigin(origin)}`,
     ]),
+    ...(approval.userSaid ?? []).map(({ at, text, unread }) => [
+      'User said',
+      `${JSON.stringify(text)} at ${at}${unread ? ', which the model has not read yet' : ''}`,
+    ]),
+    ['Held', approval.held ? 'Votes count, but it runs only once the model has answered the user.' : undefined],
     ['Replaces', approval.replaces],
     ['Asked by', describePerson(approval.requester)],
     ['Needs', describeNeeds(approval.needs)],

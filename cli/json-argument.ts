@@ -5,9 +5,7 @@ import { isTooDeep, SIZES } from '../contract/sizes.ts';
 import { decodeUtf8 } from '../contract/utf8.ts';
 import { messageOf, usageError } from './failure.ts';
 
-const USE_A_FILE = 'Save the JSON in a file and give --input "@file.json", which works in every shell.';
-
-function readFile(path: string, flag = '--input'): string {
+function readFile(path: string, flag: string): string {
   try {
     return decodeUtf8(readFileSync(path));
   } catch (error) {
@@ -15,7 +13,7 @@ function readFile(path: string, flag = '--input'): string {
   }
 }
 
-function parseJson(text: string, path: string | undefined): unknown {
+function parseJson(text: string, path: string | undefined, flag: string): unknown {
   try {
     return JSON.parse(text.trim());
   } catch (error) {
@@ -23,25 +21,32 @@ function parseJson(text: string, path: string | undefined): unknown {
     if (path !== undefined) throw usageError(`The file ${JSON.stringify(path)} ${problem} Correct it.`);
     const wasStripped = /^['\s]*\{/.test(text) && (!text.includes('"') || text.startsWith("'"));
     const cause = wasStripped ? " The shell may have changed its quotes, as Windows' shells do." : '';
-    throw usageError(`--input ${problem}${cause} ${USE_A_FILE}`);
+    const forText = flag === '--result' && !wasStripped ? ` Text needs JSON's quotes: ${flag} '"Done"'.` : '';
+    const useFile = `Save the JSON in a file and give ${flag} "@file.json", which works in every shell.`;
+    throw usageError(`${flag} ${problem}${cause}${forText} ${useFile}`);
   }
 }
 
 /** Reads `--import`: a file with a list of messages, or with an object that has them, as `show --json` prints. */
 export function messagesIn(path: string): unknown {
-  const value = parseJson(readFile(path, '--import'), path);
+  const value = parseJson(readFile(path, '--import'), path, '--import');
   return isRecord(value) ? (value.messages ?? null) : value;
 }
 
-/** Reads `--input`: a JSON object, or `@` and a file that holds one. Commander's own errors would print it whole. */
-export function jsonArgument(given: string): unknown {
+/** Reads a flag's JSON, or `@` and a file that holds it. Commander's own errors would print it whole. */
+export function jsonValue(given: string, flag: string): unknown {
   const path = /^\s*@(.*)$/s.exec(given)?.[1]?.trim();
-  const text = path === undefined ? given : readFile(path);
-  const value = parseJson(text, path);
-  if (!isRecord(value)) throw usageError('--input is no object. Give a JSON object with all of the arguments.');
-  if (isTooDeep(value))
-    throw usageError(`--input is nested over ${SIZES.jsonDepth} levels deep. Give flatter arguments.`);
+  const text = path === undefined ? given : readFile(path, flag);
+  const value = parseJson(text, path, flag);
+  if (isTooDeep(value)) throw usageError(`${flag} is nested over ${SIZES.jsonDepth} levels deep. Give flatter JSON.`);
   const inexact = findInexactNumber(text);
-  if (inexact) throw usageError(`In --input, ${describeInexact(inexact)}`);
+  if (inexact) throw usageError(`In ${flag}, ${describeInexact(inexact)}`);
   return value;
+}
+
+/** Reads `--input`. */
+export function jsonArgument(given: string): unknown {
+  const value = jsonValue(given, '--input');
+  if (isRecord(value)) return value;
+  throw usageError('--input is no object. Give a JSON object with all of the arguments.');
 }

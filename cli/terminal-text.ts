@@ -12,3 +12,7 @@ export const terminalLine = (text: string): string => terminalText(text).replace
 /** For a value in a command that the reader is meant to paste. */
 export const shellWord = (text: string): string =>
   /^\w[\w.:/~@-]*$/.test(text) ? text : `'${terminalLine(text).replaceAll("'", `'\\''`)}'`;
+
+/** Only the label starts at the margin, so no line of the text can pass for another speaker's. */
+export const indented = (label: string, text: string): string =>
+  `${label}${terminalText(text).replaceAll('\n', `\n${' '.repeat(label.length)}`)}`;

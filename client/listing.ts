@@ -2,6 +2,7 @@ import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ConversationMemo, ConversationState, ConversationStatus } from '../contract/conversations.ts';
 import { DESCRIPTION_MEMO, type Description } from '../contract/description.ts';
 import { WORKFLOWS } from '../contract/names.ts';
+import { WAITING_FOR } from '../contract/tags.ts';
 import type { Approver } from '../contract/user.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { isOpen, latestEvents, timeOf } from '../temporal/history.ts';
@@ -11,12 +12,16 @@ import { stateOf } from './reading.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { warn } from './warn.ts';
 
+const WAITS = ['approval', 'settlement', 'completion', 'answer', 'schedule', 'staff'] as const;
+
 /** What the server knows of a conversation without a worker. `status` can lag by a moment. */
 export interface ConversationSummary extends Description {
   id: string;
   agent: string;
   user: Approver;
   status: ConversationStatus | 'closed';
+  /** Whatever it waits for, if anything. `status` names only the most pressing. */
+  waitingFor?: (typeof WAITS)[number][];
   /** Set for a sub-agent. */
   parentId?: string;
   /** The conversation that it is a fork of. */
@@ -39,7 +44,11 @@ export function ownerOf(info: RunInfo): ConversationOwner | undefined {
   if (info.type !== WORKFLOWS.conversation || !memo) return undefined;
   const [status = 'idle'] = (info.searchAttributes.SteadyhandStatus ?? []) as ConversationStatus[];
   const description = info.memo?.[DESCRIPTION_MEMO] as Description | undefined;
-  return { id: info.workflowId, ...memo, ...description, status: isOpen(info) ? status : 'closed' };
+  const owner = { id: info.workflowId, ...memo, ...description };
+  if (!isOpen(info)) return { ...owner, status: 'closed' };
+  const tags = (info.searchAttributes.SteadyhandWaitingFor ?? []) as string[];
+  const waitingFor = WAITS.filter((wait) => tags.includes(WAITING_FOR[wait]));
+  return { ...owner, status, ...(waitingFor.length > 0 && { waitingFor }) };
 }
 
 /** Temporal keeps no time of the last change, so for an open run this reads its last event. Queries leave none. */

@@ -3,14 +3,18 @@ import type { Client } from '../../client/connect.ts';
 import type { Conversation } from '../../client/conversation.ts';
 import type { ConversationEvent } from '../../client/events/events.ts';
 import { type Approval, describeNeeds } from '../../contract/approvals.ts';
-import type { ConversationState } from '../../contract/conversations.ts';
+import { type ConversationState, identityOf } from '../../contract/conversations.ts';
+import type { Approver } from '../../contract/user.ts';
+import type { WaitingCall } from '../../contract/waiting.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { approveCommand, describeApproval, stillNeeded } from '../descriptions.ts';
 import { CommandError, EXIT } from '../failure.ts';
-import { takeLine } from './commands.ts';
-import { type PollResult, pollConversation } from './polling.ts';
+import { describeWait } from '../waiting-descriptions.ts';
+import { isCommand, isSteerCommand, takeLine } from './commands.ts';
+import { type Outage, outagesOf } from './outages.ts';
 import { ChatProgress } from './progress.ts';
-import { ChatScreen, type Keyboard } from './screen.ts';
+import { answerQuestion, describeQuestion, unanswered } from './questions.ts';
+import { ChatScreen, describeHandOff, type Keyboard } from './screen.ts';
 
 interface ChatOptions {
   client: Client;
@@ -19,7 +23,7 @@ interface ChatOptions {
   json?: boolean;
 }
 
-type Input = Keyboard | PollResult | { kind: 'event'; event: ConversationEvent } | { kind: 'ended' };
+type Input = Keyboard | Outage | { kind: 'event'; event: ConversationEvent } | { kind: 'began' | 'ended' };
 
 /** Has the events of this conversation come in, in place of any other's. */
 type Follow = (conversation: Conversation, state: ConversationState) => void;
@@ -45,10 +49,10 @@ export async function chatLoop({ client, conversation, json = false }: ChatOptio
     };
     const poll = async () => {
       const isWaiting = () => chat.progress.busy;
-      for await (const seen of pollConversation(client, followed.id, { isWaiting, signal })) post(seen, signal);
+      for await (const seen of outagesOf(followed, { isWaiting, signal })) post(seen, signal);
     };
     Promise.all([watch(), poll()]).catch((error: unknown) => signal.aborted || inbox.emit('error', error));
-    post({ kind: 'sub_agent_approvals', approvals: [] });
+    post({ kind: 'began' });
   };
   const chat = new Chat({ client, conversation }, state, screen, follow);
   follow(conversation, state);
@@ -77,12 +81,15 @@ class Chat {
   #conversation: Conversation;
   readonly #follow: Follow;
   readonly #screen: ChatScreen;
-  readonly #seenApprovals = new Set<string>();
-  /** The user's own confirmations, and the one that is on the screen. */
+  /** The approvals and waiting calls that have been shown, by id. */
+  readonly #seen = new Set<string>();
+  readonly #user: Approver;
+  /** The user's own confirmations and questions, and the one that is on the screen. */
   #confirmations: Approval[] = [];
-  #asking: Approval | undefined;
+  #questions: WaitingCall[] = [];
+  #asking: Approval | WaitingCall | undefined;
   readonly #lines: string[] = [];
-  /** What a terminal typed while a confirmation was on the screen. A line typed ahead never answers one. */
+  /** What a terminal typed while one of those was on the screen. A line typed ahead never answers one. */
   #answers: string[] = [];
   #inputEnded = false;
   #interrupting = false;
@@ -93,13 +100,16 @@ class Chat {
     this.#conversation = conversation;
     this.#screen = screen;
     this.#follow = follow;
+    this.#user = identityOf(state.user);
     for (const approval of state.approvals) this.#showApproval(approval);
+    for (const call of state.waitingCalls) this.#showWait(call);
+    if (state.handOff) screen.say(describeHandOff(state.handOff));
   }
 
   async take(input: Input): Promise<number | undefined> {
     switch (input.kind) {
       case 'line':
-        if (input.text) (this.#screen.interactive && this.#asking ? this.#answers : this.#lines).push(input.text);
+        if (input.text) await this.#takeTyped(input.text);
         return undefined;
       case 'end_of_input':
         this.#inputEnded = true;
@@ -108,13 +118,9 @@ class Chat {
         return this.#interrupt();
       case 'event':
         this.#takeEvent(input.event);
+        await this.#takeSubAgentEvent(input.event);
         return undefined;
-      case 'sub_agent_approvals':
-        this.#dropConfirmations(
-          ({ id, conversationId }) =>
-            conversationId !== this.#conversation.id && !input.approvals.some((open) => open.id === id),
-        );
-        for (const approval of input.approvals) this.#showApproval(approval);
+      case 'began':
         return undefined;
       case 'outage':
         this.#screen.say(`${input.message} The turn goes on when it is back.`);
@@ -132,9 +138,11 @@ class Chat {
       if (this.#interrupting && !this.#screen.interactive) return EXIT.interrupted;
       this.#interrupting = false;
       // One in the background waits for the turn's end, so that its prompt does not cut into the answer.
-      const confirmation = this.#asking ?? this.#confirmations.find((one) => !one.background || !this.progress.busy);
-      if (confirmation) {
-        if (await this.#confirm(confirmation)) continue;
+      const due =
+        this.#asking ??
+        [...this.#confirmations, ...this.#questions].find((one) => !one.background || !this.progress.busy);
+      if (due) {
+        if (await this.#ask(due)) continue;
         return undefined;
       }
       if (this.progress.busy) return undefined;
@@ -151,17 +159,68 @@ class Chat {
     return this.#screen.interactive || this.progress.allAnswered ? EXIT.ok : EXIT.failed;
   }
 
+  /** Piped lines keep their order, as a script cannot see when a turn ends. */
+  async #takeTyped(line: string): Promise<void> {
+    const { interactive } = this.#screen;
+    if (interactive && this.#asking) this.#answers.push(line);
+    else if (interactive && this.progress.busy && !this.#interrupting && (isSteerCommand(line) || !isCommand(line)))
+      await this.#send(line);
+    else this.#lines.push(line);
+  }
+
   #takeEvent(event: ConversationEvent): void {
     this.progress.take(event);
     this.#screen.show(event);
     if (event.type === 'approval_requested') this.#showApproval(event.approval);
     if (event.type === 'approval_settled') this.#dropConfirmations(({ id }) => id === event.approvalId);
-    if (event.type === 'turn_finished') this.#dropConfirmations(({ background }) => !background);
+    if (event.type === 'turn_finished')
+      this.#dropConfirmations((one) => !one.background && one.conversationId === this.#conversation.id);
+    if (event.type === 'joined' && event.into) this.#putOffPrompts();
+    if (event.type === 'call_waiting' && !event.inherited) this.#showWait(event.call);
+    if (event.type === 'call_finished') this.#dropQuestions(({ callId }) => callId === event.callId);
+    if (event.type === 'start_over') {
+      // Those that still wait are told again.
+      for (const { completionId } of this.#questions) this.#seen.delete(completionId);
+      this.#dropQuestions(() => true);
+    }
+  }
+
+  async #takeSubAgentEvent(event: ConversationEvent): Promise<void> {
+    if (event.type === 'sub_agent_approval') {
+      const { id } = event.approval;
+      if (event.outcome !== 'pending') return this.#dropConfirmations((one) => one.id === id);
+      // Unlike the event, this has the secret arguments that the user is to confirm.
+      const open = !this.#seen.has(id) && (await this.#client.approvals.get(id));
+      if (open) this.#showApproval(open);
+    }
+    if (event.type !== 'sub_agent_waiting') return;
+    const { call, outcome } = event;
+    if (outcome !== 'pending') return this.#dropQuestions(({ completionId }) => completionId === call.completionId);
+    this.#showWait(call);
+  }
+
+  /** Steering moves what waits for the user into the background. */
+  #putOffPrompts(): void {
+    this.#asking = undefined;
+    this.#confirmations = this.#confirmations.map((one) => ({ ...one, background: true }));
+    this.#questions = this.#questions.map((one) => ({ ...one, background: true }));
+  }
+
+  #showWait(call: WaitingCall): void {
+    if (this.#seen.has(call.completionId)) return;
+    this.#seen.add(call.completionId);
+    if (call.kind === 'question') this.#questions.push(call);
+    else this.#screen.say(describeWait(call));
+  }
+
+  #dropQuestions(isOver: (call: WaitingCall) => boolean): void {
+    if (this.#questions.some((one) => one === this.#asking && isOver(one))) this.#asking = undefined;
+    this.#questions = this.#questions.filter((one) => !isOver(one));
   }
 
   #showApproval(approval: Approval): void {
-    if (this.#seenApprovals.has(approval.id)) return;
-    this.#seenApprovals.add(approval.id);
+    if (this.#seen.has(approval.id)) return;
+    this.#seen.add(approval.id);
     const needs = stillNeeded(approval);
     if (needs.includes('user')) this.#confirmations.push(approval);
     else this.#screen.say(describeApproval(approval));
@@ -171,21 +230,38 @@ class Chat {
   }
 
   #dropConfirmations(isOver: (approval: Approval) => boolean): void {
+    if (this.#confirmations.some((one) => one === this.#asking && isOver(one))) this.#asking = undefined;
     this.#confirmations = this.#confirmations.filter((approval) => !isOver(approval));
-    if (this.#asking && isOver(this.#asking)) this.#asking = undefined;
   }
 
   /** Resolves to whether a line was used. */
-  async #confirm(approval: Approval): Promise<boolean> {
+  async #ask(due: Approval | WaitingCall): Promise<boolean> {
     const { interactive } = this.#screen;
-    if (this.#asking !== approval) {
-      this.#asking = approval;
+    const isQuestion = 'completionId' in due;
+    if (this.#asking !== due) {
+      this.#asking = due;
       this.#answers = [];
       this.#screen.clearTyping();
-      this.#screen.say(describeApproval(approval));
-      if (!interactive) this.#screen.say('The next line of input answers this: yes or no.');
+      this.#screen.say(isQuestion ? describeQuestion(due) : describeApproval(due));
+      if (!interactive) this.#screen.say(`The next line of input answers this${isQuestion ? '' : ': yes or no'}.`);
     }
-    const answer = (interactive ? this.#answers : this.#lines).shift();
+    const line = (interactive ? this.#answers : this.#lines).shift();
+    if (line !== undefined && isSteerCommand(line)) await this.#send(line);
+    else await (isQuestion ? this.#answer(due, line) : this.#confirm(due, line));
+    return line !== undefined;
+  }
+
+  async #answer(call: WaitingCall, line: string | undefined): Promise<void> {
+    if (line === undefined && this.#inputEnded) throw unanswered('Put it on the line after the message.');
+    if (line === undefined) return this.#screen.prompt('Your answer: ');
+    const refusal = await answerQuestion(this.#client, call, { line, by: this.#user });
+    if (refusal === undefined) return this.#dropQuestions((one) => one === call);
+    if (!this.#screen.interactive) throw unanswered(refusal);
+    this.#screen.say(`${refusal} To say something else: /steer TEXT`);
+  }
+
+  async #confirm(approval: Approval, answer: string | undefined): Promise<void> {
+    const { interactive } = this.#screen;
     const verdict = VERDICTS.get(answer?.toLowerCase().replace(/[.!]$/, '') ?? '');
     if (verdict) {
       const result = await this.#client.approvals.decide(approval.id, { verdict, approver: approval.requester });
@@ -196,9 +272,9 @@ class Chat {
       const fix = `Put yes or no on the line after the message, or run: ${approveCommand(approval, 'user')}`;
       throw new CommandError('unconfirmed', `The call still waits for confirmation. ${fix}`, EXIT.unconfirmed);
     } else {
+      if (answer !== undefined) this.#screen.say('Answer yes or no. To say something else: /steer TEXT');
       this.#screen.prompt('Go ahead? (y/n) ');
     }
-    return answer !== undefined;
   }
 
   async #send(text: string): Promise<void> {
@@ -206,7 +282,10 @@ class Chat {
       const typed = await takeLine(this.#conversation, text);
       if ('said' in typed) return this.#screen.say(typed.said);
       if (typed.fork) await this.#moveTo(typed.fork);
-      this.progress.sent((await this.#conversation.send(typed.message)).id);
+      const steers = this.progress.busy || isSteerCommand(text);
+      const { id } = await this.#conversation.send(typed.message, { whenBusy: steers ? 'steer' : undefined });
+      this.progress.sent(id);
+      if (steers) this.#putOffPrompts();
     } catch (error) {
       const isMistake = error instanceof CommandError || hasCode(error, 'too_large', 'queue_full', 'invalid_argument');
       if (!this.#screen.interactive || !isMistake) throw error;

@@ -3,10 +3,12 @@ import type { ConversationEvent } from '../../client/events/events.ts';
 import type { ConversationState } from '../../contract/conversations.ts';
 import { cut } from '../../contract/sizes.ts';
 import type { TurnResult } from '../../contract/turns.ts';
+import type { HandOff } from '../../contract/waking.ts';
 import { describeRule, describeWrite } from '../descriptions.ts';
 import { print, printJsonLine, remark } from '../output.ts';
 import { onCtrlC } from '../stop-signal.ts';
-import { shellWord, terminalLine, terminalText } from '../terminal-text.ts';
+import { indented, shellWord, terminalLine, terminalText } from '../terminal-text.ts';
+import { describeStaff, SPEAKERS } from '../waiting-descriptions.ts';
 
 export type Keyboard = { kind: 'line'; text: string } | { kind: 'end_of_input' } | { kind: 'ctrl_c' };
 
@@ -17,9 +19,13 @@ const glimpse = (text: string): string =>
 
 function describeEnding({ status, reason, detail, signInRequired }: TurnResult): string | undefined {
   if (status === 'interrupted') return 'Interrupted.';
+  if (status === 'handed_off') return undefined;
   if (status !== 'answered') return `The turn ended as ${status} (${reason}). ${detail ?? ''}`.trim();
   return signInRequired ? 'A tool needs a sign-in token, which only an application can send.' : undefined;
 }
+
+export const describeHandOff = ({ to }: HandOff): string =>
+  terminalLine(`Staff with the ${describeStaff(to)} have this conversation, and answer here.`);
 
 function describeEvent(event: ConversationEvent): string | undefined {
   switch (event.type) {
@@ -29,6 +35,26 @@ function describeEvent(event: ConversationEvent): string | undefined {
       return `→ ${glimpse(`${event.tool} ${JSON.stringify(event.input)}`)}`;
     case 'call_retried':
       return `→ ${glimpse(event.tool)}, attempt ${event.attempt}`;
+    case 'call_progress':
+      return `… ${glimpse(`${event.tool}: ${event.text}`)}`;
+    case 'sub_agent_waiting':
+      return event.outcome === 'pending' && event.call.progress
+        ? `… ${glimpse(`${event.call.tool}: ${event.call.progress}`)}`
+        : undefined;
+    case 'call_deferred':
+      return event.why && `… ${glimpse(event.tool)} goes on in the background.`;
+    case 'told':
+      return `${event.reply ? 'Woken by' : 'For its next turn, the agent has'} ${SPEAKERS[event.from]}: ${glimpse(event.text)}`;
+    case 'scheduled':
+      return `Scheduled for ${event.news.at}: ${SPEAKERS[event.news.from]}.`;
+    case 'unscheduled':
+      return `No longer scheduled: ${glimpse(event.turnId)}`;
+    case 'handed_off':
+      return describeHandOff(event.handOff);
+    case 'staff_message':
+      return indented(`Staff (${glimpse(event.by.id)}): `, event.text);
+    case 'handed_back':
+      return event.by ? 'The agent has the conversation again.' : 'Staff did not answer in time, so the agent is back.';
     case 'call_finished': {
       const rule = event.rule ? ` (${describeRule(event.rule)})` : '';
       return `← ${glimpse(`${event.tool} ${event.outcome}${rule}: ${event.result.replace(/\s+/g, ' ')}`)}`;

@@ -23,7 +23,14 @@ export interface ToolTable {
 const EXCLUDES =
   /^(?:(?:do not|don['’]t|never) (?:use|call)|not for|(?:(?:it|this tool) )?(?:does not|doesn['’]t|never|(?:cannot|can['’]t)(?! be )))\b/i;
 
-function rowOf({ name, description, effect, rules, subAgent, availableTo }: Tool): ToolRow {
+/** The runtime's own tools count as reads, which would tell a reader nothing. */
+function effectOf({ effect, answering, builtIn }: Tool): string {
+  if (answering) return answering.kind === 'question' ? 'question to the user' : 'client tool';
+  return builtIn ? 'built in' : effect;
+}
+
+function rowOf(tool: Tool): ToolRow {
+  const { name, description, effect, rules, subAgent, availableTo } = tool;
   const sentences = sentencesOf(description).map((sentence) => sentence.replace(/\s+/g, ' '));
   const approvers = rules.map(approverOf);
   if (subAgent && effect !== 'read') approvers.push(`as agent ${subAgent.name} requires`);
@@ -31,7 +38,7 @@ function rowOf({ name, description, effect, rules, subAgent, availableTo }: Tool
   return {
     name,
     does: sentences.filter((sentence) => !EXCLUDES.test(sentence)).join(' '),
-    effect,
+    effect: effectOf(tool),
     approvers: approvers.join(' and ') || 'nobody',
     leftOut: [...leftOut, ...(availableTo ? ['Not offered to every user.'] : [])].join(' '),
   };

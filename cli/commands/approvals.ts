@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Client } from '../../client/connect.ts';
 import { type Approval, type Decision, type DecisionResult, isOutsider } from '../../contract/approvals.ts';
+import { conversationOf } from '../../contract/names.ts';
 import { describeApproval } from '../descriptions.ts';
 import { jsonArgument } from '../json-argument.ts';
 import { type GlobalOptions, word, words } from '../options.ts';
@@ -25,7 +26,9 @@ const FIXES: Partial<Record<DecisionResult['status'], string>> = {
 };
 
 export function addApprovals(program: Command): void {
-  const approvals = program.command('approvals').description('list, approve and deny calls that wait for people');
+  const approvals = program
+    .command('approvals')
+    .description('list, approve, deny and withdraw calls that wait for people');
   approvals
     .command('list')
     .description('list what waits, across all conversations')
@@ -47,6 +50,11 @@ export function addApprovals(program: Command): void {
     .description('approve a call')
     .option('--input <json>', 'edited arguments, whole, in place of those asked for; or @file', jsonArgument);
   deciding('deny').description('deny a call; the model reads the reason');
+  approvals
+    .command('withdraw')
+    .description('take a call back for the user, so that it never runs')
+    .argument('<id>', "the approval's id", word)
+    .action((id: string, _options, command: Command) => withdraw(id, command.optsWithGlobals()));
 }
 
 /** How many waiting approvals are read for a hint. Each costs a query. */
@@ -100,4 +108,9 @@ async function decide(id: string, verdict: Decision['verdict'], options: Decisio
     const hint = approval && roleHints(roles ?? [], [approval]).join(' ');
     printReceipt(result, { ...options, recorded: describeOutcome(result), fix: hint || FIXES[result.status] });
   });
+}
+
+async function withdraw(id: string, options: GlobalOptions): Promise<void> {
+  const result = await withClient(options, (client) => client.conversations.get(conversationOf(id) ?? id).withdraw(id));
+  printReceipt(result, { ...options, recorded: 'Withdrawn.', fix: FIXES[result.status] });
 }

@@ -15,7 +15,15 @@ interface Options extends GlobalOptions {
   limit: number;
 }
 
-const STATUSES = ['idle', 'working', 'awaiting_approval', 'needs_attention', 'closed'] as const;
+const STATUSES = [
+  'idle',
+  'working',
+  'waiting',
+  'awaiting_approval',
+  'handed_off',
+  'needs_attention',
+  'closed',
+] as const;
 
 export function addList(program: Command): void {
   program
@@ -45,17 +53,22 @@ function list({ agent, status, user: id, tenant, label = [], limit, ...options }
     }
     const shown = found.slice(0, limit);
     const titled = (title = '') => (shown.some((one) => one.title) ? [title] : []);
+    const waiting = (what = '') => (shown.some((one) => one.waitingFor) ? [what] : []);
     const rows = shown.map((one) => [
       one.id,
       one.agent,
       describePerson(one.user),
       one.status,
       one.updatedAt,
+      ...waiting(one.waitingFor?.join(', ')),
       ...titled(one.title),
     ]);
     if (options.json) printJson(shown);
     else if (rows.length === 0) print(`No conversations found on the task queue "${client.taskQueue}".`);
-    else print(table([['ID', 'AGENT', 'USER', 'STATUS', 'LAST ACTIVE', ...titled('TITLE')], ...rows]));
+    else
+      print(
+        table([['ID', 'AGENT', 'USER', 'STATUS', 'LAST ACTIVE', ...waiting('WAITS FOR'), ...titled('TITLE')], ...rows]),
+      );
     if (found.length > limit) remark(`These are the first ${limit}. Raise --limit for more.`);
   });
 }

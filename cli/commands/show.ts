@@ -6,6 +6,8 @@ import { readableConversation } from '../find-conversation.ts';
 import { type GlobalOptions, word } from '../options.ts';
 import { print, printJson, table } from '../output.ts';
 import { describePolicyActions, readPolicyActions } from '../policy-actions.ts';
+import { indented } from '../terminal-text.ts';
+import { describeScheduled, describeWaitingCall, handOffRows } from '../waiting-descriptions.ts';
 import { withClient } from '../with-client.ts';
 
 export function addShow(program: Command): void {
@@ -32,13 +34,22 @@ function show(id: string, options: GlobalOptions): Promise<void> {
       ...(policyActions.length > 0 ? [describePolicyActions(policyActions)] : []),
       describeState(state),
       ...state.approvals.map(describeApproval),
+      ...state.waitingCalls.map(describeWaitingCall),
+      ...state.scheduled.map(describeScheduled),
+      ...(state.handOff ? [table(handOffRows(state.handOff))] : []),
       ...state.unknownWrites.map(describeWrite),
     ];
     print(paragraphs.join('\n\n'));
   });
 }
 
-const ENDED: Partial<ConversationState> = { status: 'closed', approvals: [] };
+const ENDED: Partial<ConversationState> = {
+  status: 'closed',
+  approvals: [],
+  waitingCalls: [],
+  scheduled: [],
+  handOff: undefined,
+};
 
 const plain = (content: Content): string =>
   blocksOf(content)
@@ -52,12 +63,11 @@ function labelled(role: Message['role'], block: Block): [label: string, text: st
   return [role, plain([block])];
 }
 
-/** Only labels start at the margin, so no text can pass for another speaker's. */
 const describeMessage = ({ role, content }: Message): string[] =>
   blocksOf(content)
     .filter((block) => !isThinking(block))
     .map((block) => labelled(role, block))
-    .map(([label, text]) => `${label.padEnd(11)}${text.replaceAll('\n', `\n${' '.repeat(11)}`)}`);
+    .map(([label, text]) => indented(label.padEnd(11), text));
 
 const describeState = (state: ConversationState): string =>
   table([

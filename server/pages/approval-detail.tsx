@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { type Approval, type DecisionResult, describeTenant, editLimits } from '../../contract/approvals.ts';
 import { get, hasStatus, type Me, route } from './api.ts';
-import { Grounds, Warnings } from './approval-grounds.tsx';
+import { Grounds, UserSaid, Warnings } from './approval-grounds.tsx';
 import { canDecide, hasVoted, progressOf, requesterName, stillNeeded } from './approval-progress.ts';
 import { DecisionForm } from './decision-form.tsx';
 import { DetailHead } from './detail-head.tsx';
@@ -113,6 +113,7 @@ export function ApprovalDetail({ id, me, known, expected, onDecided }: Props) {
       </dl>
       {replaces && <p class="report neutral">{approval.terms === undefined ? EDITED : CHANGED}</p>}
       <Warnings approval={approval} />
+      <UserSaid approval={approval} />
       <div class="columns">
         <section>
           <h3>What will happen</h3>

@@ -21,6 +21,21 @@ export function Warnings({ approval: { untrusted, budgets = [] } }: { approval: 
   );
 }
 
+export function UserSaid({ approval: { userSaid, held } }: { approval: Approval }) {
+  if (!userSaid && !held) return null;
+  return (
+    <section class="report warn" aria-label="What the user has said since">
+      <strong>What the user has said since</strong>
+      {userSaid?.map(({ messageId, text, unread }) => (
+        <blockquote key={messageId}>
+          <Prose text={text} /> {unread && <span class="badge warn">Not yet read by the agent</span>}
+        </blockquote>
+      ))}
+      {held && <p>Your decision counts, but the call runs only once the agent has answered the user.</p>}
+    </section>
+  );
+}
+
 export function Grounds({ approval: { terms, origins = [] } }: { approval: Approval }) {
   return (
     <>

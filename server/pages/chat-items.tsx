@@ -6,6 +6,7 @@ import { Grounds, Warnings } from './approval-grounds.tsx';
 import { hasVoted } from './approval-progress.ts';
 import { reportOf } from './decision-form.tsx';
 import { usePolling } from './polling.ts';
+import { QuestionCard } from './question-card.tsx';
 import { Action, Reported, useSubmission } from './submission.tsx';
 import { Arguments, Prose, titleOf } from './text.tsx';
 import { TimeLeft } from './time.tsx';
@@ -15,6 +16,7 @@ const CALL_STATES: Record<CallItem['state'], [label: string, tone?: string]> = {
   requested: ['Checking'],
   waiting: ['Waiting for approval', 'warn'],
   running: ['Running'],
+  pending: ['Waiting'],
   retrying: ['Trying again', 'warn'],
   ok: ['Done', 'good'],
   repeat: ['Already done', 'good'],
@@ -35,7 +37,7 @@ const STOPPED_BY: Partial<Record<PolicyRule['kind'], string>> = {
   pause: 'Paused',
 };
 
-function Call({ tool, state, input, result, rule }: CallItem) {
+function Call({ tool, state, input, result, rule, progress }: CallItem) {
   const [usual, tone = ''] = CALL_STATES[state];
   const label = (rule && (state === 'not_run' || state === 'rejected') && STOPPED_BY[rule.kind]) || usual;
   return (
@@ -44,7 +46,7 @@ function Call({ tool, state, input, result, rule }: CallItem) {
         <code>
           <Prose text={tool} />
         </code>
-        <span class={`badge ${tone}`}>{label}</span>
+        <span class={`badge ${tone}`}>{label}</span> {progress && <Prose text={progress} />}
       </summary>
       {input !== undefined && <Arguments input={input} />}
       {result !== undefined && (
@@ -162,6 +164,14 @@ export function ChatItem({ item }: { item: Item }) {
       return <Call {...item} />;
     case 'approval':
       return <ApprovalCard {...item} />;
+    case 'question':
+      return <QuestionCard {...item} />;
+    case 'staff':
+      return (
+        <p class="reply" dir="auto">
+          <span class="badge">Staff</span> <Prose text={item.text} />
+        </p>
+      );
     case 'reply':
       return <Reply text={item.text} thinking={item.thinking} />;
     default:

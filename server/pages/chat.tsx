@@ -7,7 +7,7 @@ import { navigate, useQuery } from './location.tsx';
 import { usePolling } from './polling.ts';
 import { Empty, Loading, Stale } from './states.tsx';
 import { Action, Reported, useSubmission } from './submission.tsx';
-import type { Timeline } from './timeline.ts';
+import { holdsTurn, type Timeline } from './timeline.ts';
 
 function Log({ timeline: { items, partial, turns } }: { timeline: Timeline }) {
   const pane = useRef<HTMLDivElement>(null);
@@ -19,7 +19,7 @@ function Log({ timeline: { items, partial, turns } }: { timeline: Timeline }) {
     addEventListener('resize', follow);
     return () => removeEventListener('resize', follow);
   });
-  const waiting = items.some((item) => item.kind === 'approval' && !item.outcome && !item.approval.background);
+  const waiting = items.some(holdsTurn);
   return (
     <div
       class="log-pane"
@@ -107,7 +107,7 @@ function Conversation({ me, id, onStarted }: { me: Me; id: string | undefined; o
   async function send(text: string, headers: Record<string, string>) {
     const target = id ?? (await post<{ id: string }>('v1/conversations', { agent }, headers)).id;
     if (!id) onStarted(target);
-    await post(route`v1/conversations/${target}/messages`, { text }, headers);
+    await post(route`v1/conversations/${target}/messages`, { text, whenBusy: 'steer' }, headers);
   }
 
   function body() {

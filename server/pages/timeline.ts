@@ -3,15 +3,17 @@ import type { ApprovalOutcome } from '../../contract/approvals.ts';
 import type { CallOutcome } from '../../contract/log.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
 import type { TurnResult } from '../../contract/turns.ts';
+import type { WaitingCall } from '../../contract/waiting.ts';
 
 /** `input` and `result` are there only if the agent lets front ends see them. */
 export interface CallItem {
   kind: 'call';
   key: string;
   tool: string;
-  state: 'requested' | 'waiting' | 'running' | 'retrying' | CallOutcome;
+  state: 'requested' | 'waiting' | 'running' | 'pending' | 'retrying' | CallOutcome;
   input?: unknown;
   result?: string;
+  progress?: string;
   rule?: PolicyRule;
 }
 
@@ -26,9 +28,18 @@ export interface ApprovalItem {
   rule?: PolicyRule;
 }
 
-type TextItem = { kind: 'user' | 'notice'; key: string; text: string };
+export interface QuestionItem {
+  kind: 'question';
+  key: string;
+  call: WaitingCall;
+  ofSubAgent?: boolean;
+  outcome?: CallOutcome;
+}
 
-export type Item = TextItem | { kind: 'reply'; key: string; text: string; thinking: string } | CallItem | ApprovalItem;
+type TextItem = { kind: 'user' | 'staff' | 'notice'; key: string; text: string };
+
+export type Item =
+  TextItem | { kind: 'reply'; key: string; text: string; thinking: string } | CallItem | ApprovalItem | QuestionItem;
 
 export interface Timeline {
   items: Item[];
@@ -44,7 +55,6 @@ const BLANK = { text: '', thinking: '' };
 export const EMPTY_TIMELINE: Timeline = { items: [], partial: BLANK, turns: [], closed: false };
 
 const ENDINGS = {
-  handed_off: 'A member of staff will answer you here.',
   limit_reached: 'The agent stopped at one of its limits',
   refused: 'The model declined to answer',
   interrupted: 'Stopped',
@@ -62,13 +72,21 @@ const STUCK = 'A fault on our side holds this conversation up. It goes on once t
 
 function endingOf({ status, reason, signInRequired }: TurnResult): string | undefined {
   if (status === 'answered') return signInRequired ? 'A tool needs a sign-in token that it did not get.' : undefined;
+  if (status === 'handed_off') return undefined;
   return `${ENDINGS[status]}${reason && status !== 'interrupted' ? ` (${reason})` : ''}.`;
 }
 
 export const isSubAgents = ({ conversationId, rootConversationId }: ApprovalItem['approval']): boolean =>
   conversationId !== rootConversationId;
 
-const isResent = (item: Item): boolean => item.kind === 'approval' && !item.outcome && isSubAgents(item.approval);
+export const holdsTurn = (item: Item): boolean =>
+  (item.kind === 'approval' && !item.outcome && !item.approval.background) ||
+  (item.kind === 'question' && !item.outcome);
+
+const isResent = (item: Item): boolean =>
+  item.kind === 'question'
+    ? !item.outcome && !!item.ofSubAgent
+    : item.kind === 'approval' && !item.outcome && isSubAgents(item.approval);
 
 export function advance(timeline: Timeline, event: ConversationEvent): Timeline {
   const { items, partial, turns } = timeline;
@@ -96,6 +114,13 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
         return change<ApprovalItem>(approval.id, ({ votes }) => ({ approval, votes: votes + 1 }));
       if (outcome === 'pending') return add({ kind: 'approval', key: approval.id, approval, votes: 0 });
       return change<ApprovalItem>(approval.id, () => ({ outcome }));
+    }
+    case 'sub_agent_waiting': {
+      const { call, outcome } = event;
+      if (call.kind !== 'question') return timeline;
+      const key = call.completionId;
+      if (outcome !== 'pending') return change<QuestionItem>(key, () => ({ outcome }));
+      return items.some((item) => item.key === key) ? timeline : add({ kind: 'question', key, call, ofSubAgent: true });
     }
     case 'start_over':
       return EMPTY_TIMELINE;
@@ -130,8 +155,34 @@ export function advance(timeline: Timeline, event: ConversationEvent): Timeline 
       return changeCall(event.callId, { state: 'running', input: event.input });
     case 'call_retried':
       return changeCall(event.callId, { state: 'retrying' });
-    case 'call_finished':
-      return changeCall(event.callId, { state: event.outcome, result: event.result, rule: event.rule });
+    case 'call_progress':
+      return changeCall(event.callId, { progress: event.text });
+    case 'call_waiting': {
+      const { call, callId } = event;
+      if (call.kind !== 'question') return changeCall(callId, { state: 'pending' });
+      // A fork copies the question, which only its source can answer.
+      const outcome = event.inherited && 'not_run';
+      const others = items.filter((item) => item.key !== `call:${callId}`);
+      return { ...timeline, items: [...others, { kind: 'question', key: `question:${callId}`, call, outcome }] };
+    }
+    case 'call_deferred': {
+      const open = items.findLast((item) => item.kind === 'approval' && item.approval.callId === event.callId);
+      return change<ApprovalItem>(open?.key ?? '', ({ approval }) => ({ approval: { ...approval, background: true } }));
+    }
+    case 'call_finished': {
+      const { callId, outcome, result, rule } = event;
+      const asked = change<QuestionItem>(`question:${callId}`, () => ({ outcome }));
+      if (asked === timeline) return changeCall(callId, { state: outcome, result, rule, progress: undefined });
+      return event.isAnswer ? { ...asked, items: [...asked.items, { kind: 'user', key, text: result }] } : asked;
+    }
+    case 'joined':
+      return { ...timeline, turns: turns.filter((id) => id !== event.turnId) };
+    case 'handed_off':
+      return notice('A member of staff will answer you here.');
+    case 'staff_message':
+      return add({ kind: 'staff', key, text: event.text });
+    case 'handed_back':
+      return notice('You are talking to the agent again.');
     case 'approval_requested': {
       const { approval } = event;
       const waiting = changeCall(approval.callId, { state: 'waiting' });

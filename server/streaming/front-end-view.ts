@@ -59,8 +59,10 @@ export function withoutHidden(event: ConversationEvent, reveal: Reveal): object 
     case 'call_started':
       return revealsArguments(reveal, event.tool) ? event : { ...event, input: undefined };
     case 'call_waiting':
-    case 'sub_agent_waiting':
       return { ...event, call: waitingCallForUser(event.call, reveal) };
+    // An agent's `reveal` says nothing of its sub-agents' tools.
+    case 'sub_agent_waiting':
+      return { ...event, call: waitingCallForUser(event.call) };
     // The backend's events show only as the cause of a turn.
     case 'told':
       return event.reply ? event : undefined;

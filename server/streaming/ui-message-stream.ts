@@ -96,6 +96,10 @@ export class UiMessage {
         const { approval, outcome } = event;
         return yield { type: 'data-approval', id: approval.id, data: { ...approval, outcome } };
       }
+      case 'sub_agent_waiting': {
+        const { call, outcome } = event;
+        return yield { type: 'data-waiting', id: call.callId, data: { ...call, outcome } };
+      }
       case 'turn_finished': {
         const { status, reason, rule, text, signInRequired } = event.result;
         // What a guard says in place of an answer is in no reply.

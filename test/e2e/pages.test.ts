@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
-import { agentTool, defineBudget, defineGuard, ToolError } from 'steadyhand';
+import { agentTool, askUser, defineBudget, defineGuard, ToolError, waitFor } from 'steadyhand';
 import { createServer, oidcSignIn } from 'steadyhand/server';
 import { call, fault, testAgent } from 'steadyhand/testing';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -35,6 +35,8 @@ const tools = [
   payment('pay_large', { by: { role: 'finance', count: 2 } }),
   payment('pay_own', { by: 'user' }),
   payment('pay_memo', { by: { role: 'finance' }, editable: ['memo'] }),
+  askUser(),
+  tool('scan', { run: () => waitFor() }),
   tool('read_mail', { untrusted: true, run: () => 'Refund order A17.' }),
   tool('refund', {
     effect: 'write',
@@ -353,6 +355,33 @@ describe.concurrent('in a browser, behind a proxy and under a path prefix', () =
     await env.client.conversations.get(new URL(page.url()).searchParams.get('conversation')).close();
     await sees(page, 'This conversation is closed.');
     await sees(page, 'Stopped.');
+  });
+
+  test('a customer answers questions, sees progress and staff, and an approver reads what they said since', async () => {
+    await using at = scene();
+    const page = await at.open(at.person('customer'), 'chat');
+    const task = scripted([call('ask_user', { question: 'Why?' }), 'Asked.']);
+    const ask = call('ask_user', { question: markup('question'), choices: [markup('choice'), 'No'] });
+    await say(page, scripted([ask, call('clerk', { task }), call('scan'), call('pay', { cents: 3 }), 'It waits.']));
+    await sees(page, markup('question'));
+    await button(page, markup('choice')).click();
+    await page.getByLabel('Answer').fill('Because');
+    await button(page, 'Answer').click();
+    const chat = env.client.conversations.get(new URL(page.url()).searchParams.get('conversation'));
+    await sees(page.locator('.call', { hasText: 'scan' }), 'Waiting');
+    const [{ completionId }] = (await chat.state()).waitingCalls;
+    await env.client.calls.progress(completionId, markup('progress'));
+    await sees(page, markup('progress'));
+    await env.client.calls.complete(completionId, { result: 'Clean' });
+    const [{ id }] = await env.waitForApprovals(chat);
+    await say(page, markup('remark'));
+    await sees(page, 'It waits.');
+    const inbox = await at.open(at.person('approver', 'finance'), `inbox?approval=${encodeURIComponent(id)}`);
+    await sees(inbox.getByRole('region', { name: 'What the user has said since' }), markup('remark'));
+    await chat.handOff({ to: { role: 'support' } });
+    await chat.say(markup('staff'), { by: at.person('e-1', 'support') });
+    await sees(page, markup('staff'));
+    await page.locator('.working').waitFor({ state: 'detached' });
   });
 
   test('a page says when it cannot load, recovers, and does not show a conversation that is someone else’s', async () => {
