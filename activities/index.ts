@@ -1,5 +1,6 @@
 import type { Activities } from '../contract/activities.ts';
 import { toolActivityName } from '../contract/names.ts';
+import { recordActivity, recordLastActivity } from './conversation/delivery.ts';
 import { checkSourceActivity } from './conversation/fork-source.ts';
 import { guardHistoryActivity } from './conversation/history.ts';
 import { notifyActivity } from './conversation/notify.ts';
@@ -44,6 +45,8 @@ export function createActivities(host: Host): Activities {
     'steadyhand.cancel': traced('steadyhand.cancel', findingActivity(host, 'cancel')),
     'steadyhand.complete': traced('steadyhand.complete', completeActivity(host)),
     'steadyhand.notify': notifyActivity(host),
+    'steadyhand.record': recordActivity(host),
+    'steadyhand.recordLast': recordLastActivity(host),
     'steadyhand.seal': sealActivity(host),
     'steadyhand.recall': recallActivity(host),
     'steadyhand.runId': async () => currentRun().runId,

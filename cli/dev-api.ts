@@ -36,7 +36,7 @@ export async function startDevApi(
   loaded: LoadedConfig,
   { port, temporal, uiUrl, user }: DevApiOptions,
 ): Promise<Listening> {
-  const client = await connect({ temporal });
+  const client = await connect({ temporal, record: loaded.config.record });
   try {
     const tools = await loadTools(loaded);
     const tenants = tools.flatMap(needsOf).flatMap((need) => (need !== 'user' && need.tenant) || []);

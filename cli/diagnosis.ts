@@ -1,14 +1,16 @@
 import { type Client, connect } from '../client/connect.ts';
+import { WORKFLOWS } from '../contract/names.ts';
 import { whyPauseMisses } from '../contract/pauses.ts';
 import type { LoadedAgent } from '../definitions/catalog.ts';
 import type { Tool } from '../definitions/tool.ts';
-import { request } from '../temporal/queries.ts';
+import { quoted, request } from '../temporal/queries.ts';
 import { resolveSettings, type Settings } from '../temporal/settings.ts';
 import { misnamedVariables } from '../temporal/variables.ts';
 import { defaultModelClient } from '../workers/host.ts';
 import { missingSearchAttributes, registrationCommands } from '../workers/search-attributes.ts';
 import { envFileProblems } from './env-file.ts';
 import { messageOf } from './failure.ts';
+import { findRecord } from './find-record.ts';
 import { findConfig, loadAgents, loadConfig } from './load-config.ts';
 import { type GlobalOptions, temporalOptions } from './options.ts';
 import { checkSdkVersions } from './sdk-versions.ts';
@@ -18,12 +20,14 @@ const NAMES = [
   'variables',
   'config',
   'keys',
+  'record',
   'settings',
   'server',
   'namespace',
   'attributes',
   'workers',
   'pauses',
+  'deliveries',
 ] as const;
 
 export interface Check {
@@ -51,6 +55,10 @@ class Findings {
       this.note(name, 'failed', messageOf(error));
       return undefined;
     }
+  }
+
+  hasFailed(name: Check['name']): boolean {
+    return this.#found.get(name)?.status === 'failed';
   }
 
   all(): Check[] {
@@ -126,6 +134,32 @@ async function checkPauses(client: Client, agents: LoadedAgent[]): Promise<strin
   return summary;
 }
 
+async function checkRecord(findings: Findings, options: GlobalOptions): Promise<void> {
+  // A config that does not load has been reported.
+  if (findings.hasFailed('config')) return;
+  const describe = async () => {
+    const record = await findRecord(options);
+    return record ? record.describe().finally(() => record.close()) : null;
+  };
+  if ((await findings.check('record', describe, String)) === null)
+    findings.note('record', 'skipped', "There is none, so conversations last as long as the namespace's retention.");
+}
+
+/** A delivery workflow exists only for a conversation that ended while the record could not take it. */
+async function checkDeliveries(client: Client, settings: Settings): Promise<string> {
+  const scope = `WorkflowType = '${WORKFLOWS.delivery}' AND TaskQueue = ${quoted(client.taskQueue)}`;
+  const count = async (clause: string) => {
+    const send = () => client.temporal.workflow.count(`${scope} AND ${clause}`);
+    return (await request({ client: client.temporal, settings }, undefined, send)).count;
+  };
+  const since = (ms: number) => `'${new Date(Date.now() - ms).toISOString()}'`;
+  const waiting = await count(`ExecutionStatus = 'Running' AND StartTime < ${since(60_000)}`);
+  const lost = await count(`ExecutionStatus = 'Failed' AND CloseTime > ${since(24 * 60 * 60_000)}`);
+  if (waiting + lost === 0) return 'No conversation that has ended waits for the record.';
+  const facts = `${waiting} ended conversation(s) wait for the record, and ${lost} gave up in the last day.`;
+  throw new Error(`${facts} The workers' log says why. Once it is fixed, run \`steadyhand record backfill\`.`);
+}
+
 async function checkTemporal(findings: Findings, client: Client, settings: Settings, agents: LoadedAgent[]) {
   const tools = agents.flatMap((agent) => agent.tools);
   const { namespace } = settings;
@@ -152,6 +186,7 @@ async function checkTemporal(findings: Findings, client: Client, settings: Setti
     (queues) => `Polled lately: ${queues.join(', ')}.`,
   );
   await findings.check('pauses', () => checkPauses(client, agents), String);
+  await findings.check('deliveries', () => checkDeliveries(client, settings), String);
 }
 
 /** Runs every check whose preconditions hold. Nothing is changed. */
@@ -161,6 +196,7 @@ export async function diagnose(options: GlobalOptions): Promise<Check[]> {
   await findings.check('versions', checkSdkVersions, String);
   await findings.check('variables', checkVariables, String);
   const agents = await checkProject(findings, options);
+  await checkRecord(findings, options);
   const settings = await findings.check(
     'settings',
     () => resolveSettings({ temporal }),
@@ -170,7 +206,7 @@ export async function diagnose(options: GlobalOptions): Promise<Check[]> {
   if (!settings) return findings.all();
   const client = await findings.check(
     'server',
-    () => connect({ temporal }),
+    () => connect({ temporal, record: false }),
     () => `Temporal answers at ${settings.connection.address}.`,
   );
   if (client) await checkTemporal(findings, client, settings, agents).finally(() => client.close());

@@ -14,7 +14,9 @@ type Unstamped<E> = E extends { type: 'scheduled'; news: infer News }
   ? Omit<E, 'seq' | 'at' | 'news'> & { news: Omit<News, 'text'> }
   : Omit<E, 'seq' | 'at' | (typeof WORDS)[number] | (E extends { type: 'compacted' } ? 'request' : never)>;
 type Body =
-  | Unstamped<Exclude<LogEntry, { type: 'remark' | 'turn_finished' | 'imported_message' | 'copied' | 'forked' }>>
+  | Unstamped<
+      Exclude<LogEntry, { type: 'remark' | 'spent' | 'turn_finished' | 'imported_message' | 'copied' | 'forked' }>
+    >
   | { type: 'forked'; sourceId: string; before?: string }
   | ({ type: 'turn_finished'; turnId: string; joined?: string[] } & Pick<
       TurnResult,
@@ -59,7 +61,8 @@ function withoutWords(entry: Entry): Body {
 }
 
 function toAuditRecord(entry: LogEntry): AuditRecord | undefined {
-  if (entry.type === 'remark' || entry.type === 'imported_message' || entry.type === 'copied') return undefined;
+  if (entry.type === 'remark' || entry.type === 'spent' || entry.type === 'imported_message' || entry.type === 'copied')
+    return undefined;
   if (entry.type === 'forked') {
     const { seq, at, type, sourceId, before } = entry;
     return { seq, at: new Date(at).toISOString(), type, sourceId, before };

@@ -95,6 +95,7 @@ export async function openClient<C extends Config>(
     }),
     closed: closing.signal,
     workerWaitMs,
+    record,
   };
   return {
     conversations: new Conversations(temporal),
@@ -103,7 +104,7 @@ export async function openClient<C extends Config>(
     handOffs: new HandOffs(temporal),
     unknownWrites: new UnknownWrites(temporal),
     budgets: new Budgets(temporal),
-    record: new RecordReader(record),
+    record: new RecordReader(record, temporal),
     pauses: new Pauses(temporal, afterPauseChange),
     temporal: client,
     taskQueue,

@@ -181,7 +181,7 @@ export class Conversations<C extends Config = Config> {
   }
 
   /**
-   * Erases a conversation with all its runs, segments and sub-agents, and resolves once they are gone. An open one is
+   * Erases a conversation with all that it owns, in Temporal and in the record, and resolves once they are gone. An open one is
    * closed first, which needs a worker and lets a write in flight finish. One with an unknown write is refused.
    */
   async delete(id: string): Promise<Deletion> {

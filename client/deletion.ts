@@ -3,10 +3,12 @@ import type { WorkflowExecutionInfo } from '@temporalio/client';
 import type { ConversationState } from '../contract/conversations.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { SIGNALS, WORKFLOWS } from '../contract/names.ts';
+import type { Approver } from '../contract/user.ts';
 import { hasCode, noConversation } from '../temporal/failures.ts';
 import { quoted, request } from '../temporal/queries.ts';
 import { explainRequest } from '../temporal/requests.ts';
 import { ownedBy } from '../temporal/segments.ts';
+import { ownerOf } from './listing.ts';
 import { stateOf } from './reading.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { signal } from './transport/signals.ts';
@@ -16,9 +18,11 @@ export interface Deletion {
   runs: number;
   segments: number;
   subAgents: number;
+  /** If the client has a record: the conversations, sub-agents included, that were erased there. */
+  recorded?: number;
 }
 
-type Run = Pick<WorkflowExecutionInfo, 'workflowId' | 'runId' | 'type'>;
+type Run = Pick<WorkflowExecutionInfo, 'workflowId' | 'runId' | 'type'> & { user?: Approver };
 
 const POLL_MS = 100;
 /** Search lags, so it must find nothing new for this long. */
@@ -69,7 +73,7 @@ async function search(temporal: ClientAccess, clauses: string): Promise<Workflow
 const runsOf = (temporal: ClientAccess, id: string) =>
   search(temporal, `WorkflowId = ${quoted(id)} AND WorkflowType = '${WORKFLOWS.conversation}'`);
 
-/** A conversation's sub-agents or segments. Tags can collide, so the memo decides. */
+/** A conversation's sub-agents, segments or deliveries. Tags can collide, so the memo decides. */
 async function owned(temporal: ClientAccess, id: string, type: string): Promise<WorkflowExecutionInfo[]> {
   const tagged = await search(temporal, ownedBy(id, type));
   return tagged.filter(({ memo }) => (memo?.steadyhand as { parentId?: string } | undefined)?.parentId === id);
@@ -112,13 +116,15 @@ async function collectRuns(temporal: ClientAccess, id: string, runs: Map<string,
   const subAgents = new Set((await owned(temporal, id, WORKFLOWS.conversation)).map((run) => run.workflowId));
   for (const subAgent of subAgents) await collectRuns(temporal, subAgent, runs);
   const found = [
+    ...(await owned(temporal, id, WORKFLOWS.delivery)),
     ...(await owned(temporal, id, WORKFLOWS.segment)),
     ...(await runsOf(temporal, id)),
     ...(last ? [last] : []),
   ];
-  for (const { workflowId, runId, type } of found) {
+  for (const info of found) {
+    const { workflowId, runId, type } = info;
     runs.delete(runId);
-    runs.set(runId, { workflowId, runId, type });
+    runs.set(runId, { workflowId, runId, type, user: ownerOf(info)?.user });
   }
 }
 
@@ -139,7 +145,7 @@ async function erase(temporal: ClientAccess, id: string, runs: Run[]): Promise<v
 }
 
 export async function deleteConversation(temporal: ClientAccess, id: string): Promise<Deletion> {
-  const { client, settings } = temporal;
+  const { client, settings, record } = temporal;
   const { namespace, taskQueue } = settings;
   // Not decoded, as another deployment's conversation has other keys.
   const current = (
@@ -148,17 +154,23 @@ export async function deleteConversation(temporal: ClientAccess, id: string): Pr
     )
   )?.workflowExecutionInfo;
   const runs = new Map<string, Run>();
-  // Without a current run, there can still be segments that an earlier deletion or retention has left.
-  if (!current || (current.type?.name === WORKFLOWS.conversation && current.taskQueue === taskQueue)) {
-    await collectRuns(temporal, id, runs);
-  }
-  if (runs.size === 0) throw noConversation(settings, id);
+  // Without a current run, there can still be segments that an earlier deletion or retention has left, and the record.
+  if (current && (current.type?.name !== WORKFLOWS.conversation || current.taskQueue !== taskQueue))
+    throw noConversation(settings, id);
+  await record?.check();
+  await collectRuns(temporal, id, runs);
   for (let known = 0; known < runs.size; await collectRuns(temporal, id, runs)) {
     known = runs.size;
     await sleep(QUIET_MS);
   }
+  const ofType = (wanted: string) => [...runs.values()].filter(({ type }) => type === wanted);
+  const conversations = ofType(WORKFLOWS.conversation);
+  // After retention an id is free again. Whoever takes it must not be able to erase what another user did under it.
+  const keys = conversations.map((run) => run.runId);
+  const recorded = await record?.erase(id, keys, conversations.at(-1)?.user);
+  if (runs.size === 0 && !recorded) throw noConversation(settings, id);
   await erase(temporal, id, [...runs.values()]);
-  const conversations = [...runs.values()].filter(({ type }) => type === WORKFLOWS.conversation);
-  const subAgents = new Set(conversations.map((run) => run.workflowId).filter((other) => other !== id));
-  return { runs: conversations.length, segments: runs.size - conversations.length, subAgents: subAgents.size };
+  const subAgents = new Set(conversations.map((run) => run.workflowId).filter((other) => other !== id)).size;
+  const segments = ofType(WORKFLOWS.segment).length;
+  return { runs: conversations.length, segments, subAgents, ...(record && { recorded }) };
 }

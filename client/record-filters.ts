@@ -1,8 +1,10 @@
 import { isRecord } from '../contract/content.ts';
+import { readLabels } from '../contract/description.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { checkUser } from '../contract/input.ts';
 import { pathSteps } from '../contract/paths.ts';
 import type { Checked, RecordFilters, UsageFilter } from '../contract/record.ts';
+import { timeOf } from '../contract/record-time.ts';
 import type { User } from '../contract/user.ts';
 import { checkFilter } from './options.ts';
 
@@ -10,28 +12,18 @@ type Filters = RecordFilters & { usage: UsageFilter };
 /** Gives the clean form of a value, or throws what it must be. */
 type Check = (value: unknown) => unknown;
 
-export const CALL_OUTCOMES = [
+const CALL_OUTCOMES = [
   ...['ok', 'repeat', 'error', 'unavailable', 'unknown', 'rejected'],
   ...['denied', 'expired', 'sign_in_required', 'not_run'],
 ];
-export const APPROVAL_OUTCOMES = ['pending', 'approved', 'denied', 'expired', 'withdrawn', 'replaced'];
-export const USAGE_KEYS = ['agent', 'model', 'user', 'tenant', 'day'];
+const APPROVAL_OUTCOMES = ['pending', 'approved', 'denied', 'expired', 'withdrawn', 'replaced'];
+const USAGE_KEYS = ['agent', 'model', 'user', 'tenant', 'day'];
 const OPERATORS = ['=', '!=', '<', '<=', '>', '>='];
 const MAX_CONDITIONS = 20;
 const MAX_SEARCH = 200;
 
 function must(be: string): never {
   throw new RangeError(be);
-}
-
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/;
-
-/** Epoch milliseconds, or NaN. Text without a zone is in UTC, as the record's days are. */
-export function timeOf(value: unknown): number {
-  if (typeof value === 'number' || value instanceof Date) return new Date(value).getTime();
-  const [, day, time = '00:00', zone = 'Z'] = ISO_TIME.exec(String(value).trim().toUpperCase()) ?? [];
-  // `Date` takes 30 February for a day in March.
-  return day && new Date(day).toJSON()?.startsWith(day) ? Date.parse(`${day}T${time}${zone}`) : Number.NaN;
 }
 
 const time: Check = (value) =>
@@ -59,10 +51,11 @@ const where: Check = (value) =>
     ? value
     : must(`a list of up to ${MAX_CONDITIONS} conditions such as { path: 'amount', is: '>', value: 500 }`);
 
-const labels: Check = (value) =>
-  isRecord(value) && Object.keys(value).length <= 100 && Object.values(value).every((one) => typeof one === 'string')
-    ? Object.fromEntries(Object.entries(value).map(([name, one]) => [name.trim(), String(one).trim()]))
-    : must('an object of up to 100 strings');
+const labels: Check = (value) => {
+  const read = readLabels(value);
+  if ('problem' in read) throw new SteadyhandError('invalid_argument', `record.conversations(): ${read.problem}`);
+  return read.value;
+};
 
 const search: Check = (value) =>
   typeof value === 'string' && value.length <= MAX_SEARCH ? value : must(`text of up to ${MAX_SEARCH} characters`);

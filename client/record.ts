@@ -13,7 +13,9 @@ import type {
   UsageFilter,
   UsageTotal,
 } from '../contract/record.ts';
+import { type Backfilled, type BackfillOptions, backfill, cutShortCopier } from './record-backfill.ts';
 import { checkRecordFilter } from './record-filters.ts';
+import type { ClientAccess } from './transport/access.ts';
 
 export function requireRecord(store: RecordStore | undefined): RecordStore {
   if (store) return store;
@@ -28,9 +30,29 @@ export class RecordReader {
   /** @internal */
   readonly store: RecordStore | undefined;
 
-  /** @internal */
-  constructor(store: RecordStore | undefined) {
+  readonly #temporal: ClientAccess | undefined;
+  #copyCutShort?: () => Promise<void>;
+
+  /** @internal Searching needs no access to Temporal. */
+  constructor(store: RecordStore | undefined, temporal?: ClientAccess) {
     this.store = store;
+    this.#temporal = temporal;
+  }
+
+  #ends(): [ClientAccess, RecordStore] {
+    if (!this.#temporal) throw new Error('Only a client can copy to the record.');
+    return [this.#temporal, requireRecord(this.store)];
+  }
+
+  /** @internal Copies what Temporal has. */
+  async backfill(options: BackfillOptions = {}): Promise<Backfilled> {
+    return backfill(...this.#ends(), options);
+  }
+
+  /** @internal Copies the conversations that were terminated lately. It is cheap to call often. */
+  async copyCutShort(): Promise<void> {
+    this.#copyCutShort ??= cutShortCopier(...this.#ends());
+    await this.#copyCutShort();
   }
 
   async *#list<Name extends keyof RecordItems>(name: Name, filter: RecordFilters[Name]) {

@@ -16,6 +16,7 @@ import { search, statesOf } from './listing.ts';
 import { checkFilter, checkOptions } from './options.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
 import { readEntries } from './reading.ts';
+import { copySettlement } from './record-backfill.ts';
 import type { ClientAccess } from './transport/access.ts';
 import { MAYBE_TAKEN, submit } from './transport/signals.ts';
 
@@ -109,7 +110,9 @@ export class UnknownWrites {
     const read = readSettlement(given);
     if ('problem' in read) return { status: 'invalid', settlementId, detail: read.problem };
     if (ended.state.unknownWrites.some((write) => write.id === writeId)) {
-      return storeSettlement(this.#temporal, conversationId, { ...read.value, settlementId });
+      const result = await storeSettlement(this.#temporal, conversationId, { ...read.value, settlementId });
+      await copySettlement(this.#temporal, conversationId);
+      return result;
     }
     for await (const entry of readEntries(this.#temporal, conversationId, { from: 0 })) {
       if (entry.type !== 'settlement' || entry.settlement.writeId !== writeId || entry.result.status !== 'recorded')

@@ -7,6 +7,7 @@ import type { Amendment, Compaction, Container, EntryOf, LogEntry, SegmentRef, S
 import type { Notice } from './notices.ts';
 import type { CallPlan, PlannedCall, Policy, RunPlan } from './plans.ts';
 import type { PolicyRule } from './policy.ts';
+import type { Delivery } from './record-entries.ts';
 import type { Caps, Usage } from './usage.ts';
 import type { Approver, User } from './user.ts';
 import type { Completion } from './waiting.ts';
@@ -192,7 +193,7 @@ export type Opened =
   { policy: Policy; setup?: Setup; context?: string; untrusted?: string[]; traceparent?: string } | Problem;
 
 /** The writes that a reset made the workflow forget: undefined if the abandoned run is gone. */
-export type Recalled = { runId: string; forgotten: ForgottenWrite[] | undefined };
+export type Recalled = { runId: string; forgotten: ForgottenWrite[] | undefined; hasRecord?: boolean };
 
 export type ForgottenWrite = Omit<EntryOf<'attempt_started'>, 'type' | 'seq' | 'at' | 'attempt' | 'effect'> &
   Pick<AttemptInput, 'holds'> &
@@ -231,6 +232,9 @@ export interface Activities {
   /** Runs the tool's `cancel`. Fails if that could not be done. */
   'steadyhand.cancel'(input: AttemptInput): Promise<Finding>;
   'steadyhand.notify'(notice: Notice): Promise<void>;
+  'steadyhand.record'(delivery: Delivery): Promise<Pick<Delivery, 'knownRun'>>;
+  /** Stores the entries at once, or else starts a workflow that will. */
+  'steadyhand.recordLast'(delivery: Delivery): Promise<void>;
   /** Seals the entries from `from` up to `to`, and returns the references that replace `sealed`. */
   'steadyhand.seal'(input: {
     from: number;

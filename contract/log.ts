@@ -3,6 +3,7 @@ import type { Blank, HeldContent, Message } from './content.ts';
 import type { PolicyRule } from './policy.ts';
 import type { Receipt, RequestHead } from './receipts.ts';
 import type { MessageRefusal, TurnResult } from './turns.ts';
+import type { Usage } from './usage.ts';
 import type { Approver } from './user.ts';
 import type { WaitingCall } from './waiting.ts';
 import type { ConversationNews, HandOff, ScheduledNews } from './waking.ts';
@@ -164,6 +165,8 @@ export type Entry<C = HeldContent> =
       contextTokens: number;
       container?: Container;
     }
+  /** What a request to the model cost. Only a conversation that delivers to a record lists these. */
+  | { type: 'spent'; turnId: string; model?: string; usage: Usage; askedAt: number }
   | { type: 'amended'; amendment: Amendment }
   | ({ type: 'compacted' } & Compaction)
   | (OfCall & { type: 'call_requested'; input: unknown })

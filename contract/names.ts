@@ -3,6 +3,7 @@ export const DEFAULT_TASK_QUEUE = 'steadyhand';
 export const WORKFLOWS = {
   conversation: 'steadyhandConversation',
   segment: 'steadyhandSegment',
+  delivery: 'steadyhandDelivery',
   budget: 'steadyhandBudget',
   budgetReport: 'steadyhandBudgetReport',
 } as const;
@@ -16,6 +17,7 @@ export const SIGNALS = {
   token: 'token',
   refresh: 'refresh',
   description: 'description',
+  record: 'record',
   inherit: 'inherit',
   handover: 'handover',
   ended: 'ended',

@@ -23,6 +23,8 @@ export interface Policy {
   idleTimeoutMs: number;
   eventsPerRun: number;
   notifies: boolean;
+  /** Set if there is a record. `model` is charged for the requests that gave no reply. */
+  record?: { model?: string; messages: boolean };
   modelRetry: Retry;
   modelTaskQueue?: string;
   writesInOrder?: boolean;

@@ -1,7 +1,8 @@
+import { type HeldContent, isAttachment, textOf } from './content.ts';
 import type { EntryOf, LogEntry } from './log.ts';
 import type { TurnResult } from './turns.ts';
-import type { Usage } from './usage.ts';
 import type { Approver } from './user.ts';
+import type { WaitingCall } from './waiting.ts';
 
 /** The fields of each entry that the record keeps. They are listed, so that no new field takes words there unasked. */
 const KEPT = {
@@ -9,6 +10,15 @@ const KEPT = {
   message_refused: ['turnId', 'reason'],
   message_guarded: ['turnId', 'rule', 'late'],
   turn_started: ['turnId'],
+  joined: ['turnId', 'into'],
+  told: ['turnId', 'from', 'reply', 'untrusted'],
+  handed_off: ['turnId', 'handOff'],
+  staff_message: ['turnId', 'by'],
+  handed_back: ['turnId', 'by'],
+  scheduled: ['turnId'],
+  unscheduled: ['turnId', 'reason'],
+  receipt: ['request', 'requestId', 'about', 'by', 'result'],
+  spent: ['turnId', 'model', 'usage', 'askedAt'],
   reply: ['turnId', 'model', 'contextTokens', 'rejected', 'rule'],
   call_requested: ['turnId', 'callId', 'tool', 'input'],
   attempt_started: [
@@ -25,7 +35,8 @@ const KEPT = {
   ],
   attempt_failed: ['turnId', 'callId', 'tool', 'attempt', 'cause'],
   reconciled: ['turnId', 'callId', 'tool', 'finding'],
-  call_deferred: ['turnId', 'callId', 'tool'],
+  call_progress: ['turnId', 'callId', 'tool'],
+  call_deferred: ['turnId', 'callId', 'tool', 'why'],
   call_finished: ['turnId', 'callId', 'tool', 'outcome', 'attempts', 'reportTurnId', 'undeclared', 'rule', 'untrusted'],
   approval_requested: ['turnId', 'approval'],
   staff_preview: ['turnId', 'approvalId', 'staffPreview'],
@@ -33,6 +44,10 @@ const KEPT = {
   decision: ['turnId', 'decision', 'result', 'rule'],
   write_unknown: ['turnId', 'write'],
   settlement: ['settlement', 'result'],
+  imported: ['messages', 'leftOut'],
+  forked: ['sourceId', 'before'],
+  history_guarded: ['messages', 'rules'],
+  described: ['title', 'labels'],
   notice_failed: ['noticeId'],
   reset: ['runId'],
   closed: ['reason'],
@@ -40,27 +55,45 @@ const KEPT = {
 
 type Kept = typeof KEPT;
 type Ending = Pick<TurnResult, 'status' | 'reason' | 'detail' | 'rule' | 'usage'>;
+type Wait = Pick<WaitingCall, 'turnId' | 'callId' | 'tool' | 'kind' | 'expiresAt'>;
 
 /** A log entry without messages and results. `text` is added only for a record that keeps messages. */
 export type RecordEntry = { seq: number; at: number; text?: string } & (
   | { [Type in keyof Kept]: { type: Type } & Pick<EntryOf<Type>, Kept[Type][number] & keyof EntryOf<Type>> }[keyof Kept]
   | ({ type: 'turn_finished'; turnId: string } & Ending)
-  | { type: 'spent'; turnId: string; model: string; usage: Usage }
-  | { type: 'described'; title?: string; labels?: Record<string, string> }
-  | { type: Exclude<LogEntry['type'], keyof Kept | 'turn_finished' | 'spent' | 'described'> }
+  | ({ type: 'call_waiting' } & Wait)
+  | { type: Exclude<LogEntry['type'], keyof Kept | 'turn_finished' | 'call_waiting'> }
 );
 
 export type RecordEntryOf<Type extends RecordEntry['type']> = Extract<RecordEntry, { type: Type }>;
 
-export function forRecord(entry: LogEntry): RecordEntry {
+/** What someone said in this entry. A blocked message says nothing. */
+export function wordsOf(entry: LogEntry): HeldContent | undefined {
+  if (entry.type === 'message_accepted' || entry.type === 'reply') return entry.content;
+  if (entry.type === 'message_guarded') return entry.content ?? '';
+  return entry.type === 'told' || entry.type === 'staff_message' ? entry.text : undefined;
+}
+
+function withoutWords(entry: LogEntry): RecordEntry {
   const { type, seq, at } = entry;
   if (entry.type === 'turn_finished') {
     const { status, reason, detail, rule, usage } = entry.result;
     return { type: 'turn_finished', seq, at, turnId: entry.turnId, status, reason, detail, rule, usage };
   }
-  const fields: readonly string[] = { ...KEPT, spent: ['turnId', 'model', 'usage'] }[type as keyof Kept] ?? [];
+  if (entry.type === 'call_waiting') {
+    const { turnId, callId, tool, kind, expiresAt } = entry.call;
+    return { type: 'call_waiting', seq, at, turnId, callId, tool, kind, expiresAt };
+  }
+  const fields: readonly string[] = KEPT[type as keyof Kept] ?? [];
   const kept = fields.map((field) => [field, (entry as unknown as Record<string, unknown>)[field]]);
   return { type, seq, at, ...Object.fromEntries(kept) };
+}
+
+/** With `withText`, content that segments hold must have been fetched. */
+export function forRecord(entry: LogEntry, withText = false): RecordEntry {
+  const words = withText ? wordsOf(entry) : undefined;
+  const kept = withoutWords(entry);
+  return words === undefined || isAttachment(words) ? kept : { ...kept, text: textOf(words) };
 }
 
 /** Whose log it is. */
@@ -70,7 +103,6 @@ export interface LogOwner {
   id: string;
   agent: string;
   user: Approver;
-  startedAt: number;
   /** Set for a sub-agent. Release 1 did not say which call it answers. */
   parent?: { id: string; rootId: string; callId?: string };
 }
@@ -84,6 +116,17 @@ export interface Batch {
   asOf: number;
   length: number;
   entries: RecordEntry[];
+}
+
+/** What a conversation asks its worker to copy: its log up to `length`. */
+export interface Delivery extends Pick<Batch, 'owner' | 'asOf' | 'length'> {
+  /** Those that the record is thought to lack, while they are small. */
+  entries?: RecordEntry[];
+  withText: boolean;
+  /** The run that made the last delivery. If another makes this one, there was a reset. */
+  knownRun?: string;
+  /** The run that has the log, if not the one that asks. */
+  runId?: string;
 }
 
 export type Receipt =

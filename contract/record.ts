@@ -7,6 +7,8 @@ import type { PolicyRule } from './policy.ts';
 import type { Batch, LogOwner, Receipt, RecordEntry } from './record-entries.ts';
 import type { Usage } from './usage.ts';
 import type { Approver } from './user.ts';
+import type { WaitKind } from './waiting.ts';
+import type { HandOff } from './waking.ts';
 import type { Effect, Settlement, UnknownWrite } from './writes.ts';
 
 export interface RecordedConversation {
@@ -17,10 +19,14 @@ export interface RecordedConversation {
   parentId?: string;
   parentCallId?: string;
   rootConversationId: string;
+  /** The conversation that it is a fork of. */
+  forkedFrom?: string;
   title?: string;
   labels: Record<string, string>;
   status: 'open' | 'closed';
   closeReason?: CloseReason;
+  /** Set while staff have it. */
+  handOff?: Omit<HandOff, 'expiresAt'>;
   startedAt: string;
   updatedAt: string;
   turns: number;
@@ -57,6 +63,8 @@ export interface RecordedCall extends InConversation {
   idempotencyKey?: string;
   subAgent?: string;
   background?: boolean;
+  /** Set once its tool has returned `waitFor()`. */
+  waited?: { kind: WaitKind; since: string; expiresAt: string };
   /** Its latest approval. */
   approvalId?: string;
   requestedAt: string;
@@ -86,21 +94,28 @@ export interface RecordedUnknownWrite extends Omit<UnknownWrite, 'holds'>, InCon
 }
 
 export interface RecordedRefusal extends InConversation {
-  of: 'message' | 'turn' | 'call' | 'decision';
-  /** A stable code: the message's or turn's reason, the call's outcome or the decision's status. */
+  of: 'message' | 'turn' | 'call' | 'decision' | 'request';
+  /** A stable code: the message's or turn's reason, the call's outcome, or the decision's or request's status. */
   reason: string;
   rule?: PolicyRule;
   turnId?: string;
   callId?: string;
   tool?: string;
   decisionId?: string;
+  /** A completion, an event, a withdrawal or a step of a hand-off, by its signal's name. */
+  request?: string;
   at: string;
 }
 
 export interface RecordedMessage extends InConversation {
   turnId: string;
-  role: 'user' | 'assistant';
+  role: 'user' | 'assistant' | 'staff' | 'backend';
+  /** Who of the staff. */
+  by?: Approver;
+  /** Empty if a guard blocked it. */
   text: string;
+  /** The guard that changed or blocked it. */
+  rule?: PolicyRule;
   at: string;
 }
 
@@ -179,7 +194,8 @@ export type Checked<Filter> = Omit<Filter, 'from' | 'to'> & { from?: number; to?
 /** How far the record has a log. */
 export interface LogHead {
   length: number;
-  asOf: number;
+  /** The conversation has closed, or was erased. */
+  ended: boolean;
 }
 
 /** Where an item stands in one of the record's lists. */
@@ -240,6 +256,8 @@ export interface RecordStore {
   close(): Promise<void>;
   /** Connects, and creates or migrates the tables. */
   check(): Promise<void>;
+  /** A sentence on how it stands. It changes nothing. */
+  describe(): Promise<string>;
   append(batch: Batch): Promise<Receipt>;
   /** Adds what a whole branch holds that the conversation's own does not. */
   addAbandoned(owner: LogOwner, runId: string, entries: RecordEntry[]): Promise<void>;
@@ -253,8 +271,11 @@ export interface RecordStore {
     filter: Checked<RecordFilters[Name]>,
   ): AsyncGenerator<RecordItems[Name]>;
   usage(filter: Checked<UsageFilter>): Promise<UsageTotal[]>;
-  /** Erases a conversation and its sub-agents, and refuses their logs and those of `keys` from then on. Counts them. */
-  erase(id: string, keys: string[]): Promise<number>;
+  /**
+   * Erases the conversations with this id, or only the user's, and their sub-agents. Refuses their logs and those of
+   * `keys` from then on. Counts them.
+   */
+  erase(id: string, keys: string[], user?: Approver): Promise<number>;
   /** Removes the conversations that ended before this time. Counts them. */
   prune(before: number, options?: { dryRun?: boolean }): Promise<number>;
 }

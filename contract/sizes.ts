@@ -40,6 +40,8 @@ export const SIZES = {
   inlineContentBytes: 64 * KB,
   /** New log entries above this reach the model activity by query, which costs no history. */
   inlineCursorBytes: 16 * KB,
+  /** The same for the entries that go to the record. */
+  inlineDeliveryBytes: 32 * KB,
   inlineLogBytes: 128 * KB,
   segmentBytes: 480 * KB,
   /** More references than this are themselves sealed into a segment. */

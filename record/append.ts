@@ -1,6 +1,7 @@
 // Takes batches at least once and in any order, and keeps each entry once.
+import { sql } from 'kysely';
 import type { Batch, LogOwner, Receipt, RecordEntry } from '../contract/record-entries.ts';
-import { joinBranches } from './branches.ts';
+import { joinBranches, withoutUnstored } from './branches.ts';
 import { chunks } from './cells.ts';
 import { LogRows } from './log-rows.ts';
 import { noItems, Projection } from './projection.ts';
@@ -39,7 +40,7 @@ async function insertEntries(db: Database, log: string, runId: string, entries: 
       .onConflict((conflict) => {
         const key = conflict.columns(['log', 'seq', 'at']);
         // A later reset can return to a branch that an earlier one abandoned.
-        return abandoned ? key.doNothing() : key.doUpdateSet({ abandoned });
+        return abandoned ? key.doNothing() : key.doUpdateSet({ abandoned, run_id: runId });
       })
       .execute();
   }
@@ -49,7 +50,7 @@ async function insertEntries(db: Database, log: string, runId: string, entries: 
 async function findFork(db: Database, { owner, entries, length, asOf }: Batch, storedLength: number) {
   const from = entries[0]?.seq ?? 0;
   if (from >= storedLength) return undefined;
-  const query = ownBranch(db, owner.key).select(['seq', 'at']).where('seq', '>=', from);
+  const query = ownBranch(db, owner.key).select(['seq', 'at', 'run_id']).where('seq', '>=', from);
   const stored = await query.limit(entries.length + 1).execute();
   return stored.find(({ seq, at }, index) =>
     // An entry that is older than a log which lacks it must be of another branch.
@@ -57,23 +58,26 @@ async function findFork(db: Database, { owner, entries, length, asOf }: Batch, s
   );
 }
 
+type Fork = { seq: number; at: number; run_id: string };
+
 /** Projects the conversation's own branch anew, and keeps what the abandoned one did. */
-async function switchBranch(db: Database, { owner }: Batch, fork: { seq: number; at: number }, added: RecordEntry[]) {
+async function switchBranch(db: Database, { owner, runId }: Batch, fork: Fork, added: RecordEntry[]) {
   const rows = new LogRows(db, owner.key);
   await rows.conversation();
   const before = await rows.allItems();
-  await db
-    .updateTable('steadyhand_entries')
-    .set({ abandoned: 1 })
-    .where('log', '=', owner.key)
-    .where('seq', '>=', fork.seq)
-    .execute();
+  const pastFork = sql<boolean>`log = ${owner.key} and seq >= ${fork.seq} and abandoned = 0`;
+  // A run's last entries are sent from within its last task. If a run forks from itself, that task failed and ran again.
+  const neverStored = fork.run_id === runId;
+  if (neverStored) {
+    await db.deleteFrom('steadyhand_entries').where(pastFork).execute();
+    await rows.deleteItems();
+  } else await db.updateTable('steadyhand_entries').set({ abandoned: 1 }).where(pastFork).execute();
   const projection = new Projection(owner);
   for await (const entry of storedEntries(db, owner.key)) projection.read([entry]);
   // Stored entries have no text to make the messages from again.
   for (const [key, message] of before.messages)
     if (Date.parse(message.at) < fork.at) projection.items.messages.set(key, message);
-  const joined = joinBranches(projection.read(added).items, before);
+  const joined = joinBranches(projection.read(added).items, neverStored ? withoutUnstored(before) : before);
   await rows.saveItems(joined);
   await rows.saveConversation(projection);
 }
@@ -108,7 +112,7 @@ export async function append(db: Database, batch: Batch): Promise<Receipt> {
   const added = entries.slice(kept - from);
   await addMessages(db, owner, entries.slice(0, kept - from));
   if (fork) await switchBranch(db, batch, fork, added);
-  else if (added.length > 0 || head.length === 0) await extend(db, batch, head.length === 0, added);
+  else if (added.length > 0) await extend(db, batch, head.length === 0, added);
   await insertEntries(db, owner.key, runId, added, 0);
   await db
     .updateTable('steadyhand_logs')

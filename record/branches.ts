@@ -34,3 +34,14 @@ export function joinBranches(own: ItemMaps, abandoned: ItemMaps): ItemMaps {
   }
   return joined;
 }
+
+/** What stays of items that may have come from a workflow task which Temporal never stored. */
+export function withoutUnstored(items: ItemMaps): ItemMaps {
+  const kept = noItems();
+  for (const name of Object.keys(kept) as ItemName[]) {
+    const stays = ([, item]: [string, Items[ItemName]]) =>
+      item.abandoned || (name === 'calls' && madeAChange(item as Items['calls']));
+    Object.assign(kept, { [name]: new Map<string, Items[ItemName]>([...items[name]].filter(stays)) });
+  }
+  return kept;
+}

@@ -6,6 +6,7 @@ import { audienceRows, conversationRow, ROW_OF, TABLE_OF, valueRows } from './ro
 import type { Database, Tables } from './schema.ts';
 
 const NAMES = Object.keys(TABLE_OF) as ItemName[];
+const DETAILS_OF = { calls: 'steadyhand_call_values', approvals: 'steadyhand_audiences' } as const;
 
 /** The ids of the calls, and the keys of the other items, that these entries may change. */
 function spokenOf(log: string, entries: RecordEntry[]) {
@@ -76,9 +77,16 @@ export class LogRows {
     await this.#load(items, 'unknownWrites', { column: 'key', values: writes });
     for (const { callId } of items.unknownWrites.values()) calls.push(cell(callId));
     await this.#load(items, 'calls', { column: 'call_id', values: calls });
+    for (const { approvalId } of items.calls.values()) if (approvalId) approvals.push(keyOf(this.#log, approvalId));
     await this.#load(items, 'approvals', { column: 'key', values: approvals });
     await this.#load(items, 'decisions', { column: 'key', values: decisions });
     return items;
+  }
+
+  async deleteItems(): Promise<void> {
+    for (const table of [...Object.values(TABLE_OF), ...Object.values(DETAILS_OF)])
+      await this.#db.deleteFrom(table).where('log', '=', this.#log).execute();
+    this.#read.clear();
   }
 
   async #insert<Table extends keyof Tables>(table: Table, rows: Tables[Table][]): Promise<void> {
@@ -116,10 +124,9 @@ export class LogRows {
   }
 
   async #deleteDetails(name: 'calls' | 'approvals', keys: string[]): Promise<void> {
-    const table = name === 'calls' ? 'steadyhand_call_values' : 'steadyhand_audiences';
     const column = sql.ref(name === 'calls' ? 'call_key' : 'approval_key');
     for (const chunk of chunks(keys.filter((key) => this.#read.has(`${name} ${key}`))))
-      await this.#db.deleteFrom(table).where('log', '=', this.#log).where(column, 'in', chunk).execute();
+      await this.#db.deleteFrom(DETAILS_OF[name]).where('log', '=', this.#log).where(column, 'in', chunk).execute();
   }
 
   async saveItems(items: ItemMaps): Promise<void> {

@@ -139,10 +139,13 @@ async function versionOf(db: Database, { shown }: Location): Promise<number> {
 const isMissingTable = (error: unknown): boolean =>
   (error as { code?: string }).code === '42P01' || /no such table/.test((error as Error).message);
 
+/** 0 if there are no tables yet. */
+export const storedVersion = (db: Database, location: Location): Promise<number> =>
+  versionOf(db, location).catch((error) => (isMissingTable(error) ? 0 : Promise.reject(error)));
+
 /** Many processes may do this at once. A record that is up to date is only read, so a read-only role can open it. */
 export async function migrate(db: Database, location: Location): Promise<void> {
-  const found = await versionOf(db, location).catch((error) => (isMissingTable(error) ? 0 : Promise.reject(error)));
-  if (found === FORMAT_VERSION) return;
+  if ((await storedVersion(db, location)) === FORMAT_VERSION) return;
   await db.transaction().execute(async (trx) => {
     // In SQLite the transaction itself is the lock.
     if (location.dialect === 'postgres') await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`.execute(trx);

@@ -54,7 +54,7 @@ export interface Memory {
 
 const iso = (at: number): string => new Date(at).toISOString();
 
-const newConversation = ({ id, agent, user, parent, startedAt }: LogOwner): RecordedConversation => ({
+const newConversation = ({ id, agent, user, parent }: LogOwner): RecordedConversation => ({
   id,
   agent,
   user,
@@ -63,8 +63,8 @@ const newConversation = ({ id, agent, user, parent, startedAt }: LogOwner): Reco
   rootConversationId: parent?.rootId ?? id,
   labels: {},
   status: 'open',
-  startedAt: iso(startedAt),
-  updatedAt: iso(startedAt),
+  startedAt: '',
+  updatedAt: '',
   turns: 0,
   usage: NO_USAGE,
 });
@@ -97,7 +97,9 @@ export class Projection {
   read(entries: Iterable<RecordEntry>): this {
     for (const entry of entries) {
       this.conversation.updatedAt = iso(entry.at);
+      this.conversation.startedAt ||= iso(entry.at);
       this.#readTurn(entry);
+      this.#readOthers(entry);
       this.#readCall(entry);
       this.#readApproval(entry);
       this.#readUnknownWrite(entry);
@@ -125,20 +127,23 @@ export class Projection {
     this.items.refusals.set(this.#keyAt(entry), { ...this.#in, ...refusal, at: iso(entry.at) });
   }
 
-  #say(entry: RecordEntry & { turnId: string }, role: RecordedMessage['role']): void {
+  #say(entry: RecordEntry & Pick<RecordedMessage, 'turnId' | 'by' | 'rule'>, role: RecordedMessage['role']): void {
     if (entry.text === undefined) return;
-    const { turnId, text, at } = entry;
+    const { turnId, by, text, rule, at } = entry;
     // What a guard made of a message takes its place.
     const key = role === 'user' ? keyOf(this.#log, '-', turnId) : this.#keyAt(entry);
-    this.items.messages.set(key, { ...this.#in, turnId, role, text, at: iso(at) });
+    this.items.messages.set(key, { ...this.#in, turnId, role, by, text, rule, at: iso(at) });
   }
 
   #readTurn(entry: RecordEntry): void {
     const { conversation, memory } = this;
     switch (entry.type) {
       case 'described':
-        conversation.title = entry.title ?? conversation.title;
-        conversation.labels = entry.labels ?? conversation.labels;
+        conversation.title = entry.title;
+        conversation.labels = entry.labels ?? {};
+        break;
+      case 'forked':
+        conversation.forkedFrom = entry.sourceId;
         break;
       case 'message_accepted':
       case 'message_guarded':
@@ -155,9 +160,16 @@ export class Projection {
         if (!entry.rejected && entry.text) this.#say(entry, 'assistant');
         break;
       case 'spent': {
-        const { turnId, model, usage, at } = entry;
+        const { turnId, model = memory.model, usage, askedAt, at } = entry;
         memory.itemizedTurn = turnId;
-        this.items.costs.set(this.#keyAt(entry), { ...this.#in, turnId, model, usage, at: iso(at) });
+        // A reset can take in the same reply again, which was paid for once.
+        this.items.costs.set(keyOf(this.#log, askedAt, totalTokens(usage)), {
+          ...this.#in,
+          turnId,
+          model,
+          usage,
+          at: iso(at),
+        });
         break;
       }
       case 'turn_finished':
@@ -166,7 +178,26 @@ export class Projection {
       case 'closed':
         memory.closing = true;
         conversation.closeReason = entry.reason;
+        conversation.handOff = undefined;
         break;
+    }
+  }
+
+  /** What the backend and staff do. */
+  #readOthers(entry: RecordEntry): void {
+    const { conversation } = this;
+    if (entry.type === 'told') {
+      this.#say(entry, entry.from === 'backend' ? 'backend' : 'assistant');
+    } else if (entry.type === 'handed_off') {
+      const { expiresAt: _expiresAt, ...handOff } = entry.handOff;
+      conversation.handOff = handOff;
+    } else if (entry.type === 'staff_message') {
+      if (conversation.handOff) conversation.handOff.takenBy = entry.by;
+      this.#say(entry, 'staff');
+    } else if (entry.type === 'handed_back') {
+      conversation.handOff = undefined;
+    } else if (entry.type === 'receipt' && !['recorded', 'already_settled'].includes(entry.result.status)) {
+      this.#refuse(entry, { of: 'request', reason: entry.result.status, request: entry.request });
     }
   }
 
@@ -203,6 +234,9 @@ export class Projection {
       Object.assign(call, { attempts, effect, input, idempotencyKey, subAgent, terms });
     } else if (entry.type === 'call_deferred') {
       call.background = true;
+      Object.assign(this.#approval(call.approvalId) ?? {}, { background: true });
+    } else if (entry.type === 'call_waiting') {
+      call.waited = { kind: entry.kind, since: iso(entry.at), expiresAt: entry.expiresAt };
     } else if (entry.type === 'call_finished') {
       const { turnId, callId, tool, outcome, attempts, rule, at } = entry;
       Object.assign(call, { outcome, attempts, rule, finishedAt: iso(at) });

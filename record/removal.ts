@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
+import type { Approver } from '../contract/user.ts';
 import { lockLog } from './append.ts';
-import { cell, chunks } from './cells.ts';
+import { cell, chunks, tenantCell } from './cells.ts';
 import { CONVERSATION_TABLES, type Database } from './schema.ts';
 
 const PRUNED_AT_ONCE = 100;
@@ -12,9 +13,20 @@ async function deleteRows(db: Database, logs: string[]): Promise<void> {
     for (const table of CONVERSATION_TABLES) await db.deleteFrom(table).where('log', 'in', chunk).execute();
 }
 
+export interface Erasure {
+  id: string;
+  /** Logs that the record may not have yet. */
+  keys: string[];
+  /** Leaves alone what other users did under the same id. */
+  user?: Approver;
+}
+
 /** The logs of every conversation with this id, and of the sub-agents below them. */
-async function logsUnder(db: Database, id: string): Promise<string[]> {
-  const conversations = db.selectFrom('steadyhand_conversations').select(['log', 'conversation_id']);
+async function logsUnder(db: Database, id: string, user?: Approver): Promise<string[]> {
+  const all = db.selectFrom('steadyhand_conversations').select(['log', 'conversation_id']);
+  const conversations = user
+    ? all.where('user_id', '=', cell(user.id)).where('tenant', '=', tenantCell(user.tenant))
+    : all;
   const found = await conversations
     .where((is) => is.or([is('conversation_id', '=', id), is('root_id', '=', id)]))
     .execute();
@@ -29,8 +41,8 @@ async function logsUnder(db: Database, id: string): Promise<string[]> {
 }
 
 /** Each log's row stays, marked, so that a delivery which was already on its way cannot bring the conversation back. */
-export async function erase(db: Database, id: string, keys: string[]): Promise<number> {
-  const stored = await logsUnder(db, cell(id));
+export async function erase(db: Database, { id, keys, user }: Erasure): Promise<number> {
+  const stored = await logsUnder(db, cell(id), user);
   const logs = [...new Set([...stored, ...keys])].sort();
   await db.transaction().execute(async (trx) => {
     for (const log of logs) await lockLog(trx, log);

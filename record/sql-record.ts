@@ -10,6 +10,7 @@ import type {
   UsageFilter,
 } from '../contract/record.ts';
 import type { Batch, LogOwner, RecordEntry } from '../contract/record-entries.ts';
+import type { Approver } from '../contract/user.ts';
 import { type Location, locate } from './location.ts';
 import { Notifications } from './notifications.ts';
 import type { Database } from './schema.ts';
@@ -105,6 +106,11 @@ export class SqlRecord implements RecordStore {
     await this.head('');
   }
 
+  async describe(): Promise<string> {
+    const { inspect } = await import('./inspect.ts');
+    return inspect(this.#where).catch((error) => Promise.reject(this.#explain(error)));
+  }
+
   append(batch: Batch) {
     return this.use((db, store) => store.storeBatch(db, batch));
   }
@@ -133,8 +139,8 @@ export class SqlRecord implements RecordStore {
     return this.use((db, store) => store.usageTotals(db, filter));
   }
 
-  erase(id: string, keys: string[]) {
-    return this.use((db, store) => store.eraseConversation(db, this.#where, id, keys));
+  erase(id: string, keys: string[], user?: Approver) {
+    return this.use((db, store) => store.eraseConversation(db, this.#where, { id, keys, user }));
   }
 
   prune(before: number, { dryRun = false } = {}) {

@@ -6,7 +6,7 @@ import { cell } from './cells.ts';
 import { dialectFor } from './drivers.ts';
 import type { Location } from './location.ts';
 import { migrate } from './migrations.ts';
-import { erase } from './removal.ts';
+import { type Erasure, erase } from './removal.ts';
 import type { Database, Tables } from './schema.ts';
 import { subtractSubAgents } from './usage.ts';
 
@@ -43,8 +43,13 @@ export const storeAbandoned = (db: Database, owner: LogOwner, runId: string, ent
   db.transaction().execute((trx) => addAbandoned(trx, owner, runId, entries));
 
 export async function headOf(db: Database, log: string): Promise<LogHead | undefined> {
-  const row = await db.selectFrom('steadyhand_logs').selectAll().where('log', '=', log).executeTakeFirst();
-  return row && { length: row.length, asOf: row.as_of };
+  const row = await db
+    .selectFrom('steadyhand_logs as l')
+    .leftJoin('steadyhand_conversations as c', 'c.key', 'l.log')
+    .select(['l.length', 'l.erased_at', 'c.closed'])
+    .where('l.log', '=', log)
+    .executeTakeFirst();
+  return row && { length: row.length, ended: row.closed === 1 || row.erased_at !== null };
 }
 
 export async function* entriesOf(db: Database, id: string, key?: string): AsyncGenerator<RecordEntry> {
@@ -62,18 +67,17 @@ export async function* unfinished(db: Database): AsyncGenerator<LogOwner> {
       .limit(500)
       .execute();
     for (const { key, data } of rows) {
-      const { id, agent, user, startedAt, parentId, parentCallId, rootConversationId }: RecordedConversation =
-        JSON.parse(data);
+      const { id, agent, user, parentId, parentCallId, rootConversationId }: RecordedConversation = JSON.parse(data);
       const parent =
         parentId === undefined ? undefined : { id: parentId, rootId: rootConversationId, callId: parentCallId };
-      yield { key, id, agent, user, startedAt: Date.parse(startedAt), parent };
+      yield { key, id, agent, user, parent };
     }
     after = rows.at(-1)?.key;
   }
 }
 
-export async function eraseConversation(db: Database, { dialect }: Location, id: string, keys: string[]) {
-  const count = await erase(db, id, keys);
+export async function eraseConversation(db: Database, { dialect }: Location, erasure: Erasure) {
+  const count = await erase(db, erasure);
   // SQLite has overwritten the rows in its main file, and its write-ahead log may still hold them.
   if (dialect === 'sqlite') await sql`pragma wal_checkpoint(truncate)`.execute(db);
   return count;

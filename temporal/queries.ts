@@ -26,6 +26,16 @@ export interface Target {
   replayMs?: number;
 }
 
+/** A worker replays about 6 MB a second, and may be busy. */
+const REPLAY_MS_PER_MB = 1_500;
+export const LARGEST_RUN_BYTES = 50 * 1024 * 1024;
+
+export const endedTarget = (id: string, runId: string, bytes = LARGEST_RUN_BYTES): Target => ({
+  id,
+  runId,
+  replayMs: Math.ceil((bytes / 1024 / 1024) * REPLAY_MS_PER_MB),
+});
+
 const RETRY_MS = 200;
 const STUCK_RETRY_MS = 1_000;
 const MAX_REFUSALS = 5;

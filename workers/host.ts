@@ -11,6 +11,7 @@ import { HEARTBEAT_TIMEOUT_MS } from '../contract/plans.ts';
 import { type Catalog, loadCatalog } from '../definitions/catalog.ts';
 import { CONFIG_OPTIONS, type Config, defineConfig } from '../definitions/config.ts';
 import { recordOrDefault } from '../record/sql-record.ts';
+import { hasCode } from '../temporal/failures.ts';
 import type { Head } from '../temporal/pauses/changes.ts';
 import { PauseWatch } from '../temporal/pauses/watch.ts';
 import { type ConnectionOptions, resolveSettings } from '../temporal/settings.ts';
@@ -32,6 +33,12 @@ export async function defaultModelClient(): Promise<Anthropic> {
     throw new SteadyhandError('no_api_key', `There is no key for the Claude API. ${fix}`, { cause });
   });
   return client;
+}
+
+/** A missing driver or a newer format stops a worker. A database that is away must not. */
+function unlessAway(error: unknown): void {
+  if (!hasCode(error, 'no_record')) throw error;
+  Runtime.instance().logger.warn('The record is away, and deliveries will wait for it', { problem: error.message });
 }
 
 function logPause({ id, tool, agent }: Head, catalog: Catalog): void {
@@ -60,22 +67,28 @@ export async function createHost(options: HostOptions & WorkerFacts): Promise<Ho
   const needsKey = options.taskQueues?.includes(settings.taskQueue) ?? true;
   containStrayErrors();
   const anthropic = options.anthropic ?? (needsKey ? await defaultModelClient() : new Anthropic());
+  const record = recordOrDefault(config.record);
+  await record?.check().catch(unlessAway);
   const catalog = await loadCatalog(config.agents, options.directory ?? process.cwd());
   return {
     config: { ...config, credentials: config.credentials && shareResolver(config.credentials) },
     settings,
     anthropic,
     catalog,
-    record: recordOrDefault(config.record),
+    record,
     contexts: new ContextCache(),
     heartbeatThrottleMs: throttleOf(options),
     pauses: new PauseWatch((pause) => logPause(pause, catalog)),
   };
 }
 
-/** Keeps the host's pauses current for as long as its workers run. */
+/** Keeps the host's pauses current, and its record open, for as long as its workers run. */
 export async function watchingPauses<T>(host: Host, worker: Worker | undefined, running: Promise<T>): Promise<T> {
   const client = worker?.client;
   if (client) host.pauses.start({ client, settings: host.settings });
-  return running.finally(() => host.pauses.stop());
+  return running.finally(() => {
+    // A record that was given may be in use elsewhere.
+    if (!host.config.record) void host.record?.close().catch(() => undefined);
+    return host.pauses.stop();
+  });
 }

@@ -56,6 +56,10 @@ export const openActivity =
       idleTimeoutMs: agent.idleTimeoutMs,
       eventsPerRun,
       notifies: notify !== undefined,
+      record: host.record && {
+        model: typeof agent.model === 'string' ? agent.model : undefined,
+        messages: host.record.keepsMessages,
+      },
       modelRetry: agent.retry,
       modelTaskQueue: modelCallsPerSecond === undefined ? undefined : modelTaskQueue(host.settings.taskQueue),
       writesInOrder: agent.writes === 'in-order' || undefined,

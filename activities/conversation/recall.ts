@@ -127,5 +127,5 @@ export const recallActivity =
         if (hasCode(error, 'not_found')) return undefined;
         throw error;
       });
-      return { runId: currentRun().runId, forgotten };
+      return { runId: currentRun().runId, forgotten, hasRecord: host.record && true };
     });

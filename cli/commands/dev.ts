@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { usageError } from '../failure.ts';
@@ -22,12 +23,16 @@ interface Server {
   taskQueue: string;
   uiUrl?: string;
   dbFile: string;
+  /** Where the record is. */
+  record?: string;
 }
 
 interface Running {
   server: Server;
   /** Whether other commands and programs find the server without being told its address. */
   isDefaultAddress: boolean;
+  /** Whether Temporal's database was there before. */
+  hasHistory: boolean;
   stop: Promise<void>;
 }
 
@@ -58,6 +63,7 @@ async function dev(options: Options): Promise<void> {
   ]);
   const { namespace, taskQueue, connection } = resolveSettings({ temporal: temporalOptions(options) });
   const dbFile = resolve(options.db ?? join(loaded?.directory ?? '.', '.steadyhand', 'temporal.db'));
+  const hasHistory = existsSync(dbFile);
   const started = await startDevServer({
     port: options.port,
     uiPort: options.uiPort,
@@ -69,6 +75,7 @@ async function dev(options: Options): Promise<void> {
   const running = {
     server,
     stop,
+    hasHistory,
     isDefaultAddress: connection.address.replace('localhost', '127.0.0.1') === server.address,
   };
   try {
@@ -78,10 +85,11 @@ async function dev(options: Options): Promise<void> {
   }
 }
 
-const serverFacts = ({ address, namespace, taskQueue, uiUrl, dbFile }: Server) => [
+const serverFacts = ({ address, namespace, taskQueue, uiUrl, dbFile, record }: Server) => [
   ['Temporal', `${address}, namespace ${namespace}, task queue ${taskQueue}`],
   ['Temporal UI', uiUrl],
   ['Database', dbFile],
+  ['Record', record],
 ];
 
 function runServerAlone({ server, stop, isDefaultAddress }: Running, { json }: Options): Promise<void> {
@@ -99,19 +107,25 @@ function runServerAlone({ server, stop, isDefaultAddress }: Running, { json }: O
 }
 
 async function runAgents(loaded: LoadedConfig, running: Running, options: Options): Promise<void> {
-  const [{ prepareWorker, runUntil }, { startDevApi }] = await Promise.all([
+  const [{ prepareWorker, runUntil }, { startDevApi }, { devRecord, fillDevRecord }] = await Promise.all([
     import('../run-worker.ts'),
     import('../dev-api.ts'),
+    import('../dev-record.ts'),
   ]);
-  const { config, directory, anthropic } = loaded;
+  const { directory, anthropic } = loaded;
+  const { record, isNew } = await devRecord(loaded, options);
+  const config = { ...loaded.config, record: record ?? false } as const;
   const { address, namespace, taskQueue, uiUrl } = running.server;
   const temporal = { address, namespace, taskQueue, tls: false };
   const httpPort = options.httpPort ?? (options.port === 0 ? 0 : HTTP_PORT);
-  const api = await startDevApi(loaded, { port: httpPort, temporal, uiUrl, user: options.user });
+  const api = await startDevApi({ ...loaded, config }, { port: httpPort, temporal, uiUrl, user: options.user });
   const worker = await prepareWorker({ ...config, directory, anthropic, temporal }, options);
-  announce(running, { url: api.url, agents: config.agents.map(({ name }) => name) }, options);
+  const server = { ...running.server, record: record?.location };
+  announce({ ...running, server }, { url: api.url, agents: config.agents.map(({ name }) => name) }, options);
+  if (record && isNew && running.hasHistory) void fillDevRecord(record, temporal, options);
   await runUntil(worker, running.stop, options);
   await api.close();
+  await record?.close();
 }
 
 function announce(

@@ -7,7 +7,7 @@ export function addDoctor(program: Command): void {
   program
     .command('doctor')
     .description(
-      'check the versions, variables, config, keys, server, namespace, search attributes, workers and pauses; it changes nothing',
+      'check the versions, variables, config, keys, record, server, namespace, search attributes, workers, pauses and deliveries; it changes nothing',
     )
     .action((_options, command: Command) => doctor(command.optsWithGlobals()));
 }

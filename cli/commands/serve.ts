@@ -105,7 +105,7 @@ async function serve(options: Options): Promise<void> {
     import('../../server/index.ts'),
     import('../listen.ts'),
   ]);
-  await withClient(options, async (client) => {
+  await withClient({ ...options, record: loaded.config.record }, async (client) => {
     const app = createServer({
       client,
       agents,

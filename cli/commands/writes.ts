@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Settlement } from '../../contract/writes.ts';
 import { describeWrite } from '../descriptions.ts';
+import { findRecord } from '../find-record.ts';
 import { type GlobalOptions, oneOf, word } from '../options.ts';
 import { printAll, printReceipt } from '../results.ts';
 import { withClient } from '../with-client.ts';
@@ -36,7 +37,9 @@ function list(options: GlobalOptions & { tenant?: string }): Promise<void> {
 
 async function settle(id: string, { as, outcome, note, ...options }: SettleOptions): Promise<void> {
   const settlement = { outcome, note, operator: { id: as } };
-  const result = await withClient(options, (client) => client.unknownWrites.settle(id, settlement));
+  // No workflow would deliver the settlement of a conversation that was terminated.
+  const record = await findRecord(options).catch(() => undefined);
+  const result = await withClient({ ...options, record }, (client) => client.unknownWrites.settle(id, settlement));
   const fix = result.status === 'not_found' ? 'See `steadyhand writes list`.' : undefined;
   printReceipt(result, { ...options, recorded: `Settled as ${outcome}.`, fix });
 }

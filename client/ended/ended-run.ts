@@ -7,7 +7,14 @@ import { NO_USAGE } from '../../contract/usage.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { isOpen } from '../../temporal/history.ts';
 import { readLog } from '../../temporal/log-reader.ts';
-import { isClosedBeforeFirstTask, query, request, type Target } from '../../temporal/queries.ts';
+import {
+  endedTarget,
+  isClosedBeforeFirstTask,
+  LARGEST_RUN_BYTES,
+  query,
+  request,
+  type Target,
+} from '../../temporal/queries.ts';
 import type { QueriedState } from '../events/cursors.ts';
 import type { ClientAccess } from '../transport/access.ts';
 import { perClient } from '../transport/per-client.ts';
@@ -26,16 +33,6 @@ export interface EndedRun {
   /** Set if the last run cannot be replayed. The log then stops where that run began. */
   stuck?: SteadyhandError;
 }
-
-/** A worker replays about 6 MB a second, and may be busy. */
-const REPLAY_MS_PER_MB = 1_500;
-const LARGEST_RUN_BYTES = 50 * 1024 * 1024;
-
-const targetOf = (id: string, runId: string, bytes: number): Target => ({
-  id,
-  runId,
-  replayMs: Math.ceil((bytes / 1024 / 1024) * REPLAY_MS_PER_MB),
-});
 
 const stateAt = (temporal: ClientAccess, target: Target) =>
   query<QueriedState>(temporal, target, { name: QUERIES.state });
@@ -57,9 +54,9 @@ interface LastKnown extends Pick<EndedRun, 'state' | 'stuck'> {
 
 /** Temporal refuses to query a run that ended before its first task, or while its task kept failing. */
 async function lastKnown(temporal: ClientAccess, run: WorkflowExecutionDescription): Promise<LastKnown> {
-  const { workflowId: id, runId, historySize = LARGEST_RUN_BYTES } = run;
+  const { workflowId: id, runId, historySize } = run;
   try {
-    const target = targetOf(id, runId, historySize);
+    const target = endedTarget(id, runId, historySize);
     return { target, state: await stateAt(temporal, target) };
   } catch (error) {
     const stuck = hasCode(error, 'stuck') ? error : undefined;
@@ -67,7 +64,7 @@ async function lastKnown(temporal: ClientAccess, run: WorkflowExecutionDescripti
     const { events } = await request(temporal, id, () => temporal.client.workflow.getHandle(id, runId).fetchHistory());
     const history = new RunHistory(temporal, id, events ?? []);
     if (history.previousRunId) {
-      const target = targetOf(id, history.previousRunId, LARGEST_RUN_BYTES / 4);
+      const target = endedTarget(id, history.previousRunId, LARGEST_RUN_BYTES / 4);
       return { stuck, history, target, state: await stateAt(temporal, target) };
     }
     const { agent, user } = await history.input();

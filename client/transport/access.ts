@@ -1,6 +1,7 @@
 import type { WorkflowClient } from '@temporalio/client';
 import type { LRUCache } from 'lru-cache';
 import type { Broadcast } from '../../contract/drafts.ts';
+import type { RecordStore } from '../../contract/record.ts';
 import type { TemporalAccess } from '../../temporal/queries.ts';
 import type { Watchers } from './watcher.ts';
 
@@ -9,6 +10,7 @@ export interface ClientAccess extends TemporalAccess {
   watchers: Watchers;
   /** Brings partial text from workers that do not put it in heartbeats. */
   broadcast?: Broadcast;
+  record?: RecordStore;
   /** The ids that were lately seen to be conversations on this client's task queue. */
   ownIds: LRUCache<string, true>;
   /** Its queries are rejected if the run was cancelled or terminated, which tells that without another request. */

@@ -14,6 +14,7 @@ const OPAQUE = new Set([
   'Script',
   'steadyhandConversation',
   'steadyhandSegment',
+  'steadyhandDelivery',
   'Budget',
   'Guard',
   'RecordStore',

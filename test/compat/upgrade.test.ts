@@ -3,12 +3,14 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { connect } from 'steadyhand/client';
 import { call, scriptedClaude, testAgent, transcriptProblems } from 'steadyhand/testing';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { collect, resultsOf, textOf } from '../support/agents.ts';
 import { runsOf } from '../support/long-conversations.ts';
 import { nestedJson, rawCall, rawReply } from '../support/model-rounds.ts';
-import { eventually } from '../support/poll.ts';
+import { eventually, poll } from '../support/poll.ts';
+import { testRecord } from '../support/record.ts';
 import { reset, scheduling } from '../support/reset.ts';
 import { unpackRelease1 } from './release-1.ts';
 import { asking, finance, script, shop } from './shop/shop.mjs';
@@ -96,6 +98,14 @@ test("today's worker finishes what a worker of release 1 left with an approval w
     'pay lost done',
   ]);
   expect((await collect(chat.entries())).slice(0, past.length)).toEqual(past);
+
+  const recording = await connect({ temporal, record: testRecord().record });
+  onTestFinished(recording.close);
+  await poll(() => recording.record.backfill()).toMatchObject({ copied: 1, failed: [] });
+  expect((await collect(recording.record.calls({ outcome: 'ok' }))).length).toBe(3);
+  expect(await collect(recording.record.approvals())).toMatchObject([{ outcome: 'approved', decisions: [{}, {}] }]);
+  const [{ inputTokens }] = await recording.record.usage({ by: 'agent' });
+  expect(inputTokens).toBe((await chat.state()).usage.inputTokens);
 });
 
 test("the client of release 1 drives today's worker", async () => {

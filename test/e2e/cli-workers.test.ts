@@ -68,6 +68,7 @@ test.concurrent('dev lets a write finish on Ctrl-C, keeps it across a restart, a
   const again = second.client.conversations.get(conversation.id);
   expect(await again.turn(turn.id).result()).toMatchObject({ status: 'answered', unknownWrites: [] });
   expect(JSON.stringify(await again.transcript())).toContain('paid in full');
+  await poll(async () => (await cli.run(['audit', '--outcome', 'ok'])).stdout).toContain(conversation.id);
   await second.client.close();
   second.dev.child.kill('SIGKILL');
   await poll(() => fetch(second.ready.uiUrl).catch(() => 'gone'), { interval: 50 }).toBe('gone');

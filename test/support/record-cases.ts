@@ -7,7 +7,8 @@ import { T0, testRecord, tokens } from './record.ts';
 const FIN = { id: 'fay', roles: ['finance'] };
 const DAY = 24 * 60 * 60_000;
 const field = async (items, name) => (await collect(items)).map((item) => item[name]);
-const spent = (model, usage) => ({ type: 'spent', model, usage });
+let requests = 0;
+const spent = (model, usage) => ({ type: 'spent', model, usage, askedAt: requests++ });
 
 /** What must hold of the record in either database. None of it needs Temporal. */
 export function recordCases(newUrl) {
@@ -229,6 +230,28 @@ export function recordCases(newUrl) {
       expect(await collect(record.entries(old.owner.id))).toEqual(next.batch().entries);
     });
 
+    test('a reply that is taken in again is paid for once', async () => {
+      const { read, log } = await open();
+      const [old, cost] = [log().add({ type: 'turn_started' }), spent('m', tokens(5))];
+      await old.add(cost).send();
+      await old.resetTo(1).add(cost).send();
+      expect(await read.usage({ by: 'model' })).toMatchObject([{ inputTokens: 5 }]);
+    });
+
+    test("what a run's failed last task sent leaves no trace, unlike an abandoned branch", async () => {
+      const { read, log } = await open();
+      const old = log().add({ type: 'turn_started' }).call('z', 'refund');
+      await old.send();
+      const failed = old.resetTo(1).request('a', 'refund').ask('a', 'x');
+      await failed.decide('x', 'd', FIN, 'denied').finish('a', 'denied').close().send();
+      const again = Object.assign(failed.resetTo(3), { runId: failed.runId });
+      await again.decide('x', 'e', FIN, 'approved').send(2);
+      expect(await failed.send(2)).toEqual({ status: 'unwanted' });
+      expect(await outcomes(read.decisions())).toEqual(['e recorded']);
+      expect(await outcomes(read.calls())).toEqual(['a undefined', 'z ok abandoned']);
+      expect(await field(read.conversations(), 'status')).toEqual(['open']);
+    });
+
     test('a shorter branch withdraws what waited, and a return to the first branch brings it back', async () => {
       const { read, log } = await open();
       const first = approved(log());
@@ -339,7 +362,7 @@ export function recordCases(newUrl) {
     test.for(['parent', 'child'])("counts a sub-agent once from older logs' turns, the %s first", async (first) => {
       const { read, log } = await open();
       const parent = log({ id: 'p' }).request('a', 'helper').attempt('a').finish('a').endTurn(tokens(100));
-      const child = log({ id: 'p/h', agent: 'helper', startedAt: T0 + 2500, parent: { id: 'p', rootId: 'p' } });
+      const child = log({ id: 'p/h', agent: 'helper', startedAt: T0 + 1500, parent: { id: 'p', rootId: 'p' } });
       child.endTurn(tokens(30));
       for (const one of first === 'parent' ? [parent, child, parent] : [child, parent, child]) await one.send();
       expect(await read.usage({ by: 'agent' })).toMatchObject([
@@ -377,6 +400,13 @@ export function recordCases(newUrl) {
       expect(await counts(record)).toEqual(TABLES.map(() => 0));
       await log({ id: 'p' }).call('z', 'lookup').send();
       expect(await field(read.calls(), 'callId')).toEqual(['z']);
+    });
+
+    test("erases only one user's conversation when an id was used again", async () => {
+      const { record, read, log } = await open();
+      for (const id of ['ann', 'eve']) await busy(log({ id: 'c', user: { id } })).send();
+      expect(await record.erase('c', [], { id: 'eve' })).toBe(1);
+      expect(await field(read.calls(), 'user')).toEqual([{ id: 'ann' }]);
     });
 
     test('prunes only what has ended, long enough ago, with no write unknown', async () => {

@@ -62,7 +62,7 @@ test.for([
   ['calls', { to: new Date(Number.NaN) }, /to must be a Date/],
   ['calls', { where: [{ path: 'a', is: 'like', value: 1 }] }, /where must be a list/],
   ['approvals', { decidedBy: 'fay' }, /decidedBy must be an object/],
-  ['conversations', { labels: { a: 1 } }, /labels must be/],
+  ['conversations', { labels: { a: 1 } }, /needs a string/],
   ['usage', {}, /by must be one of agent/],
 ])('record.%s(%j) is refused', async ([name, filter, message]) => {
   const result = testRecord().read[name](filter);

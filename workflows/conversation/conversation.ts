@@ -19,6 +19,7 @@ import { finishTurn } from '../rules/turns.ts';
 import { afterEveryChange, until } from '../sdk/until.ts';
 import { runTurn } from '../turn/turn.ts';
 import { keepAlarms } from './alarms.ts';
+import { deliverLast, deliverToRecord } from './delivery.ts';
 import { guardRemarks } from './guards.ts';
 import { setHandlers } from './handlers.ts';
 import { readyForNextRun } from './next-run.ts';
@@ -73,6 +74,7 @@ async function end(state: State, root: CancellationScope): Promise<ConversationO
   }
   const { id, parent, closing: reason = 'closed', result, spend, denials, untrusted } = state;
   if (parent?.detachedAt) await tell(parent.id, SIGNALS.ended, id);
+  if (state.delivery) await deliverLast(state);
   // Only the run that was asked to can end as cancelled.
   if (reason === 'cancelled' && root.consideredCancelled) throw new CancelledFailure('The conversation was cancelled.');
   return { reason, result, spend, ...(parent && { denials, untrusted, plainOutput: state.plainOutput }) };
@@ -104,6 +106,7 @@ export async function steadyhandConversation(input: Input): Promise<Conversation
       syncSearchAttributes(state),
       syncCurrentDetails(state),
       afterEveryChange(reportEntries),
+      deliverToRecord(state),
     ]);
     if (next === 'continue' && steps.inFlight > steps.following) abandonAttempts(momentOf(state));
     reportEntries();

@@ -10,6 +10,7 @@ import type { ConversationState } from '../../contract/conversations.ts';
 import type { LogPage, LogRequest, Lookup, LookupResult } from '../../contract/log.ts';
 import { QUERIES, type SIGNALS } from '../../contract/names.ts';
 import { receiveDecision } from '../rules/decisions.ts';
+import { beginDeliveries } from '../rules/delivery.ts';
 import { receiveDescription } from '../rules/description.ts';
 import { receiveHandBack, receiveHandOff, receiveStaffMessage } from '../rules/hand-off.ts';
 import { close, interrupt } from '../rules/interrupts.ts';
@@ -55,6 +56,7 @@ const HANDLERS: Record<keyof typeof SIGNALS, [description: string, Handler]> = {
   refresh: ["From the next turn on, use the agent's current prompt and tools", requestRefresh],
   description: ['Change the title or the labels: { "title", "labels" }', receiveDescription],
   token: ['Sent by clients: a new sealed sign-in token', receiveToken],
+  record: ['Sent by the backfill: deliver to the record from now on', newer(beginDeliveries)],
   inherit: ['Sent by a parent to its sub-agent', inherit],
   handover: ['Sent by a sub-agent to its parent: a write whose outcome is unknown', receiveHandover],
   ended: ['Sent by a sub-agent to a parent that has continued as new', receiveEnd],

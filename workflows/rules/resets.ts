@@ -2,16 +2,19 @@ import type { Recalled } from '../../contract/activities.ts';
 import { joinUntrusted } from '../../contract/policy.ts';
 import { say } from '../../contract/sentences.ts';
 import type { Answer, Call } from './call.ts';
+import { beginDeliveries } from './delivery.ts';
 import { reserveAgain } from './holds.ts';
 import { record } from './log.ts';
 import type { Moment } from './state.ts';
 import { addUnknownWrite } from './unknown-writes.ts';
 
 /** Turns the writes that a reset forgot into doubts and unknown writes, so that none silently runs again. */
-export function takeForgottenWrites(moment: Moment, { runId, forgotten }: Recalled): void {
+export function takeForgottenWrites(moment: Moment, { runId, forgotten, hasRecord }: Recalled): void {
   const { state, now } = moment;
   // Several calls can notice one reset at once.
   if (state.run.id === runId) return;
+  // After a reset to its first task, a conversation can close before it has read a policy.
+  if (hasRecord) beginDeliveries(moment);
   state.run = { ...state.run, id: runId, since: now };
   state.resetRunId = runId;
   record(moment, { type: 'reset', runId });

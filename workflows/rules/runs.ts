@@ -2,6 +2,7 @@ import type { Opened } from '../../contract/activities.ts';
 import type { SegmentRef } from '../../contract/log.ts';
 import { hasDeepField, readSealedToken, unlessTooDeep, withoutDeepFields } from '../../contract/signal-input.ts';
 import { admitHistory } from './beginning.ts';
+import { beginDeliveries } from './delivery.ts';
 import { close } from './interrupts.ts';
 import { record, tailStart } from './log.ts';
 import type { Moment, State, Turn } from './state.ts';
@@ -17,6 +18,7 @@ export function beginRun(moment: Moment, { id, previous }: { id: string; previou
   // A reset to the task that continued as new came after that run's last check. Keeping its id makes this run notice.
   const hidesReset = previous !== undefined && previous !== state.run.id && moment.patched('reset-across-runs');
   state.run = { ...(hidesReset ? state.run : { id, since: moment.now }), firstSeq: state.log.length };
+  if (state.delivery && previous && state.delivery.knownRun === previous) state.delivery.knownRun = id;
   if (question) receiveMessage(moment, question);
   if (state.oneQuestion && state.turnCount === 0) close(moment, 'finished');
 }
@@ -27,6 +29,8 @@ export function takePolicy(moment: Moment, turn: Turn | undefined, opened: Opene
   if ('reason' in opened) return;
   state.policy = opened.policy;
   admitHistory(state, turn, opened.untrusted);
+  if (opened.policy.record) beginDeliveries(moment);
+  else state.delivery = undefined;
   if (turn && !opened.policy.guards?.includes('message')) state.unguarded = [];
   if (turn) turn.traceparent ??= opened.traceparent;
   if (turn && opened.context) record(moment, { type: 'context', turnId: turn.id, text: opened.context });

@@ -121,6 +121,8 @@ export interface State {
   handled: string[];
   settled: { id: string; outcome: ApprovalOutcome | 'applied' | 'not_applied' }[];
   outbox: { notice: Notice; failures: number; retryAt: number }[];
+  /** Set if there is a record: how much of the log it has, and which run sent that. */
+  delivery?: { position: number; knownRun?: string };
   /** What the user has said while the conversation was busy. `from` is its place in the log, until guards have seen it. */
   userSaid?: (UserRemark & { from?: number })[];
   /** Recent outcomes of calls that waited, by their completion ids. */

@@ -1,5 +1,5 @@
 import { ActivityFailure, ApplicationFailure, isCancellation, TimeoutFailure } from '@temporalio/workflow';
-import type { ModelOutcome, Spent } from '../../contract/activities.ts';
+import type { CompactionResult, ModelOutcome, ModelResult, Spent } from '../../contract/activities.ts';
 import type { Ending } from '../../contract/turns.ts';
 import { open } from '../conversation/opening.ts';
 import { recallWrites } from '../conversation/reset.ts';
@@ -7,6 +7,7 @@ import { runIsCritical } from '../conversation/run-size.ts';
 import { activity, type Conversation, HEARTBEATING, momentOf } from '../conversation/steps.ts';
 import { charge } from '../rules/caps.ts';
 import { compactionInput, mayCompact, takeCompaction } from '../rules/compaction.ts';
+import { logCost } from '../rules/delivery.ts';
 import { beginRequest, countRequest } from '../rules/replies.ts';
 import type { State, Turn } from '../rules/state.ts';
 
@@ -31,16 +32,25 @@ function spentBefore(failure: unknown): Spent | undefined {
 }
 
 /** Runs a step that asks the model. It gives nothing if cancelled or never started, and a problem once retries are spent. */
-async function modelStep<T>(conversation: Conversation, turn: Turn, start: () => Promise<T>) {
+async function modelStep<T extends ModelResult | CompactionResult>(
+  conversation: Conversation,
+  turn: Turn,
+  start: () => Promise<T>,
+) {
   const { state, steps } = conversation;
   const mustMakeWay = () => turn.interrupted !== undefined || (steps.inFlight === 1 && runIsCritical(state));
+  const askedAt = Date.now();
   try {
-    return await steps.run(start, mustMakeWay);
+    const result = await steps.run(start, mustMakeWay);
+    if (result.kind !== 'reset') logCost(momentOf(state), turn, askedAt, result);
+    return result;
   } catch (error) {
     if (isCancellation(error)) return undefined;
     if (!(error instanceof ActivityFailure)) throw error;
     const { cause } = error;
-    charge(state, turn, spentBefore(cause)?.spent);
+    const usage = spentBefore(cause)?.spent;
+    charge(state, turn, usage);
+    logCost(momentOf(state), turn, askedAt, { usage });
     if (cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START') {
       await open(conversation);
       return state.problem && ({ kind: 'failed', ...state.problem } as const);
