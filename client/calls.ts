@@ -2,6 +2,7 @@ import { isRecord } from '../contract/content.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { LogEntry } from '../contract/log.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
+import type { Attributed } from '../contract/receipts.ts';
 import { readProgress } from '../contract/requests.ts';
 import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
 import type { Approver } from '../contract/user.ts';
@@ -44,7 +45,7 @@ export class Calls {
   }
 
   /** Gives a waiting call its result, or an error that says that nothing was changed. The first completion counts. */
-  async complete(id: string, completion: Omit<Completion, 'completionId'>): Promise<CompletionResult> {
+  async complete(id: string, completion: Omit<Completion, 'completionId'> & Attributed): Promise<CompletionResult> {
     const completionId = typeof id === 'string' ? id.trim() : '';
     const conversationId = conversationOf(completionId);
     if (conversationId === undefined) return NOT_FOUND;

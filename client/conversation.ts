@@ -10,7 +10,7 @@ import { SteadyhandError } from '../contract/errors.ts';
 import { checkContext } from '../contract/input.ts';
 import type { LogEntry } from '../contract/log.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
-import type { RequestName } from '../contract/receipts.ts';
+import type { Attributed, RequestName } from '../contract/receipts.ts';
 import { personOf } from '../contract/signal-input.ts';
 import { cut } from '../contract/sizes.ts';
 import { Transcript } from '../contract/transcript.ts';
@@ -49,7 +49,7 @@ export interface SendOptions {
   token?: Token;
 }
 
-export interface TellOptions {
+export interface TellOptions extends Attributed {
   /** Telling the same id again gives the same turn. It is also the turn's id, and what `unschedule` takes. */
   messageId?: string;
   /** When: a date, or ISO 8601 with a zone. Default: now. */
@@ -136,7 +136,7 @@ export class Conversation<Output = unknown> {
 
   /** Gives the model an event from the backend, now or at a set time. The answer also goes to the notifier. */
   async tell(text: string, options: TellOptions = {}): Promise<Turn<Output>> {
-    checkOptions('tell()', options, ['messageId', 'at', 'reply', 'untrusted']);
+    checkOptions('tell()', options, ['messageId', 'at', 'reply', 'untrusted', 'operator']);
     const turnId = checkId('messageId', options.messageId ?? randomUUID());
     // As JSON an invalid date is null, which would mean now.
     const at = options.at instanceof Date || typeof options.at === 'number' ? Number(options.at) : options.at;
@@ -152,14 +152,16 @@ export class Conversation<Output = unknown> {
   }
 
   /** Cancels an event or a follow-up that `state().scheduled` lists. */
-  async unschedule(id: string): Promise<RequestResult> {
-    return asResult(await this.#request('unschedule', { id }));
+  async unschedule(id: string, options: Attributed = {}): Promise<RequestResult> {
+    checkOptions('unschedule()', options, ['operator']);
+    return asResult(await this.#request('unschedule', { ...options, id }));
   }
 
   /** Takes back, for the user, a call that waits for approval here or in a sub-agent. `recorded` means that it never runs. */
-  async withdraw(id: string): Promise<RequestResult> {
+  async withdraw(id: string, options: Attributed = {}): Promise<RequestResult> {
+    checkOptions('withdraw()', options, ['operator']);
     const approvalId = givenId("An approval's id", id);
-    const fields = { approvalId, conversationId: this.id };
+    const fields = { ...options, approvalId, conversationId: this.id };
     try {
       return asResult(await sendRequest(this.#temporal, conversationOf(approvalId) ?? this.id, 'withdraw', fields));
     } catch (error) {
@@ -169,12 +171,12 @@ export class Conversation<Output = unknown> {
   }
 
   /** Interrupts the turn under way and gives the conversation to staff. The model is silent until `handBack`. */
-  async handOff(options: { to: Staff; reason?: string; expiresIn?: Duration }): Promise<StaffResult> {
-    checkOptions('handOff()', options, ['to', 'reason', 'expiresIn']);
-    const { to, reason, expiresIn } = options;
+  async handOff(options: { to: Staff; reason?: string; expiresIn?: Duration } & Attributed): Promise<StaffResult> {
+    checkOptions('handOff()', options, ['to', 'reason', 'expiresIn', 'operator']);
+    const { to, reason, expiresIn, operator } = options;
     checkOptions('handOff({ to })', to, ['role', 'tenant']);
     const expiresInMs = expiresIn === undefined ? undefined : checkDuration('expiresIn', expiresIn);
-    return unlessRefused(await this.#request('hand_off', { to, reason, expiresInMs }));
+    return unlessRefused(await this.#request('hand_off', { to, reason, expiresInMs, operator }));
   }
 
   /** Writes to the user as a member of staff, during a hand-off. The caller vouches for `by`. */

@@ -19,6 +19,11 @@ export interface Receipt {
   turnId?: string;
 }
 
+export interface Attributed {
+  /** Who the audit record names for this. The caller vouches for it, and it grants nothing. */
+  operator?: Approver;
+}
+
 /** Names a request in its receipt. `about` is the id of what it was for. */
 export interface RequestHead {
   request: RequestName;

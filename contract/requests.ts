@@ -128,21 +128,21 @@ const SUBJECT_FIELDS = ['completionid', 'approvalid', 'messageid', 'id'];
 export function readRequest<Name extends RequestName>(request: Name, payload: unknown, fallbackId: string) {
   const [known, reader] = READERS[request];
   const fields: Fields = fieldsOf(payload) ?? new Map();
-  const person = personOf(fields.get('by'));
+  const [by, operator] = [personOf(fields.get('by')), personOf(fields.get('operator'))];
+  const person = by ?? operator;
   const head: RequestHead = {
     request,
     requestId: idOf(fields.get('requestid')) ?? fallbackId,
     about: SUBJECT_FIELDS.map((name) => scopedIdOf(fields.get(name))).find(Boolean),
     by: person && { ...person, roles: undefined },
   };
-  const isKnown = (name = '') => [...known, 'requestId'].some((one) => one.toLowerCase() === name);
+  const isKnown = (name = '') => [...known, 'requestId', 'operator'].some((one) => one.toLowerCase() === name);
   const stray = [...fields.keys()].find((name) => !isKnown(name));
   const outcome =
-    fields.size === 0
-      ? `The signal is not a JSON object with fields. Send { ${known.join(', ')} }.`
-      : stray === undefined
-        ? reader(fields)
-        : `The field ${JSON.stringify(cut(stray, 40))} is unknown. Use ${known.join(', ')}.`;
+    (fields.size === 0 && `The signal is not a JSON object with fields. Send { ${known.join(', ')} }.`) ||
+    (stray !== undefined && `The field ${JSON.stringify(cut(stray, 40))} is unknown. Use ${known.join(', ')}.`) ||
+    (fields.get('operator') != null && !operator && 'operator must name who acts: { "id": "…" }.') ||
+    reader(fields);
   const read: Read<Requests[Name]> = typeof outcome === 'string' ? { problem: outcome, given: {} } : { value: outcome };
   return { head, read };
 }

@@ -1,6 +1,8 @@
 // What a user can do about what their conversation waits for.
+
 import { z } from 'zod';
 import type { RequestResult } from '../../client/requests.ts';
+import { identityOf } from '../../contract/conversations.ts';
 import { conversationOf } from '../../contract/names.ts';
 import { describeInexact, findInexactNumber } from '../../contract/numbers.ts';
 import { ownConversation, ownerAtTop } from '../auth/ownership.ts';
@@ -47,7 +49,8 @@ export const waitingRoutes = [
       const conversationId = conversationOf(id) ?? '';
       const top = await ownerAtTop(caller, conversationId);
       if (!top) throw notFound('approval');
-      if (await approvals.get(id)) return respond(caller, await conversations.get(top.id).withdraw(id));
+      if (await approvals.get(id))
+        return respond(caller, await conversations.get(top.id).withdraw(id, { operator: identityOf(caller.user) }));
       for await (const record of conversations.get(conversationId).audit()) {
         if (record.type !== 'approval_settled' || record.approvalId !== id) continue;
         const { outcome } = record;

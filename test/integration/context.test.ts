@@ -1,7 +1,8 @@
-import { agentTool, askUser } from 'steadyhand';
-import { call, thinking } from 'steadyhand/testing';
+import { agentTool, askUser, followUp, waitFor } from 'steadyhand';
+import { call, reply, thinking } from 'steadyhand/testing';
 import { describe } from 'vitest';
-import { agent, resultsOf, textOf } from '../support/agents.ts';
+import { agent, resultsOf, textOf, tool } from '../support/agents.ts';
+import { poll } from '../support/poll.ts';
 import { stage } from '../support/stage.ts';
 
 const scenario = stage();
@@ -83,6 +84,38 @@ describe('a sub-agent', () => {
       expect(texts(requests[1])).toEqual([told('Rooms are scarce.'), 'Book a room.']);
       expect(textOf(resultsOf(requests[2].messages)[0].content)).toBe('Friday');
       expect(JSON.stringify(requests[3])).not.toContain('scarce');
+    },
+  );
+});
+
+describe('a summary', () => {
+  const full = reply({ content: [thinking('Hm.'), 'Started.'], usage: { input_tokens: 60_000 } });
+  scenario(
+    'leaves the model the job, the follow-up and the event that it left out, and the job is still reported',
+    {
+      tools: [tool('scan', { run: () => waitFor({ background: true }) }), followUp()],
+      compactAt: 50_000,
+      script: [
+        [call('scan', { page: 7 }, 'toolu_scan'), call('schedule_follow_up', { at: '2 days', note: 'Ask.' })],
+        full,
+        'Nothing of note.',
+        [thinking('Hm.'), 'Hello.'],
+        'Scanned.',
+      ],
+    },
+    async ({ expect, env, chat, ask, requests, audit }) => {
+      await chat.tell('A17 has shipped.', { reply: false });
+      await ask('Scan it');
+      await ask('Hello. '.repeat(1_000));
+      const [summary] = texts(requests[3]);
+      expect(summary).toContain('- The backend reported: "A17 has shipped."');
+      expect(summary).toContain('- scan (call toolu_scan) with {"page":7}: it goes on in the background.');
+      expect(summary).toContain('with your note "Ask."');
+      expect(JSON.stringify(await audit('compacted'))).not.toMatch(/A17|toolu_scan/);
+      const [{ completionId }] = await env.waitForCalls(chat);
+      await env.client.calls.complete(completionId, { result: 'Clean.' });
+      await poll(() => requests.length).toBe(5);
+      expect(await chat.turn('report:toolu_scan').result()).toMatchObject({ text: 'Scanned.' });
     },
   );
 });

@@ -39,7 +39,7 @@ test('an operator sees each wait, can end it with the signal shown, and finds it
       ],
     },
   );
-  const chat = await env.start();
+  const [chat, operator] = [await env.start(), { id: 'ops-2' }];
   const handle = env.client.temporal.workflow.getHandle(chat.id);
   const details = async () => (await handle.query('__temporal_workflow_metadata')).currentDetails;
   const signalAfter = async (words) => JSON.parse(/```json\n(.*?)```/s.exec((await details()).split(words)[1])[1]);
@@ -55,15 +55,16 @@ test('an operator sees each wait, can end it with the signal shown, and finds it
   await chat.send('private steering', { whenBusy: 'steer', messageId: 'steer' });
   await turn.result();
   expect(await details()).toContain('**The user has since written**: `["private steering"]`');
-  await chat.withdraw(approval.id);
+  await chat.withdraw(approval.id, { operator });
   await env.client.calls.complete(job.completionId, { result: 'private', by: { id: 'mallory' } });
-  await handle.signal('completion', await signalAfter('Waiting for the job of `scan`'));
+  await handle.signal('completion', { ...(await signalAfter('Waiting for the job of `scan`')), operator });
   await poll(() => notices.map(({ type }) => type)).toContain('answer');
   await settled();
   await handle.signal('unschedule', await signalAfter('is due at'));
-  await chat.tell('private event', { reply: false });
+  await chat.tell('private event', { reply: false, operator });
+  await expect(chat.tell('Hi', { operator: {} })).rejects.toThrow('operator must name who acts');
   await chat.tell('private later event', { at: Date.now() + 86_400_000, messageId: 'later' });
-  await chat.handOff({ to: { role: 'support' } });
+  await chat.handOff({ to: { role: 'support' }, operator });
   const saying = await signalAfter('With staff of the role `"support"`');
   await chat.say('private words', { by: { id: 'e-9' } }).catch(() => undefined);
   await handle.signal('say', { ...saying, text: 'private staff message' });
@@ -73,13 +74,13 @@ test('an operator sees each wait, can end it with the signal shown, and finds it
   const audit = await collect(chat.audit());
   const receipts = [
     ['completion', 'test-user', 'recorded'],
-    ['withdraw', undefined, 'recorded'],
+    ['withdraw', 'ops-2', 'recorded'],
     ['completion', 'mallory', 'not_found'],
-    ['completion', undefined, 'recorded'],
+    ['completion', 'ops-2', 'recorded'],
     ['unschedule', undefined, 'recorded'],
+    ['tell', 'ops-2', 'recorded'],
     ['tell', undefined, 'recorded'],
-    ['tell', undefined, 'recorded'],
-    ['hand_off', undefined, 'recorded'],
+    ['hand_off', 'ops-2', 'recorded'],
     ['say', 'e-9', 'not_allowed'],
     ['say', 'YOUR-ID', 'recorded'],
     ['hand_back', 'YOUR-ID', 'recorded'],
