@@ -34,8 +34,11 @@ export function whichAreCalled(serverTools: string[], reply: Block[]): string[] 
   return serverTools.filter((name) => called.some((one) => one === name || one.endsWith(`_${name}`)));
 }
 
-/** For each of this worker's agents, how far each conversation's log is known to hold nothing untrusted. */
-const cleanLogs = new WeakMap<LoadedAgent, LRUCache<string, number>>();
+/**
+ * For each of this worker's agents, how far each conversation's log is known to hold nothing untrusted. The key is the
+ * agent's list of tools, because each request has a copy of the agent with its own model.
+ */
+const cleanLogs = new WeakMap<LoadedAgent['tools'], LRUCache<string, number>>();
 
 /**
  * The untrusted tools whose results the model has read by the end of this reply. The workflow marks a result as it
@@ -67,8 +70,8 @@ export async function untrustedRead(
   if (read.size > 0) return joinUntrusted([...read]);
 
   const run = currentRun();
-  const cleanUpTo = cleanLogs.get(agent) ?? new LRUCache<string, number>({ max: 10_000 });
-  cleanLogs.set(agent, cleanUpTo);
+  const cleanUpTo = cleanLogs.get(agent.tools) ?? new LRUCache<string, number>({ max: 10_000 });
+  cleanLogs.set(agent.tools, cleanUpTo);
   const summarized = { from: cleanUpTo.get(run.id) ?? 0, to: input.cursor.from, onlyWhatModelReads: true };
   await search(readLog(temporal, run, summarized));
   if (read.size === 0) cleanUpTo.set(run.id, input.cursor.to);
