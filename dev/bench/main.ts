@@ -1,8 +1,10 @@
 import { parseArgs } from 'node:util';
 import type { Options } from './arena.ts';
+import { actions } from './measures/actions.ts';
 import { budget } from './measures/budget.ts';
 import { failover, lag } from './measures/delay.ts';
 import { inbox } from './measures/inbox.ts';
+import { recordSize } from './measures/record-size.ts';
 import { history, idle, longTurn, survival } from './measures/size.ts';
 import { footprint, parallel, ready, roundTime, throughput } from './measures/speed.ts';
 import { save, table } from './report.ts';
@@ -25,6 +27,8 @@ const MEASURES: Record<string, Measure> = {
   failover,
   lag,
   inbox,
+  actions,
+  'record-size': recordSize,
 };
 const NAMES = Object.keys(MEASURES);
 /** These count bytes, so they can share the machine. */
