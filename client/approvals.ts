@@ -18,6 +18,7 @@ import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
 import { type Approver, sameUser } from '../contract/user.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { quoted } from '../temporal/queries.ts';
+import { currentState } from './inbox/known-states.ts';
 import type { Listed } from './inbox/shared-search.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
@@ -117,13 +118,21 @@ export class Approvals {
   }
 
   /** The approval, while it waits. */
-  async get(id: string): Promise<Approval | undefined> {
+  get(id: string): Promise<Approval | undefined> {
+    return this.#find(id, (conversationId) => stateOf(this.#temporal, conversationId));
+  }
+
+  /** @internal For pages that poll: the conversation is queried only if it has changed. */
+  poll(id: string): Promise<Approval | undefined> {
+    const freshness = { since: performance.now(), gapMs: 0 };
+    return this.#find(id, (workflowId) => currentState(this.#temporal, { workflowId }, freshness));
+  }
+
+  async #find(id: string, read: (conversationId: string) => Promise<ConversationState>) {
     const conversationId = conversationOf(givenId("An approval's id", id));
     if (conversationId === undefined) return undefined;
     try {
-      return approvalsIn(await stateOf(this.#temporal, conversationId), {}).find(
-        (approval) => approval.id === id.trim(),
-      );
+      return approvalsIn(await read(conversationId), {}).find((approval) => approval.id === id.trim());
     } catch (error) {
       if (hasCode(error, 'not_found')) return undefined;
       throw error;

@@ -224,8 +224,9 @@ export interface Inbox {
   waitingApprovals(approver: Approver, request: InboxRequest): Promise<InboxPage<InboxApproval>>;
   /** What this person could have decided, the last to end first. A search can give a short page that is not the last. */
   pastApprovals(approver: Approver, request: InboxRequest): Promise<InboxPage<InboxApproval>>;
-  /** The caller must check who may see it. */
+  /** The caller must check who may see these two. */
   approval(id: string): Promise<InboxApproval | undefined>;
+  write(id: string): Promise<RecordedUnknownWrite | undefined>;
   /** Oldest first. */
   waitingWrites(tenant: string | undefined, request: InboxRequest): Promise<InboxPage<RecordedUnknownWrite>>;
   /** Newest first. */

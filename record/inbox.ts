@@ -117,15 +117,24 @@ export async function pastApprovals(db: Database, approver: Approver, { limit, a
   return { items, next: next ?? edge };
 }
 
-export async function approval(db: Database, id: string): Promise<InboxApproval | undefined> {
-  const conversations = db.selectFrom('steadyhand_conversations').select('log');
-  // A conversation's id can be used again.
+/** The row of an approval or an unknown write. A conversation's id can be used again, so it may have several logs. */
+async function rowWithId<Row>(db: Database, select: Sql, id: string): Promise<Row | undefined> {
+  const conversations = db.selectFrom('steadyhand_conversations').select('log').orderBy('at', 'desc');
   for (const { log } of await conversations.where('conversation_id', '=', cell(conversationOf(id) ?? '')).execute()) {
-    const query = sql<ApprovalRow>`select ${DETAILS} from steadyhand_approvals t where t.key = ${keyOf(log, id)}`;
-    const [row] = (await query.execute(db)).rows;
-    if (row) return toApproval(row, Date.now());
+    const [row] = (await sql<Row>`${select} where t.key = ${keyOf(log, id)}`.execute(db)).rows;
+    if (row) return row;
   }
   return undefined;
+}
+
+export async function approval(db: Database, id: string): Promise<InboxApproval | undefined> {
+  const row = await rowWithId<ApprovalRow>(db, sql`select ${DETAILS} from steadyhand_approvals t`, id);
+  return row && toApproval(row, Date.now());
+}
+
+export async function write(db: Database, id: string): Promise<RecordedUnknownWrite | undefined> {
+  const row = await rowWithId<{ data: string }>(db, sql`select t.data from steadyhand_unknown_writes t`, id);
+  return row && JSON.parse(row.data);
 }
 
 function writesOf(tenant: string | undefined, settled: 0 | 1, search = ''): Sql {

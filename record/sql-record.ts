@@ -36,6 +36,7 @@ export class SqlRecord implements RecordStore {
     waitingApprovals: (...given) => this.use((db, { inbox }) => inbox.waitingApprovals(db, ...given)),
     pastApprovals: (...given) => this.use((db, { inbox }) => inbox.pastApprovals(db, ...given)),
     approval: (id) => this.use((db, { inbox }) => inbox.approval(db, id)),
+    write: (id) => this.use((db, { inbox }) => inbox.write(db, id)),
     waitingWrites: (...given) => this.use((db, { inbox }) => inbox.waitingWrites(db, ...given)),
     pastWrites: (...given) => this.use((db, { inbox }) => inbox.pastWrites(db, ...given)),
   };

@@ -67,11 +67,11 @@ async function look(temporal: ClientAccess, id: string, known: Known): Promise<C
 /** A listed conversation's state. It is shared between viewers, so nobody may change it. */
 export async function currentState(
   temporal: ClientAccess,
-  { workflowId: id, runId }: Listed,
+  { workflowId: id, runId }: Pick<Listed, 'workflowId'> & Partial<Listed>,
   { since, gapMs }: Freshness,
 ): Promise<ConversationState> {
   const known = knownOf(temporal).get(id)?.known ?? {};
-  if (known.final?.runId === runId) return known.final.state;
+  if (known.final && known.final.runId === runId) return known.final.state;
   if (known.check && known.check.beganAt >= since) return known.check.state;
   if (!known.check) keep(temporal, id, known, 0);
   const waitMs = known.check ? known.check.beganAt + gapMs - performance.now() : 0;

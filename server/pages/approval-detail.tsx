@@ -5,6 +5,7 @@ import { Grounds, UserSaid, Warnings } from './approval-grounds.tsx';
 import { canDecide, hasVoted, progressOf, requesterName, stillNeeded } from './approval-progress.ts';
 import { DecisionForm } from './decision-form.tsx';
 import { DetailHead } from './detail-head.tsx';
+import { PastApprovalDetail } from './past-detail.tsx';
 import { usePolling } from './polling.ts';
 import { Empty, Failed, Loading } from './states.tsx';
 import { Arguments, Exact, Prose } from './text.tsx';
@@ -81,10 +82,17 @@ export function ApprovalDetail({ id, me, known, expected, onDecided }: Props) {
   const approval = loaded ?? known;
   if (!approval) {
     if (!gone) return error ? <Failed error={error} retry={refresh} /> : <Loading />;
-    return (
+    const notWaiting = (
       <Empty title={expected ? 'Your edit is recorded' : 'This request is not waiting for you'}>
         <p>{expected ? 'The edited request' : 'It'} has been settled, or it is for someone else to decide.</p>
       </Empty>
+    );
+    return me.hasRecord ? (
+      <PastApprovalDetail id={id} me={me}>
+        {notWaiting}
+      </PastApprovalDetail>
+    ) : (
+      notWaiting
     );
   }
   const { tool, requestedAt, expiresAt, agent, preview, input, replaces, conversationId } = approval;

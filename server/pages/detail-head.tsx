@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Me } from './api.ts';
-import { titleOf } from './text.tsx';
+import { Exact, titleOf } from './text.tsx';
 
 export const WorkflowLink = ({ me, id }: { me: Me; id: string }) =>
   me.temporalUiUrl ? (
@@ -8,6 +8,19 @@ export const WorkflowLink = ({ me, id }: { me: Me; id: string }) =>
       Open in Temporal
     </a>
   ) : null;
+
+export const Facts = ({ facts, wide }: { facts: Record<string, string>; wide?: boolean }) => (
+  <dl class={wide ? 'facts wide' : 'facts'}>
+    {Object.entries(facts).map(([name, value]) => (
+      <div key={name}>
+        <dt>{name}</dt>
+        <dd>
+          <Exact text={value} />
+        </dd>
+      </div>
+    ))}
+  </dl>
+);
 
 function CopyLink() {
   const [label, setLabel] = useState('Copy link');

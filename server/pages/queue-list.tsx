@@ -7,19 +7,50 @@ import { Exact, Prose, titleOf } from './text.tsx';
 
 interface Props<Item> {
   queue: Queue<Item>;
+  search: string;
   selected: string | null;
   empty: { title: string; text: string };
   describe(item: Item): { href: string; summary: string; who: string; when: ComponentChildren };
 }
 
+interface RowProps {
+  href: string;
+  tool: string;
+  summary: string;
+  who: string;
+  date?: string;
+  current: boolean;
+  finished?: boolean;
+  /** Stands beside the title. */
+  children: ComponentChildren;
+}
+
+export const ListRow = ({ href, tool, summary, who, date, current, finished, children }: RowProps) => (
+  <li>
+    <Link href={href} class={finished ? 'row finished' : 'row'} current={current}>
+      <strong>{titleOf(tool)}</strong>
+      <span class="when">{children}</span>
+      <span class="summary">
+        <Prose text={summary.slice(0, 300)} />
+      </span>
+      <span class="who">
+        {date && `${date} · `}
+        <Exact text={who} />
+      </span>
+    </Link>
+  </li>
+);
+
 export function QueueList<Item extends { id: string; tool: string }>({
   queue,
+  search,
   selected,
   empty,
   describe,
 }: Props<Item>) {
-  const { rows, error, refresh, more, open } = queue;
+  const { rows, error, refresh, more, open, matching, waiting, isCounted } = queue;
   if (!rows) return error ? <Failed error={error} retry={refresh} /> : <Loading />;
+  if (rows.length === 0 && search) return <Empty title="Nothing that waits matches" />;
   if (rows.length === 0 && !more) {
     return (
       <Empty title={empty.title}>
@@ -31,8 +62,9 @@ export function QueueList<Item extends { id: string; tool: string }>({
     <>
       <div class="list-head">
         <span role="status">
-          {open}
-          {more && '+'} waiting
+          {search && `${matching.toLocaleString()} of `}
+          {waiting.toLocaleString()}
+          {more && !isCounted && '+'} waiting
         </span>
         <span>
           {more && (
@@ -47,20 +79,12 @@ export function QueueList<Item extends { id: string; tool: string }>({
       </div>
       <ul class="rows">
         {rows.map((row) => {
-          const { href, summary, who, when } = describe(row.item);
+          const { when, ...rest } = describe(row.item);
+          const { id, tool } = row.item;
           return (
-            <li key={row.item.id}>
-              <Link href={href} class={isOpen(row) ? 'row' : 'row finished'} current={row.item.id === selected}>
-                <strong>{titleOf(row.item.tool)}</strong>
-                <span class="when">{isOpen(row) ? when : (row.done ?? 'No longer waiting')}</span>
-                <span class="summary">
-                  <Prose text={summary.slice(0, 300)} />
-                </span>
-                <span class="who">
-                  <Exact text={who} />
-                </span>
-              </Link>
-            </li>
+            <ListRow key={id} {...rest} tool={tool} finished={!isOpen(row)} current={id === selected}>
+              {isOpen(row) ? when : (row.done ?? 'No longer waiting')}
+            </ListRow>
           );
         })}
       </ul>

@@ -1,9 +1,9 @@
 import type { DoubtCause, Settlement, SettlementResult, UnknownWrite } from '../../contract/writes.ts';
 import { type Me, post, route } from './api.ts';
-import { DetailHead } from './detail-head.tsx';
+import { DetailHead, Facts } from './detail-head.tsx';
 import { useDraft } from './drafts.ts';
 import { Action, Reported, useSubmission } from './submission.tsx';
-import { Arguments, Exact } from './text.tsx';
+import { Arguments } from './text.tsx';
 import { dateOf } from './time.tsx';
 
 const CAUSES: Record<DoubtCause, string> = {
@@ -14,6 +14,13 @@ const CAUSES: Record<DoubtCause, string> = {
   not_completed: 'The job was started, and never said how it ended.',
   terminated: 'The conversation was terminated while this write was under way.',
 };
+
+export const factsOf = (write: UnknownWrite) => ({
+  Since: dateOf(write.since),
+  Conversation: write.conversationId,
+  'Idempotency key': write.idempotencyKey,
+  ...(write.key !== undefined && { 'Business key': write.key }),
+});
 
 interface Props {
   write: UnknownWrite;
@@ -43,25 +50,10 @@ export function WriteDetail({ write, me, gone, onSettled }: Props) {
     });
   }
 
-  const facts = {
-    Since: dateOf(write.since),
-    Conversation: write.conversationId,
-    'Idempotency key': write.idempotencyKey,
-    ...(write.key !== undefined && { 'Business key': write.key }),
-  };
   return (
     <article class="detail" aria-label="Unknown write">
       <DetailHead tool={write.tool} me={me} conversationId={write.conversationId} />
-      <dl class="facts wide">
-        {Object.entries(facts).map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>
-              <Exact text={value} />
-            </dd>
-          </div>
-        ))}
-      </dl>
+      <Facts wide facts={factsOf(write)} />
       <div class="columns">
         <section>
           <h3>Nobody knows whether this happened</h3>

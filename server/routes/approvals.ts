@@ -118,7 +118,7 @@ export const approvalRoutes = [
     summary: 'An approval that waits, if the caller may decide it',
     responses: { 200: approval },
     async handle(caller, { id }) {
-      const found = await openApproval(caller, id);
+      const found = await openApproval(caller, id, 'poll');
       if (!found) throw notFound('approval');
       return caller.context.json(shownTo(caller, found));
     },

@@ -44,10 +44,14 @@ export async function conversationInTenant(caller: Caller, scopedId: string, wha
 }
 
 /** The approval while it waits. One that the caller may not decide is not found. */
-export async function openApproval(caller: Caller, id: string): Promise<Approval | undefined> {
+export async function openApproval(
+  caller: Caller,
+  id: string,
+  read: 'get' | 'poll' = 'get',
+): Promise<Approval | undefined> {
   // Whether a role of another tenant counts is for the approval to say.
   await conversationInTenant(caller, id, 'approval', { orCentral: !!caller.user.roles?.length });
-  const approval = await caller.client.approvals.get(id);
+  const approval = await caller.client.approvals[read](id);
   if (approval) requireMayDecide(caller, approval);
   return approval;
 }

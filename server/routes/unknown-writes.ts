@@ -54,6 +54,20 @@ export const unknownWriteRoutes = [
     },
   }),
   route({
+    method: 'get',
+    path: '/v1/history/unknown-writes/:id',
+    name: 'getPastUnknownWrite',
+    summary: "A settled unknown write of an operator's tenant",
+    responses: { 200: pastWrite },
+    async handle(caller, { id }) {
+      requireOperator(caller);
+      const found = await caller.lists.read((inbox) => inbox.write(id));
+      if (!(found?.settlement || found?.abandoned) || found.user.tenant !== caller.user.tenant)
+        throw notFound('unknown write');
+      return caller.context.json(pastWrite.parse(found));
+    },
+  }),
+  route({
     method: 'post',
     path: '/v1/unknown-writes/:id/settlement',
     name: 'settleUnknownWrite',

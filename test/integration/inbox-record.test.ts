@@ -160,6 +160,10 @@ describe.for([
     const searched = await get(operator, 'unknown-writes', { search: 'KEY-open' });
     expect([searched.total, searched.unknownWrites[0].holds]).toEqual([1, [{ name: 'payouts', amount: 5 }]]);
     expect(await all(operator, 'history/unknown-writes')).toMatchObject([{ settlement: { note: 'Ref 7' } }]);
+    const pastWrite = (user, id) => get(user, `history/unknown-writes/${id}`);
+    expect(await pastWrite(operator, 'c~found')).toMatchObject({ settlement: { note: 'Ref 7' } });
+    expect(await pastWrite(operator, 'c~open')).toMatchObject({ status: 404 });
+    expect(await pastWrite({ ...operator, tenant: 'other' }, 'c~found')).toMatchObject({ status: 404 });
     for (const path of ['unknown-writes', 'history/unknown-writes']) {
       expect(await ids({ ...operator, tenant: 'other' }, path)).toEqual([]);
       expect(await get(finance(), path)).toMatchObject({ status: 403 });

@@ -41,6 +41,7 @@ async function replica() {
   const get = async (user, path) => (await app.request(path, { headers: { user: JSON.stringify(user) } })).json();
   return {
     approvals: async (user) => (await get(user, '/v1/approvals')).approvals,
+    approval: (user, id) => get(user, `/v1/approvals/${encodeURIComponent(id)}`),
     writes: async (user) => (await get(user, '/v1/unknown-writes')).unknownWrites,
     /** What was sent since the last time. */
     sent: () => ({
@@ -88,6 +89,9 @@ test.concurrent('forty viewers cost one search and one query of each conversatio
   expect(voter.map(({ id }) => id)).not.toContain(first.approval.id);
   for (const list of rest) expect(list.find(({ id }) => id === first.approval.id).votes).toHaveLength(1);
   expect(server.sent().queried).toEqual([first.chat.id]);
+
+  const opened = await tabs(5, (index) => server.approval(staff(tenant, `e-${index}`), first.approval.id));
+  expect([opened.map(({ votes }) => votes.length), server.sent().queried]).toEqual([[1, 1, 1, 1, 1], []]);
 
   await sleep(1_200);
   expect(server.sent()).toEqual({ searches: 0, described: [], queried: [] });

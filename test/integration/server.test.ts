@@ -192,6 +192,7 @@ describe.concurrent('the HTTP API, under a path prefix in Node’s server', () =
       'GET /v1/hand-offs/:id/events': ofChat,
       'POST /v1/hand-offs/:id/messages': { ...ofChat, body: { text: 'Hello.' } },
       'POST /v1/hand-offs/:id/hand-back': { ...ofChat, body: {} },
+      'GET /v1/history/unknown-writes/:id': { id: write.id, status: forOperators(400) },
       'GET /v1/unknown-writes': { status: forOperators(200) },
       'POST /v1/unknown-writes/:id/settlement': {
         id: write.id,
