@@ -11,7 +11,7 @@ import type {
 } from '../contract/record.ts';
 import type { Approver } from '../contract/user.ts';
 import { cell, chunks, keyOf, tenantCell } from './cells.ts';
-import { approvalIn, hasWords, patternsOf } from './lists.ts';
+import { approvalIn, hasWords } from './lists.ts';
 import type { Database } from './schema.ts';
 
 type Sql = RawBuilder<unknown>;
@@ -20,7 +20,6 @@ type Sql = RawBuilder<unknown>;
 const SEARCHED_AT_ONCE = 5_000;
 
 const ALWAYS = sql`1 = 1`;
-const all = (tests: Sql[]): Sql => sql.join([ALWAYS, ...tests], sql` and `);
 
 /** A place comes back from the caller, and Postgres refuses a NUL. */
 const beyond = (columns: Sql, direction: '<' | '>', place: RecordPlace | undefined): Sql =>
@@ -35,17 +34,11 @@ function audiencesOf({ id, tenant, roles = [] }: Approver) {
 }
 
 /** SQLite joins at most 500 selects, and a person can have more roles. */
-const union = (selects: Sql[]): Sql =>
+const unionAll = (selects: Sql[]): Sql =>
   sql.join(
-    [...chunks(selects, 100)].map((chunk) => sql`select * from (${sql.join(chunk, sql` union `)}) u`),
-    sql` union `,
+    [...chunks(selects, 100)].map((chunk) => sql`select * from (${sql.join(chunk, sql` union all `)}) u`),
+    sql` union all `,
   );
-
-/** A subquery with one value leaves the planner no choice but to look each approval up by its key. */
-function mentions(key: Sql, reader: Approver, search = ''): Sql {
-  const words = hasWords(search, reader);
-  return words.length === 0 ? ALWAYS : sql`(select ${all(words)} from steadyhand_approvals t where t.key = ${key})`;
-}
 
 interface Placed {
   at: number;
@@ -77,12 +70,13 @@ export async function waitingApprovals(db: Database, approver: Approver, { limit
   const [now, { deciding, voted }] = [Date.now(), audiencesOf(approver)];
   const open = (audience: Sql) => sql`from steadyhand_audiences a where ${audience} and a.ends_at > ${now}`;
   const waiting = deciding.map(
-    (one) => sql`select a.ends_at as at, a.approval_key as key ${open(one)} and a.waiting = 1`,
+    (one) =>
+      sql`select a.ends_at as at, a.approval_key as key ${open(one)} and a.waiting = 1 and ${hasWords('a', search)}`,
   );
   const { rows } = await sql<Placed & ApprovalRow & { total: number }>`
     with found as materialized (
-      select * from (${union(waiting)}) w
-      where w.key not in (select a.approval_key ${open(voted)}) and ${mentions(sql`w.key`, approver, search)})
+      select distinct at, key from (${unionAll(waiting)}) w
+      where w.key not in (select a.approval_key ${open(voted)}))
     select n.total, p.at, p.key, ${DETAILS} from (select count(*) as total from found) n
     left join (
       select * from found where ${beyond(sql`at, key`, '>', after)} order by at, key limit ${sql.lit(limit + 1)}
@@ -101,14 +95,16 @@ export async function pastApprovals(db: Database, approver: Approver, { limit, a
     after && after[0] <= now ? beyond(sql`a.ends_at, a.approval_key`, '<', after) : sql`a.ends_at <= ${now}`;
   const past = audiencesOf(approver).deciding.map(
     (audience) => sql`select * from (
-      select a.ends_at as at, a.approval_key as key from steadyhand_audiences a
+      select a.ends_at as at, a.approval_key as key, ${hasWords('a', search)} as matches from steadyhand_audiences a
       where ${audience} and ${ended} ${newest(reach)}) one`,
   );
   const { rows } = await sql<Placed & ApprovalRow & { edge_at: number | null; edge_key: string }>`
-    with seen as materialized (select * from (${union(past)}) w ${newest(reach)})
+    with seen as materialized (
+      select at, key, max(case when matches then 1 else 0 end) as matches from (${unionAll(past)}) w
+      group by at, key ${newest(reach)})
     select edge.at as edge_at, edge.key as edge_key, p.at, p.key, ${DETAILS} from (select 1) one
     left join (select * from seen ${newest(1)} offset ${sql.lit(reach - 1)}) edge on ${ALWAYS}
-    left join (select * from seen where ${mentions(sql`seen.key`, approver, search)} ${newest(limit + 1)}) p on ${ALWAYS}
+    left join (select * from seen where matches = 1 ${newest(limit + 1)}) p on ${ALWAYS}
     left join steadyhand_approvals t on t.key = p.key
     order by p.at desc, p.key desc`.execute(db);
   const { items, next } = toPage(present(rows), limit, (row) => toApproval(row, now));
@@ -137,10 +133,9 @@ export async function write(db: Database, id: string): Promise<RecordedUnknownWr
   return row && JSON.parse(row.data);
 }
 
-function writesOf(tenant: string | undefined, settled: 0 | 1, search = ''): Sql {
-  const words = patternsOf(search).map((pattern) => sql`search_text like ${pattern} escape '!'`);
-  return sql`from steadyhand_unknown_writes where tenant = ${tenantCell(tenant)} and settled = ${settled} and ${all(words)}`;
-}
+const writesOf = (tenant: string | undefined, settled: 0 | 1, search: string | undefined): Sql =>
+  sql`from steadyhand_unknown_writes t
+    where t.tenant = ${tenantCell(tenant)} and t.settled = ${settled} and ${hasWords('t', search)}`;
 
 async function pageOfWrites(db: Database, from: Sql, order: 'asc' | 'desc', { limit, after }: InboxRequest) {
   const { rows } = await sql<Placed & { data: string }>`

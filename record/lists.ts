@@ -12,6 +12,7 @@ import type {
 } from '../contract/record.ts';
 import { type Approver, sameUser } from '../contract/user.ts';
 import { cell, folded, tenantCell } from './cells.ts';
+import { forEachRow, fromCheaperSide, type Link } from './links.ts';
 import type { Items } from './projection.ts';
 import { TABLE_OF } from './rows.ts';
 import type { Database } from './schema.ts';
@@ -23,7 +24,7 @@ type ListName = keyof RecordItems;
 const FIRST_PAGE = 100;
 const LARGEST_PAGE = 1000;
 
-const given = (conditions: (Condition | false | undefined)[]) => conditions.filter((one) => !!one) as Condition[];
+const given = <Item = Condition>(items: (Item | false | undefined)[]) => items.filter((one) => !!one) as Item[];
 
 const equals = (column: string, value: string | undefined) =>
   value !== undefined && sql`${sql.ref(`t.${column}`)} = ${cell(value)}`;
@@ -42,34 +43,48 @@ export const matching = ({ user, tenant, agent, conversation, from, to }: Checke
 
 const OPERATORS = { '=': sql`=`, '!=': sql`<>`, '<': sql`<`, '<=': sql`<=`, '>': sql`>`, '>=': sql`>=` };
 
-function hasValue({ path, is, value }: ValueCondition): Condition {
+function hasValue({ path, is, value }: ValueCondition): Link {
   const [column, operand] = typeof value === 'number' ? [sql`v.number`, value] : [sql`v.text`, cell(String(value))];
   const test = sql`v.path = ${cell(pathSteps(path).join('.'))} and ${column} ${OPERATORS[is]} ${operand}`;
-  // SQLite starts from the values with `in`, and from the calls with `exists`. One value is rare, and a range is not.
-  return is === '='
-    ? sql`t.key in (select v.call_key from steadyhand_call_values v where ${test})`
-    : sql`exists (select 1 from steadyhand_call_values v where v.log = t.log and v.call_key = t.key and ${test})`;
+  return {
+    table: sql`steadyhand_call_values v`,
+    key: sql`v.call_key`,
+    join: sql`v.log = t.log and v.call_key = t.key`,
+    test,
+  };
 }
 
-/** A test of the audience `a`. Nobody decides for a role on a request of their own. */
-function isAudience({ id, tenant, roles = [] }: Approver): Condition {
+const AUDIENCES = {
+  table: sql`steadyhand_audiences a`,
+  key: sql`a.approval_key`,
+  join: sql`a.log = t.log and a.approval_key = t.key`,
+};
+
+/** Nobody decides for a role on a request of their own. */
+function isFor({ id, tenant, roles = [] }: Approver): Link {
+  const inTenant = sql`a.tenant = ${tenantCell(tenant)}`;
   const byRole =
     roles.length > 0 &&
-    sql`(a.kind = 'role' and a.name in (${sql.join(roles.map(cell))}) and t.user_id <> ${cell(id)})`;
-  const ways = given([sql`(a.kind = 'user' and a.name = ${cell(id)})`, byRole]);
-  return sql`a.tenant = ${tenantCell(tenant)} and (${sql.join(ways, sql` or `)})`;
+    sql`(a.kind = 'role' and a.name in (${sql.join(roles.map(cell))}) and ${inTenant} and a.requester_id <> ${cell(id)})`;
+  const ways = given([sql`(a.kind = 'user' and a.name = ${cell(id)} and ${inTenant})`, byRole]);
+  return {
+    ...AUDIENCES,
+    test: sql`(${sql.join(ways, sql` or `)})`,
+    also: sql`(a.waiting = 1 or t.outcome <> 'pending')`,
+  };
 }
 
-/** For `like … escape '!'`, one for each word. */
-export const patternsOf = (search: string): string[] =>
-  [...new Set(folded(search).match(/\S+/g))].map((word) => `%${word.replace(/[!%_]/g, '!$&')}%`);
+/** Tests that the `search_text` of this alias has every word. */
+export function hasWords(alias: string, search = ''): Condition {
+  const patterns = [...new Set(folded(search).match(/\S+/g))].map((word) => `%${word.replace(/[!%_]/g, '!$&')}%`);
+  const tests = patterns.map((pattern) => sql`${sql.ref(`${alias}.search_text`)} like ${pattern} escape '!'`);
+  return sql.join([sql`1 = 1`, ...tests], sql` and `);
+}
 
-/** One condition for each word. A requester is never shown what a staff preview holds, not even by a match. */
-export function hasWords(search: string, reader?: Approver): Condition[] {
-  return patternsOf(search).map((pattern) => {
-    const isStaff = reader ? sql`t.user_id <> ${cell(reader.id)}` : sql`1 = 1`;
-    return sql`(t.search_text like ${pattern} escape '!' or (${isStaff} and t.staff_text like ${pattern} escape '!'))`;
-  });
+/** A requester is never shown what a staff preview holds, not even by a match. */
+function mentions(search: string, reader: Approver | undefined): Link {
+  const isReadable = reader ? sql`(a.kind = 'user' or a.requester_id <> ${cell(reader.id)})` : sql`1 = 1`;
+  return { ...AUDIENCES, test: sql`${hasWords('a', search)} and ${isReadable}` };
 }
 
 /** An approval is past deciding at its deadline, even if its conversation was terminated and never says so. */
@@ -82,32 +97,41 @@ function hasOutcome(outcome: string, now: number): Condition {
 const byApprover = (alias: string, { id, tenant }: Approver): Condition =>
   sql`${sql.ref(`${alias}.approver_tenant`)} = ${tenantCell(tenant)} and ${sql.ref(`${alias}.approver_id`)} = ${cell(id)}`;
 
+const wasDecidedBy = (approver: Approver): Link => ({
+  table: sql`steadyhand_decisions d`,
+  key: sql`d.approval_key`,
+  join: sql`d.approval_key = t.key`,
+  test: sql`${byApprover('d', approver)} and d.status = 'recorded'`,
+});
+
+const hasLabel = ([name, value]: [string, string]): Link => ({
+  table: sql`steadyhand_labels l`,
+  key: sql`l.log`,
+  join: sql`l.log = t.key`,
+  test: sql`l.name = ${cell(name)} and l.value = ${cell(value)}`,
+});
+
+const LINKS: { [Name in ListName]?: (filter: Checked<RecordFilters[Name]>) => Link[] } = {
+  conversations: ({ labels = {} }) => Object.entries(labels).map(hasLabel),
+  calls: ({ where = [] }) => where.map(hasValue),
+  approvals: ({ approver, decidedBy, search }) =>
+    given([
+      approver && isFor(approver),
+      decidedBy && wasDecidedBy(decidedBy),
+      !!search?.trim() && mentions(search, approver ?? decidedBy),
+    ]),
+};
+
 const CONDITIONS: { [Name in ListName]: (filter: Checked<RecordFilters[Name]>, now: number) => Condition[] } = {
-  conversations: ({ id, parent, status, labels = {} }) =>
+  conversations: ({ id, parent, status }) =>
     given([
       equals('conversation_id', id),
       equals('parent_id', parent),
       id === undefined && parent === undefined && sql`t.conversation_id = t.root_id`,
       status && sql`t.closed = ${status === 'closed' ? 1 : 0}`,
-      ...Object.entries(labels).map(
-        ([name, value]) =>
-          sql`t.key in (select log from steadyhand_labels where name = ${cell(name)} and value = ${cell(value)})`,
-      ),
     ]),
-  calls: ({ tool, outcome, where = [] }) =>
-    given([equals('tool', tool), equals('outcome', outcome), ...where.map(hasValue)]),
-  approvals: ({ approver, decidedBy, outcome, tool, search = '' }, now) =>
-    given([
-      equals('tool', tool),
-      outcome && hasOutcome(outcome, now),
-      approver &&
-        sql`exists (select 1 from steadyhand_audiences a where a.log = t.log and a.approval_key = t.key
-          and ${isAudience(approver)} and (a.waiting = 1 or t.outcome <> 'pending'))`,
-      decidedBy &&
-        sql`t.key in (select d.approval_key from steadyhand_decisions d
-          where ${byApprover('d', decidedBy)} and d.status = 'recorded')`,
-      ...hasWords(search, approver ?? decidedBy),
-    ]),
+  calls: ({ tool, outcome }) => given([equals('tool', tool), equals('outcome', outcome)]),
+  approvals: ({ outcome, tool }, now) => given([equals('tool', tool), outcome && hasOutcome(outcome, now)]),
   decisions: ({ decidedBy }) => given([decidedBy && byApprover('t', decidedBy)]),
   unknownWrites: ({ settled }) => given([settled !== undefined && sql`t.settled = ${settled ? 1 : 0}`]),
   refusals: () => [],
@@ -153,10 +177,12 @@ export async function* list<Name extends ListName>(
   filter: Checked<RecordFilters[Name]>,
 ): AsyncGenerator<RecordItems[Name]> {
   const now = Date.now();
-  const { approver, decidedBy } = filter as RecordFilters['approvals'];
+  const { approver, decidedBy, user, conversation } = filter as RecordFilters['approvals'];
+  const [links, isNarrow] = [LINKS[name]?.(filter) ?? [], user !== undefined || conversation !== undefined];
   for await (const row of rowsOf(db, name, [
     ...matching(filter as Checked<RecordFilter>),
     ...CONDITIONS[name](filter, now),
+    ...(await Promise.all(links.map((link) => (isNarrow ? forEachRow(link) : fromCheaperSide(db, link))))),
   ])) {
     if (name !== 'approvals') {
       yield JSON.parse(row.data);

@@ -74,8 +74,8 @@ const VERSION_1: Record<string, Table> = {
     indexes: { text: ['path', 'text'], number: ['path', 'number'] },
   },
   approvals: listed(
-    { call_key: 'text', tool: 'text', outcome: 'text', expires_at: 'int', search_text: 'text', staff_text: 'text' },
-    { outcome: newestBy('outcome'), deadline: ['outcome', 'expires_at', 'key'] },
+    { call_key: 'text', tool: 'text', outcome: 'text', expires_at: 'int' },
+    { outcome: newestBy('outcome') },
   ),
   audiences: {
     columns: {
@@ -87,6 +87,7 @@ const VERSION_1: Record<string, Table> = {
       waiting: 'int',
       requester_id: 'text',
       ends_at: 'int',
+      search_text: 'text',
     },
     primaryKey: ['log', 'approval_key', 'kind', 'tenant', 'name'],
     indexes: { end: ['kind', 'name', 'tenant', 'ends_at', 'approval_key'] },

@@ -58,18 +58,13 @@ export const ROW_OF: {
     tool: cell(call.tool),
     outcome: call.outcome ?? null,
   }),
-  approvals: (log, key, approval) => {
-    const { id, agent, tool, input, terms, preview, requester } = approval;
-    return {
-      ...listed(log, key, approval.requestedAt, approval),
-      call_key: approval.callKey,
-      tool: cell(tool),
-      outcome: approval.outcome,
-      expires_at: Date.parse(approval.expiresAt),
-      search_text: searchText(id, agent, tool, input, terms, preview, requester),
-      staff_text: searchText(approval.staffPreview),
-    };
-  },
+  approvals: (log, key, approval) => ({
+    ...listed(log, key, approval.requestedAt, approval),
+    call_key: approval.callKey,
+    tool: cell(approval.tool),
+    outcome: approval.outcome,
+    expires_at: Date.parse(approval.expiresAt),
+  }),
   decisions: (log, key, decision) => ({
     ...listed(log, key, decision.at, decision),
     approval_key: keyOf(log, decision.approvalId ?? ''),
@@ -130,6 +125,8 @@ export function audienceRows(log: string, key: string, approval: Items['approval
   const { needs, votes, requester, outcome, requestedAt, expiresAt, settledAt = requestedAt } = approval;
   const endsAt = Date.parse(outcome === 'pending' ? expiresAt : settledAt);
   const common = { log, approval_key: key, requester_id: cell(requester.id), ends_at: endsAt };
+  const { id, agent, tool, input, terms, preview, staffPreview } = approval;
+  const forAll = [id, agent, tool, input, terms, preview, requester];
   const voters = votes.map((vote) => vote.approver);
   const unmet: Need[] = outcome === 'pending' ? unmetNeeds(needs, voters, requester) : [];
   const rows = new Map<string, Tables['steadyhand_audiences']>();
@@ -140,11 +137,12 @@ export function audienceRows(log: string, key: string, approval: Items['approval
       tenant: tenantCell(tenantFor(need, requester)),
       name: cell(need === 'user' ? requester.id : need.role),
     };
-    rows.set(JSON.stringify(who), { ...common, ...who, waiting: unmet.includes(need) ? 1 : 0 });
+    const text = searchText(forAll, need === 'user' ? undefined : staffPreview);
+    rows.set(JSON.stringify(who), { ...common, ...who, waiting: unmet.includes(need) ? 1 : 0, search_text: text });
   }
-  for (const { id, tenant } of outcome === 'pending' ? voters : []) {
-    const who = { kind: 'voter' as const, tenant: tenantCell(tenant), name: cell(id) };
-    rows.set(JSON.stringify(who), { ...common, ...who, waiting: 0 });
+  for (const voter of outcome === 'pending' ? voters : []) {
+    const who = { kind: 'voter' as const, tenant: tenantCell(voter.tenant), name: cell(voter.id) };
+    rows.set(JSON.stringify(who), { ...common, ...who, waiting: 0, search_text: '' });
   }
   return [...rows.values()];
 }

@@ -37,14 +37,11 @@ export interface Tables {
   steadyhand_calls: Listed & { call_id: string; tool: string; outcome: string | null };
   /** Each value in a call's arguments and terms. Text that reads as a number is also stored as one. */
   steadyhand_call_values: OfLog & { call_key: string; path: string; text: string; number: number | null };
-  /** The texts are in lower case, for search. Only staff may be found by `staff_text`. */
   steadyhand_approvals: Listed & {
     call_key: string;
     tool: string;
     outcome: string;
     expires_at: number;
-    search_text: string;
-    staff_text: string;
   };
   /**
    * Who may decide an approval: one row for each need, `waiting` while that is unmet, and while the approval waits one
@@ -58,6 +55,8 @@ export interface Tables {
     waiting: number;
     requester_id: string;
     ends_at: number;
+    /** What this audience may find it by, in lower case. */
+    search_text: string;
   };
   steadyhand_decisions: Listed & {
     approval_key: string;

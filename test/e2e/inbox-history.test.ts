@@ -22,13 +22,19 @@ test('an approver searches, decides on exact arguments, and reads what became of
   });
   const { script, messageFor } = scriptsByFirstMessage();
   const [env, browser] = await Promise.all([testAgent({ agents: [agent([pay])], record }, { script }), launch()]);
-  const server = await listen(createServer({ client: env.client, agents: [], pages: true, authenticate: () => ines }).fetch);
+  const server = await listen(
+    createServer({ client: env.client, agents: [], pages: true, authenticate: () => ines }).fetch,
+  );
   onTestFinished(async () => {
     await browser.close();
     server.close();
     await env.close();
   });
-  for (let n = 0; n < 60; n++) await log().request('a', 'refund', { order: `A${n}` }).ask('a', '1').send();
+  for (let n = 0; n < 60; n++)
+    await log()
+      .request('a', 'refund', { order: `A${n}` })
+      .ask('a', '1')
+      .send();
   for (const to of [`Müller ${MARKUP}`, 'Nowhere'])
     await (await env.start()).send(messageFor(call('pay', { to, pin: '4711' }), 'Done.'));
 

@@ -6,7 +6,7 @@ import { createServer } from 'steadyhand/server';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { mayDecide, unmetNeeds } from '../../contract/approvals.ts';
 import { sameUser } from '../../contract/user.ts';
-import { finance } from '../support/agents.ts';
+import { collect, finance } from '../support/agents.ts';
 import { newPostgresDatabase } from '../support/postgres.ts';
 import { newSqliteUrl, testRecord } from '../support/record.ts';
 
@@ -33,7 +33,7 @@ async function open(url) {
     return page.nextCursor ? [...items, ...(await all(user, path, { ...query, cursor: page.nextCursor }))] : items;
   }
   const ids = async (user, path, query = {}) => (await all(user, path, query)).map(({ id }) => id);
-  return { log, get, all, ids };
+  return { log, read: client.record, get, all, ids };
 }
 
 describe.for([
@@ -107,6 +107,21 @@ describe.for([
     expect(await get(finance(), 'approvals', { cursor: cursorOf([9e15, '\0']) })).toEqual({ approvals: [], total: 3 });
     for (const query of [{ search: 'x'.repeat(201) }, { cursor: cursorOf([1e30, 'a']) }, { cursor: 'nonsense' }])
       expect(await get(finance(), 'approvals', query)).toMatchObject({ status: 400 });
+  });
+
+  test('in a long history, searches go on from stretch to stretch, and filters that most rows meet still hold', async () => {
+    const { log, read, get, ids } = await open(await newUrl());
+    const one = log({ id: 'c' }).request('a', 'pay', { cents: Array.from({ length: 5_001 }, (_, n) => n) });
+    one.request('b', 'pay', { cents: -1 });
+    for (let n = 0; n < 5_010; n++) {
+      const preview = [0, 9, 10, 5_009].includes(n) ? 'A needle' : 'Some hay';
+      one.ask('b', n, { preview }).add({ type: 'approval_settled', approvalId: `c~${n}`, outcome: 'withdrawn' });
+    }
+    await one.send();
+    expect((await get(finance(), 'history/approvals', { search: 'needle' })).approvals).toHaveLength(2);
+    expect(await ids(finance(), 'history/approvals', { search: 'needle' })).toEqual(['c~5009', 'c~10', 'c~9', 'c~0']);
+    expect(await collect(read.calls({ where: [{ path: 'cents', is: '>=', value: 0 }] }))).toMatchObject([{ callId: 'a' }]);
+    expect((await read.approvals({ approver: finance(), search: 'hay' }).next()).value.id).toBe('c~5008');
   });
 
   test('a customer who must confirm sees, and finds, nothing that is for staff', async () => {

@@ -65,6 +65,7 @@ function searches({ record }: Client, now: number): Record<string, Read> {
       () => record.calls({ tool: 'refund_order', where: over(50_000), ...lastMonth }),
       PAGE,
     ),
+    'calls of any tool over $570': page(() => record.calls({ where: over(57_000) }), PAGE),
     'refunds over an amount that none reach': page(() => record.calls({ tool: 'refund_order', where: over(1e6) }), 0),
     'unknown outcomes, of which there are none': page(() => record.calls({ tenant: TENANT, outcome: 'unknown' }), 0),
     'what one person approved': page(() => record.approvals({ decidedBy: approver(3) }), PAGE),
