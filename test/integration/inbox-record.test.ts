@@ -120,7 +120,9 @@ describe.for([
     await one.send();
     expect((await get(finance(), 'history/approvals', { search: 'needle' })).approvals).toHaveLength(2);
     expect(await ids(finance(), 'history/approvals', { search: 'needle' })).toEqual(['c~5009', 'c~10', 'c~9', 'c~0']);
-    expect(await collect(read.calls({ where: [{ path: 'cents', is: '>=', value: 0 }] }))).toMatchObject([{ callId: 'a' }]);
+    expect(await collect(read.calls({ where: [{ path: 'cents', is: '>=', value: 0 }] }))).toMatchObject([
+      { callId: 'a' },
+    ]);
     expect((await read.approvals({ approver: finance(), search: 'hay' }).next()).value.id).toBe('c~5008');
   });
 
