@@ -24,7 +24,7 @@ const FEW = 5_000;
 
 /** `limit` keeps Postgres from making a join of it, and `case` keeps both databases on the join's index. */
 export const forEachRow = ({ table, join, test, also = sql`1 = 1` }: Link): Sql =>
-  sql`(select 1 from ${table} where ${join} and case when ${test} and ${also} then 1 else 0 end = 1 limit 1) = 1`;
+  sql`(select 1 from ${table} where ${join} and case when ${test} and ${also} then 1 else 0 end = 1 limit 1) is not null`;
 
 /** One parameter, as a list may have twenty such conditions. */
 const oneOf = (db: Database, keys: string[]): Sql =>

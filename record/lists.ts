@@ -21,7 +21,7 @@ import type { Database } from './schema.ts';
 type Condition = RawBuilder<unknown>;
 type ListName = keyof RecordItems;
 
-const FIRST_PAGE = 100;
+const FIRST_PAGE = 50;
 const LARGEST_PAGE = 1000;
 
 const given = <Item = Condition>(items: (Item | false | undefined)[]) => items.filter((one) => !!one) as Item[];

@@ -1,5 +1,6 @@
 import type { Page, PageRequest } from '../../client/paging.ts';
 import type { Inbox, InboxPage, InboxRequest } from '../../contract/record.ts';
+import { hasCode } from '../../temporal/failures.ts';
 import type { ServerSettings } from '../options.ts';
 import { isRecordCursor, toCursor, toPlace, toRecordPlace } from './cursors.ts';
 import { OutageGuard } from './outage.ts';
@@ -24,14 +25,33 @@ const toListing = <Item>({ next, ...page }: Page<Item> | InboxPage<Item>): Listi
   nextCursor: toCursor(next),
 });
 
+/** A terminated workflow tells the record nothing, so the server does. No list waits for that, or fails with it. */
+function inBackground(copy: () => Promise<void>, onError: (error: unknown) => void): () => void {
+  let isFailing = false;
+  const attempt = async () => {
+    try {
+      await copy();
+      isFailing = false;
+    } catch (cause) {
+      if (!isFailing && !hasCode(cause, 'closed'))
+        onError(new Error('Terminated conversations could not be copied to the record.', { cause }));
+      isFailing = true;
+    }
+  };
+  // `onError` is the application's, and may throw.
+  return () => void attempt().catch(() => undefined);
+}
+
 /** Chooses where a list comes from. People must be able to decide while the record is down, so Temporal stands in. */
 export class Lists {
   readonly #inbox: Inbox | undefined;
   readonly #outage: OutageGuard;
+  readonly #copyCutShort: () => void;
 
-  constructor({ record, onError }: ServerSettings) {
+  constructor({ client, record, onError }: ServerSettings) {
     this.#inbox = record?.inbox;
     this.#outage = new OutageGuard(onError, 'the lists of what waits come from Temporal');
+    this.#copyCutShort = inBackground(() => client.record.copyCutShort(), onError);
   }
 
   /** For what only the record knows. */
@@ -55,6 +75,7 @@ export class Lists {
     const [inbox, { limit, cursor, search }] = [this.#inbox, query];
     if (search || (inbox && isRecordCursor(cursor))) return this.recorded(query, fromRecord);
     const first = inbox && cursor === undefined && (await this.#outage.attempt(() => fromRecord(inbox, { limit })));
+    if (first) this.#copyCutShort();
     return toListing(first || (await fromTemporal({ limit, after: toPlace(cursor) })));
   }
 }

@@ -52,6 +52,7 @@ test('an approver searches, decides on exact arguments, and reads what became of
   await follow(/Pay Müller/);
   await sees('"4711"', detail);
   const linkInNotice = page.url();
+  await page.screenshot({ path: '/tmp/stream-w.png' });
   await press('Approve');
   await sees('0 of 61 waiting');
   await search.fill('4711');
@@ -74,6 +75,7 @@ test('an approver searches, decides on exact arguments, and reads what became of
   await follow(/^Approvals/);
   await follow(/Happened.*Pay Nowhere/);
   await sees('Approved, and the call gave no answer. An operator found that it happened.', detail);
+  await page.screenshot({ path: '/tmp/stream-h.png' });
   await search.fill('müller');
   await expect.poll(() => page.locator('.row').allTextContents()).toEqual([expect.stringMatching(/Done.*Müller/)]);
 

@@ -1,5 +1,6 @@
 // What servers and workers share through Postgres, and what they do while it is down.
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { Hono } from 'hono';
 import pg from 'pg';
 import { defineGuard } from 'steadyhand';
@@ -19,6 +20,13 @@ const encryptionKeys = `k:${randomBytes(32).toString('base64')}`;
 const { script, messageFor } = scriptsByFirstMessage();
 const agents = [
   agent([tool('pay', { effect: 'write', approval: { by: { role: 'finance' } } })]),
+  agent(
+    [
+      tool('hang', { effect: 'write', run: (_, { signal }) => once(signal, 'abort') }),
+      tool('pay', { effect: 'write', approval: { by: { role: 'risk' } } }),
+    ],
+    { name: 'stalling' },
+  ),
   agent([], { name: 'guarded', guards: [defineGuard({ name: 'none', answer: () => ({ block: 'No.' }) })] }),
 ];
 const records = [sqlRecord({ url: postgres.url })];
@@ -162,6 +170,24 @@ describe('replicas of the HTTP API', () => {
     expect([(await one.send(cookie, '/sign-out', forged)).status, await two.status(cookie)]).toEqual([403, 200]);
     expect((await one.send(cookie, '/sign-out', { method: 'POST' })).status).toBe(204);
     expect([await one.status(cookie), await two.status(cookie), await two.status(elsewhere)]).toEqual([401, 401, 200]);
+  });
+
+  test('list what a terminated conversation left in doubt, and not what it had asked, until it is settled', async () => {
+    const server = await replica();
+    const staff = await sessionOf({ id: 'o', tenant: 'north', roles: ['risk', 'operator'] });
+    const listed = async (path) => Object.values(await (await server.send(staff, `/v1/${path}`)).json())[0];
+    const soon = (path) => expect.poll(() => listed(path), { interval: 500 });
+    const chat = await env.start({ agent: 'stalling', user: { id: 'ann', tenant: 'north' } });
+    await chat.send(messageFor([call('hang'), call('pay')]));
+    await soon('approvals').toHaveLength(1);
+    await env.client.temporal.workflow.getHandle(chat.id).terminate();
+    await soon('unknown-writes').toMatchObject([{ tool: 'hang', cause: 'terminated' }]);
+    expect(await listed('approvals')).toEqual([]);
+
+    const path = `/v1/unknown-writes/${encodeURIComponent((await listed('unknown-writes'))[0].id)}/settlement`;
+    expect((await server.send(staff, path, { method: 'POST', body: '{"outcome":"applied"}' })).status).toBe(200);
+    expect([await listed('unknown-writes'), server.errors]).toEqual([[], []]);
+    await soon('history/unknown-writes').toMatchObject([{ settlement: { outcome: 'applied' } }]);
   });
 
   test('go on without the database: people decide, limits hold in each, and a sign-out is shared later', async () => {

@@ -109,7 +109,6 @@ export async function actions(): Promise<Row[]> {
       ...(target && { target: `at most ${target}`, met: total <= target }),
       samples: Object.fromEntries(spent.filter(([, n]) => n > 0).map(([type, n]) => [type, [n]])),
     });
-    console.error(name, rows.at(-1)?.samples);
   }
   return rows;
 }
