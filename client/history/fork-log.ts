@@ -10,7 +10,10 @@ import { asImport, checksDue, firstRead } from './import.ts';
 
 /** Beside what the model reads, a fork keeps what a viewer needs to show it. */
 const isWords = (entry: LogEntry): boolean =>
-  modelReads(entry) || entry.type === 'call_requested' || entry.type === 'turn_finished';
+  modelReads(entry) ||
+  entry.type === 'call_requested' ||
+  entry.type === 'turn_finished' ||
+  (entry.type === 'call_waiting' && entry.call.kind === 'question');
 
 /** Each verdict of a guard, by the message that it is about. */
 function verdictsIn(said: LogEntry[]): Map<LogEntry | undefined, EntryOf<'message_guarded'>> {

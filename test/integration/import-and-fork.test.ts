@@ -1,5 +1,5 @@
 import { agentTool, askUser, defineGuard } from 'steadyhand';
-import { call, thinking } from 'steadyhand/testing';
+import { call, fault, thinking } from 'steadyhand/testing';
 import { z } from 'zod';
 import { agent, collect, finance, resultsOf, textOf, tool } from '../support/agents.ts';
 import { poll } from '../support/poll.ts';
@@ -106,10 +106,13 @@ scenario(
 );
 
 scenario(
-  'a long history goes into segments, and the model gets a summary of its latest part',
+  'a long history goes into segments, and a model with a small context gets a summary of its latest part',
   {
-    compactAt: 300_000,
-    script: ({ messages }) => (/by your summary/.test(lastText({ messages })) ? 'So far.' : 'Yes.'),
+    compactAt: 120_000,
+    script(request) {
+      if (sent(request).length > 4 * 200_000) return fault.status(400, { message: 'prompt is too long' });
+      return /by your summary/.test(lastText(request)) ? 'So far.' : 'Yes.';
+    },
   },
   async ({ expect, env, agentName, requests }) => {
     const messages = Array.from({ length: 600 }, (_, n) =>

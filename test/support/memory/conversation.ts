@@ -40,14 +40,16 @@ export function routineResult({ run, command: { name, input } }, policy, tempora
     'steadyhand.runId': { value: run.runId },
     'steadyhand.seal': { value: { sealed: [], runId: run.runId } },
     'steadyhand.release': {},
+    'steadyhand.guardHistory': {},
+    'steadyhand.checkSource': { value: { blockers: input, remarks: [] } },
     'steadyhand.isOpen': { value: !end },
     'steadyhand.outputOf': { value: end ? { output: end.result } : 'running' },
   }[name];
 }
 
 /** Every entry that a conversation has logged, kept across its runs as segments would keep it. */
-export function logReader(temporal) {
-  const logs = new Map();
+export function logReader(temporal, beginning = []) {
+  const logs = new Map([['c', [...beginning]]]);
   return (id) => {
     const log = logs.get(id) ?? [];
     logs.set(id, log);

@@ -55,13 +55,14 @@ export class Player {
    * With `resets`, a run's id changes now and then and it is told of forgotten writes. Nothing is really rewound.
    * With a `shop`, the model also asks for its tools, which have budgets and terms.
    * With a `world`, calls wait, users steer, and the backend and staff speak.
+   * `entries` are those that an import or a fork begins with.
    */
-  constructor(workflow, { choices, ticks, ...policy }, { resets = false, shop, world, ...options } = {}) {
+  constructor(workflow, { choices, ticks, ...policy }, { resets = false, shop, world, entries, ...options } = {}) {
     const onCommand = (_run, command) => shop?.hear(command, this.temporal.now);
     this.temporal = new MemoryTemporal(workflow, { ticks, onCommand, ...options });
     this.shop = shop;
     if (shop) this.#names = [...NAMES, ...Object.keys(shop.tools), ...Object.keys(shop.tools), 'refund'];
-    this.log = logReader(this.temporal);
+    this.log = logReader(this.temporal, entries);
     this.#choices = choices.toReversed();
     this.policy = { ...POLICY, turn: { rounds: 4, calls: 10 }, repeats: 2, ...policy };
     this.#resets = resets;
@@ -69,9 +70,9 @@ export class Player {
     if (world) this.#names = world.join(this, this.#names);
   }
 
-  play() {
+  play(input = {}) {
     const { temporal } = this;
-    temporal.start('c', { agent: 'a', user: USER });
+    temporal.start('c', { agent: 'a', user: USER, ...input });
     temporal.signal('c', 'message', { messageId: 'm0', content: 'Start', sealedToken: 'sealed-token' });
     temporal.runTasks();
     while (this.#choices.length > 0 && !temporal.runs.get('c').end) {
