@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { markRejected } from '../../client/events/rejected-answers.ts';
-import { advance, EMPTY_TIMELINE } from '../../server/pages/timeline.ts';
+import { advance, EMPTY_TIMELINE } from '../../server/pages/chat/timeline.ts';
 import { collect } from '../support/agents.ts';
 
 test('an answer that release 1 asked for again is known by the remark after it', async () => {

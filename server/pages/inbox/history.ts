@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
-import { getPage, PAGE_SIZE } from './api.ts';
-import { usePolling } from './polling.ts';
+import { getPage, PAGE_SIZE } from '../api.ts';
+import { usePolling } from '../polling.ts';
 
 const REFRESH_MS = 10_000;
 /** A search costs more, and is not for watching. */

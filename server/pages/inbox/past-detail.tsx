@@ -1,14 +1,14 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import { get, hasStatus, type Me, route } from './api.ts';
+import { get, hasStatus, type Me, route } from '../api.ts';
+import { usePolling } from '../polling.ts';
+import { Failed, Loading } from '../states.tsx';
+import { Arguments, Exact, Prose } from '../text.tsx';
+import { dateOf } from '../time.tsx';
 import { Grounds } from './approval-grounds.tsx';
 import { requesterName } from './approval-progress.ts';
 import { DetailHead, Facts } from './detail-head.tsx';
 import { endingOfApproval, endingOfWrite, type PastApproval, type PastWrite } from './endings.ts';
-import { usePolling } from './polling.ts';
-import { Failed, Loading } from './states.tsx';
-import { Arguments, Exact, Prose } from './text.tsx';
-import { dateOf } from './time.tsx';
 import { factsOf } from './write-detail.tsx';
 
 interface Props {

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Me } from './api.ts';
-import { Exact, titleOf } from './text.tsx';
+import type { Me } from '../api.ts';
+import { Exact, titleOf } from '../text.tsx';
 
 export const WorkflowLink = ({ me, id }: { me: Me; id: string }) =>
   me.temporalUiUrl ? (

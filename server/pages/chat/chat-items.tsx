@@ -1,15 +1,15 @@
 import { useState } from 'preact/hooks';
-import type { Approval, Decision, DecisionResult } from '../../contract/approvals.ts';
-import type { PolicyRule } from '../../contract/policy.ts';
-import { get, post, route } from './api.ts';
-import { Grounds, Warnings } from './approval-grounds.tsx';
-import { hasVoted } from './approval-progress.ts';
-import { reportOf } from './decision-form.tsx';
-import { usePolling } from './polling.ts';
+import type { Approval, Decision, DecisionResult } from '../../../contract/approvals.ts';
+import type { PolicyRule } from '../../../contract/policy.ts';
+import { get, post, route } from '../api.ts';
+import { Grounds, Warnings } from '../inbox/approval-grounds.tsx';
+import { hasVoted } from '../inbox/approval-progress.ts';
+import { reportOf } from '../inbox/decision-form.tsx';
+import { usePolling } from '../polling.ts';
+import { Action, Reported, useSubmission } from '../submission.tsx';
+import { Arguments, Prose, titleOf } from '../text.tsx';
+import { TimeLeft } from '../time.tsx';
 import { QuestionCard } from './question-card.tsx';
-import { Action, Reported, useSubmission } from './submission.tsx';
-import { Arguments, Prose, titleOf } from './text.tsx';
-import { TimeLeft } from './time.tsx';
 import { type ApprovalItem, type CallItem, type Item, isSubAgents } from './timeline.ts';
 
 const CALL_STATES: Record<CallItem['state'], [label: string, tone?: string]> = {

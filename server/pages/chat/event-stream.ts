@@ -1,6 +1,6 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { useEffect, useReducer, useState } from 'preact/hooks';
-import { ApiError, hasStatus, request, route } from './api.ts';
+import { ApiError, hasStatus, request, route } from '../api.ts';
 import { advance, EMPTY_TIMELINE } from './timeline.ts';
 
 const MAX_PAUSE_MS = 8000;

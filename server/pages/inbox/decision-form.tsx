@@ -1,9 +1,9 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { Approval, Decision, DecisionResult } from '../../contract/approvals.ts';
-import { messageOf, post, route } from './api.ts';
+import type { Approval, Decision, DecisionResult } from '../../../contract/approvals.ts';
+import { messageOf, post, route } from '../api.ts';
+import { Action, type Report, Reported, useSubmission } from '../submission.tsx';
 import { ArgumentEditor, type Edit, type EditLimits, editedInput, mayEdit } from './argument-editor.tsx';
 import { useDraft } from './drafts.ts';
-import { Action, type Report, Reported, useSubmission } from './submission.tsx';
 
 interface Props {
   approval: Approval;

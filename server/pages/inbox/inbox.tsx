@@ -1,17 +1,17 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { Approval, DecisionResult } from '../../contract/approvals.ts';
-import type { UnknownWrite } from '../../contract/writes.ts';
-import { type Me, route } from './api.ts';
+import type { Approval, DecisionResult } from '../../../contract/approvals.ts';
+import type { UnknownWrite } from '../../../contract/writes.ts';
+import { type Me, route } from '../api.ts';
+import { Link, navigate, useQuery } from '../location.tsx';
+import { Empty, Loading, Stale } from '../states.tsx';
+import { TimeAgo, TimeLeft } from '../time.tsx';
 import { ApprovalDetail } from './approval-detail.tsx';
 import { requesterName } from './approval-progress.ts';
 import { Finder } from './finder.tsx';
 import { PastApprovals, PastWrites } from './history-list.tsx';
-import { Link, navigate, useQuery } from './location.tsx';
 import { PastApprovalDetail, PastWriteDetail } from './past-detail.tsx';
 import { isOpen, useQueue } from './queue.ts';
 import { QueueList } from './queue-list.tsx';
-import { Empty, Loading, Stale } from './states.tsx';
-import { TimeAgo, TimeLeft } from './time.tsx';
 import { WriteDetail } from './write-detail.tsx';
 
 const DONE = {

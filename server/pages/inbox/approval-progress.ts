@@ -1,5 +1,5 @@
-import { type Approval, describeTenant, mayDecide, type Need, unmetNeeds } from '../../contract/approvals.ts';
-import { type Approver, sameUser } from '../../contract/user.ts';
+import { type Approval, describeTenant, mayDecide, type Need, unmetNeeds } from '../../../contract/approvals.ts';
+import { type Approver, sameUser } from '../../../contract/user.ts';
 
 const votersOf = ({ votes }: Approval) => votes.map(({ approver }) => approver);
 

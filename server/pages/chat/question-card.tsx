@@ -1,8 +1,8 @@
 import { useState } from 'preact/hooks';
-import { questionOf } from '../../contract/waiting.ts';
-import { post, route } from './api.ts';
-import { Action, Reported, useSubmission } from './submission.tsx';
-import { Prose } from './text.tsx';
+import { questionOf } from '../../../contract/waiting.ts';
+import { post, route } from '../api.ts';
+import { Action, Reported, useSubmission } from '../submission.tsx';
+import { Prose } from '../text.tsx';
 import type { QuestionItem } from './timeline.ts';
 
 export function QuestionCard({ call, outcome }: QuestionItem) {

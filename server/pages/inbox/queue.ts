@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
-import { getPage, type Listing, list } from './api.ts';
-import { usePolling } from './polling.ts';
+import { getPage, type Listing, list } from '../api.ts';
+import { usePolling } from '../polling.ts';
 
 export interface Row<Item> {
   item: Item;

@@ -1,9 +1,9 @@
 import type { ComponentChildren } from 'preact';
-import { Link } from './location.tsx';
+import { Link } from '../location.tsx';
+import { Empty, Failed, Loading } from '../states.tsx';
+import { Action } from '../submission.tsx';
+import { Exact, Prose, titleOf } from '../text.tsx';
 import { isOpen, type Queue } from './queue.ts';
-import { Empty, Failed, Loading } from './states.tsx';
-import { Action } from './submission.tsx';
-import { Exact, Prose, titleOf } from './text.tsx';
 
 interface Props<Item> {
   queue: Queue<Item>;

@@ -1,7 +1,7 @@
-import { isRecord } from '../../contract/content.ts';
-import { findInexactNumber } from '../../contract/numbers.ts';
-import { pathSteps } from '../../contract/paths.ts';
-import { Exact } from './text.tsx';
+import { isRecord } from '../../../contract/content.ts';
+import { findInexactNumber } from '../../../contract/numbers.ts';
+import { pathSteps } from '../../../contract/paths.ts';
+import { Exact } from '../text.tsx';
 
 /** Only the fields that were typed in, so that the others go back exactly as they came. Or else the whole JSON. */
 export type Edit = { fields: Record<string, string> } | { json: string };

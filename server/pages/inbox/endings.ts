@@ -1,7 +1,7 @@
 // What the history view says became of an approval or an unknown write.
-import type { Approval, ApprovalOutcome, Decision } from '../../contract/approvals.ts';
-import type { CallOutcome } from '../../contract/log.ts';
-import type { Settlement, UnknownWrite } from '../../contract/writes.ts';
+import type { Approval, ApprovalOutcome, Decision } from '../../../contract/approvals.ts';
+import type { CallOutcome } from '../../../contract/log.ts';
+import type { Settlement, UnknownWrite } from '../../../contract/writes.ts';
 
 export interface PastApproval extends Approval {
   outcome: ApprovalOutcome;

@@ -1,6 +1,6 @@
-import type { Approval } from '../../contract/approvals.ts';
-import { describeOrigin, describeOverrun } from '../../contract/grounds.ts';
-import { Arguments, Exact, Prose } from './text.tsx';
+import type { Approval } from '../../../contract/approvals.ts';
+import { describeOrigin, describeOverrun } from '../../../contract/grounds.ts';
+import { Arguments, Exact, Prose } from '../text.tsx';
 
 /** What should give an approver pause, before they read the call. */
 export function Warnings({ approval: { untrusted, budgets = [] } }: { approval: Approval }) {

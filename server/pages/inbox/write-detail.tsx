@@ -1,10 +1,10 @@
-import type { DoubtCause, Settlement, SettlementResult, UnknownWrite } from '../../contract/writes.ts';
-import { type Me, post, route } from './api.ts';
+import type { DoubtCause, Settlement, SettlementResult, UnknownWrite } from '../../../contract/writes.ts';
+import { type Me, post, route } from '../api.ts';
+import { Action, Reported, useSubmission } from '../submission.tsx';
+import { Arguments } from '../text.tsx';
+import { dateOf } from '../time.tsx';
 import { DetailHead, Facts } from './detail-head.tsx';
 import { useDraft } from './drafts.ts';
-import { Action, Reported, useSubmission } from './submission.tsx';
-import { Arguments } from './text.tsx';
-import { dateOf } from './time.tsx';
 
 const CAUSES: Record<DoubtCause, string> = {
   error: 'The tool failed without saying whether it took effect.',

@@ -1,15 +1,15 @@
 import { useState } from 'preact/hooks';
-import { type Approval, type DecisionResult, describeTenant, editLimits } from '../../contract/approvals.ts';
-import { get, hasStatus, type Me, route } from './api.ts';
+import { type Approval, type DecisionResult, describeTenant, editLimits } from '../../../contract/approvals.ts';
+import { get, hasStatus, type Me, route } from '../api.ts';
+import { usePolling } from '../polling.ts';
+import { Empty, Failed, Loading } from '../states.tsx';
+import { Arguments, Exact, Prose } from '../text.tsx';
+import { dateOf, TimeAgo, TimeLeft } from '../time.tsx';
 import { Grounds, UserSaid, Warnings } from './approval-grounds.tsx';
 import { canDecide, hasVoted, progressOf, requesterName, stillNeeded } from './approval-progress.ts';
 import { DecisionForm } from './decision-form.tsx';
 import { DetailHead } from './detail-head.tsx';
 import { PastApprovalDetail } from './past-detail.tsx';
-import { usePolling } from './polling.ts';
-import { Empty, Failed, Loading } from './states.tsx';
-import { Arguments, Exact, Prose } from './text.tsx';
-import { dateOf, TimeAgo, TimeLeft } from './time.tsx';
 
 interface Props {
   id: string;

@@ -1,11 +1,11 @@
-import { type Me, route } from './api.ts';
+import { type Me, route } from '../api.ts';
+import { Empty, Failed, Loading } from '../states.tsx';
+import { Action } from '../submission.tsx';
+import { dateOf } from '../time.tsx';
 import { requesterName } from './approval-progress.ts';
 import { type Ending, endingOfApproval, endingOfWrite, type PastApproval, type PastWrite } from './endings.ts';
 import { useHistory } from './history.ts';
 import { ListRow } from './queue-list.tsx';
-import { Empty, Failed, Loading } from './states.tsx';
-import { Action } from './submission.tsx';
-import { dateOf } from './time.tsx';
 
 interface View {
   me: Me;

@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import { Link } from './location.tsx';
+import { Link } from '../location.tsx';
 
 const TYPING_PAUSE_MS = 250;
 

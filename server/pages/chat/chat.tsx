@@ -1,12 +1,12 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { get, hasStatus, type Me, post, route } from './api.ts';
+import { get, hasStatus, type Me, post, route } from '../api.ts';
+import { WorkflowLink } from '../inbox/detail-head.tsx';
+import { navigate, useQuery } from '../location.tsx';
+import { usePolling } from '../polling.ts';
+import { Empty, Loading, Stale } from '../states.tsx';
+import { Action, Reported, useSubmission } from '../submission.tsx';
 import { ChatItem, Reply } from './chat-items.tsx';
-import { WorkflowLink } from './detail-head.tsx';
 import { useTimeline } from './event-stream.ts';
-import { navigate, useQuery } from './location.tsx';
-import { usePolling } from './polling.ts';
-import { Empty, Loading, Stale } from './states.tsx';
-import { Action, Reported, useSubmission } from './submission.tsx';
 import { holdsTurn, type Timeline } from './timeline.ts';
 
 function Log({ timeline: { items, partial, turns } }: { timeline: Timeline }) {

@@ -1,9 +1,9 @@
-import type { ConversationEvent } from '../../client/events/events.ts';
-import type { ApprovalOutcome } from '../../contract/approvals.ts';
-import type { CallOutcome } from '../../contract/log.ts';
-import type { PolicyRule } from '../../contract/policy.ts';
-import type { TurnResult } from '../../contract/turns.ts';
-import type { WaitingCall } from '../../contract/waiting.ts';
+import type { ConversationEvent } from '../../../client/events/events.ts';
+import type { ApprovalOutcome } from '../../../contract/approvals.ts';
+import type { CallOutcome } from '../../../contract/log.ts';
+import type { PolicyRule } from '../../../contract/policy.ts';
+import type { TurnResult } from '../../../contract/turns.ts';
+import type { WaitingCall } from '../../../contract/waiting.ts';
 
 /** `input` and `result` are there only if the agent lets front ends see them. */
 export interface CallItem {
