@@ -11,7 +11,12 @@ const ALONE = [
 const PACKAGE = 'test/e2e/package.test.ts';
 
 /** These need Chromium, which `npm test` does not install. */
-const BROWSER = ['test/e2e/pages.test.ts', 'test/e2e/inbox-history.test.ts', 'test/e2e/temporal-ui.test.ts'];
+const BROWSER = [
+  'test/browser/*.test.ts',
+  'test/e2e/pages.test.ts',
+  'test/e2e/inbox-history.test.ts',
+  'test/e2e/temporal-ui.test.ts',
+];
 
 const project = (name: string, test: object) => ({
   // Node 20 cannot parse `await using`.

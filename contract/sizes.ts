@@ -7,6 +7,8 @@ export const SIZES = {
   messageCharacters: 400_000,
   /** One message or result with its images and documents, as base64. */
   contentBytes: 20 * MB,
+  /** Files in one message from a front end. */
+  filesPerMessage: 20,
   /** Text in one result, unless the tool sets `resultLimit`. */
   resultCharacters: 100_000,
   /** `text` on a turn's result. The transcript has all of it. */

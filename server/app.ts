@@ -49,9 +49,9 @@ export function createServer(options: ServerOptions): Hono {
   if (settings.cors) api.use('/v1/*', allowOrigins(settings.cors));
   api.use('/v1/*', requireUser(settings));
   api.use('/v1/approvals/:id/decision', refusedDecisions.middleware);
-  api.use('/v1/*', refuseForgery(settings), limitRate(settings), limitBody(settings));
+  api.use('/v1/*', refuseForgery(settings), limitRate(settings));
   for (const route of ROUTES) {
-    api[route.method](route.path, (context) =>
+    api[route.method](route.path, limitBody(settings, route), (context) =>
       availability.failFastOnOutage(
         run(route, { ...settings, context, user: context.get('user'), streams, lists, refusedDecisions }),
       ),

@@ -30,6 +30,8 @@ interface MessageRequest {
 export interface ServerLimits {
   /** Default: 1 MB. */
   bodyBytes: number;
+  /** The files of one message together. 0 refuses files. Default: 10 MB. */
+  fileBytes: number;
   /** For each user. Default: 600. */
   requestsPerMinute: number;
   /** Open event streams. Default: 100. */
@@ -102,7 +104,13 @@ const OPTIONS = [
   ...['temporalUiUrl', 'onError', 'onDecisionRefused', 'pages', 'signIn', 'messageContext'],
 ];
 
-const LIMITS: ServerLimits = { bodyBytes: 1024 * 1024, requestsPerMinute: 600, streamsPerUser: 100, streams: 5_000 };
+const LIMITS: ServerLimits = {
+  bodyBytes: 1024 * 1024,
+  fileBytes: 10 * 1024 * 1024,
+  requestsPerMinute: 600,
+  streamsPerUser: 100,
+  streams: 5_000,
+};
 
 function checkCors(cors: NonNullable<ServerOptions['cors']>, checks: Checks): ServerOptions['cors'] {
   checks.keys(cors, ['origins', 'credentials'], 'cors');
@@ -143,7 +151,10 @@ export function toSettings(options: ServerOptions): ServerSettings {
   if (options.messageContext !== undefined && typeof options.messageContext !== 'function')
     checks.fail('has an invalid messageContext. Give a function.');
   checks.keys(limits, Object.keys(LIMITS), 'limits');
-  const limit = (name: keyof ServerLimits) => [name, checks.count(`limits.${name}`, limits[name] ?? LIMITS[name])];
+  const limit = (name: keyof ServerLimits) => {
+    const value = limits[name] ?? LIMITS[name];
+    return [name, name === 'fileBytes' && value === 0 ? 0 : checks.count(`limits.${name}`, value)];
+  };
   const record = client.record?.store;
   const sessions = signIn && withSignOuts(signIn, record?.replicas, onError);
   return {

@@ -1,6 +1,6 @@
 import type { Approval, ApprovalOutcome, Decision } from '../../contract/approvals.ts';
 import { asSaid } from '../../contract/beginning.ts';
-import { blocksOf, type Content, isMedia, textOf, withBlanks } from '../../contract/content.ts';
+import { blocksOf, type Content, textOf, withBlanks } from '../../contract/content.ts';
 import type { Description } from '../../contract/description.ts';
 import type { CallOutcome, CloseReason, Deferral, EntryOf, LogEntry } from '../../contract/log.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
@@ -9,6 +9,8 @@ import type { Approver } from '../../contract/user.ts';
 import type { WaitingCall } from '../../contract/waiting.ts';
 import type { ConversationNews, HandOff, ScheduledNews } from '../../contract/waking.ts';
 import type { Settlement, UnknownWrite } from '../../contract/writes.ts';
+import { type AttachedFile, describeFile, filesIn } from './attachments.ts';
+import { type Citation, citationsOf } from './citations.ts';
 
 interface OfCall {
   turnId: string;
@@ -18,8 +20,8 @@ interface OfCall {
 
 /** Arguments have their secret fields masked. */
 type EventBody =
-  /** `files` counts the message's images and documents. */
-  | { type: 'message'; turnId: string; text: string; files: number }
+  /** `files` counts the message's images and documents, and `attachments` describes them if there are any. */
+  | { type: 'message'; turnId: string; text: string; files: number; attachments?: AttachedFile[] }
   | { type: 'message_refused'; turnId: string; reason: MessageRefusal }
   | { type: 'turn_started'; turnId: string }
   /** What was sent as `turnId` gets no turn of its own: it has steered the turn `into`, or it needs no answer. */
@@ -35,9 +37,9 @@ type EventBody =
   /** A guard replaced the turn's message with `text`, or without `text` blocked it. */
   | { type: 'message_guarded'; turnId: string; rule: PolicyRule; text?: string }
   /** What was stored of one reply. The deltas before it add up to exactly this, and the next ones begin a new reply. */
-  | { type: 'reply'; turnId: string; text: string; thinking: string }
+  | { type: 'reply'; turnId: string; text: string; thinking: string; citations?: Citation[] }
   | (OfCall & { type: 'call_requested'; input: unknown })
-  | (OfCall & { type: 'call_started'; input: unknown })
+  | (OfCall & { type: 'call_started'; input: unknown; bySubAgent?: true })
   | (OfCall & { type: 'call_retried'; attempt: number })
   | (OfCall & { type: 'call_progress'; text: string })
   | (OfCall & { type: 'call_waiting'; call: WaitingCall })
@@ -53,7 +55,11 @@ type EventBody =
       rule?: PolicyRule;
     })
   | { type: 'approval_requested'; turnId: string; approval: Approval }
-  | ({ type: 'approval_voted'; turnId: string } & Pick<Decision, 'approvalId' | 'verdict' | 'approver' | 'reason'>)
+  /** With `edited`, the approver gave arguments of their own. */
+  | ({ type: 'approval_voted'; turnId: string; edited?: true } & Pick<
+      Decision,
+      'approvalId' | 'verdict' | 'approver' | 'reason'
+    >)
   | (OfCall & { type: 'approval_settled'; approvalId: string; outcome: ApprovalOutcome; rule?: PolicyRule })
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | ({ type: 'write_settled'; turnId?: undefined } & Pick<Settlement, 'writeId' | 'outcome'>)
@@ -128,7 +134,9 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
       return { type: 'forked', sourceId: entry.sourceId, before: entry.before };
     case 'message_accepted': {
       const { turnId, content } = entry;
-      return { type: 'message', turnId, text: linesOf(content), files: blocksOf(content).filter(isMedia).length };
+      const attachments = filesIn(content).map(describeFile);
+      const files = attachments.length;
+      return { type: 'message', turnId, text: linesOf(content), files, ...(files > 0 && { attachments }) };
     }
     case 'message_guarded': {
       const { turnId, rule, content } = entry;
@@ -138,12 +146,14 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
       if (entry.rejected) return undefined;
       const { turnId, content, blanks } = entry;
       const thinking = entry.hidesThinking ? '' : thinkingOf(content);
-      return { type: 'reply', turnId, text: withBlanks(textOf(content), blanks), thinking };
+      const citations = citationsOf(content, { blanks, withQuotes: !entry.hidesThinking });
+      const text = withBlanks(textOf(content), blanks);
+      return { type: 'reply', turnId, text, thinking, ...(citations.length > 0 && { citations }) };
     }
     case 'attempt_started':
       return entry.attempt > 1
         ? { type: 'call_retried', ...ofCall(entry), attempt: entry.attempt }
-        : { type: 'call_started', ...ofCall(entry), input: entry.input };
+        : { type: 'call_started', ...ofCall(entry), input: entry.input, ...(entry.subAgent && { bySubAgent: true }) };
     case 'call_finished': {
       const { outcome, attempts, content, isAnswer, rule } = entry;
       return {
@@ -158,8 +168,9 @@ function eventBodyOf(entry: LogEntry<Content>): EventBody | undefined {
     }
     case 'decision': {
       if (entry.result.status !== 'recorded') return undefined;
-      const { approvalId, verdict, approver, reason } = entry.decision as Decision;
-      return { type: 'approval_voted', turnId: entry.turnId ?? '', approvalId, verdict, approver, reason };
+      const { approvalId, verdict, approver, reason, input } = entry.decision as Decision;
+      const edited = input !== undefined && ({ edited: true } as const);
+      return { type: 'approval_voted', turnId: entry.turnId ?? '', approvalId, verdict, approver, reason, ...edited };
     }
     case 'settlement': {
       if (entry.result.status !== 'recorded') return undefined;

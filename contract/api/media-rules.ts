@@ -3,17 +3,21 @@ import { everyBlock, type Fields, fieldsOf } from './wire.ts';
 
 const MAX_MEDIA = 600;
 const MANY_IMAGES = 20;
-const MAX_SIDE = { usual: 8000, amongMany: 2000 };
+export const MAX_SIDE = { usual: 8000, amongMany: 2000 };
 const TOKENS_PER_MEDIUM = 1600;
 
 /** Matched against a file's first bytes in hex. */
-const IMAGE_STARTS = new Map<unknown, RegExp>([
+const IMAGE_STARTS = new Map<string, RegExp>([
   ['image/jpeg', /^ffd8ff/],
   ['image/png', /^89504e470d0a1a0a/],
   ['image/gif', /^47494638/],
   ['image/webp', /^52494646.{8}57454250/],
 ]);
 const PDF_START = /^255044462d/;
+
+/** The type of an image or a PDF that the API takes, from its first bytes in hex. */
+export const mediaTypeOf = (start: string): string | undefined =>
+  PDF_START.test(start) ? 'application/pdf' : [...IMAGE_STARTS].find(([, pattern]) => pattern.test(start))?.[0];
 
 /** Images and PDFs that the API could not open, or finds too large. Only their headers are read. */
 export function* mediaProblems(messages: unknown): Generator<string> {
@@ -30,7 +34,7 @@ export function* mediaProblems(messages: unknown): Generator<string> {
       } else if (!PDF_START.test(start)) yield `${path}.pdf.source.base64.data: The PDF specified was not valid.`;
       continue;
     }
-    const expected = IMAGE_STARTS.get(source.media_type);
+    const expected = IMAGE_STARTS.get(String(source.media_type));
     if (!expected) {
       yield `${path}.image.source.base64.media_type: Input should be 'image/jpeg', 'image/png', 'image/gif' or 'image/webp'`;
     } else if (!expected.test(start)) {

@@ -58,10 +58,15 @@ export const requireUser =
     await next();
   };
 
-export const limitBody = ({ limits: { bodyBytes } }: ServerSettings): MiddlewareHandler =>
-  bodyLimit({
-    maxSize: bodyBytes,
+export const bodyTooLarge = (limit: number): Problem =>
+  new Problem(413, 'too_large', `The body is over the limit of ${limit} bytes. Send less.`);
+
+export function limitBody({ limits }: ServerSettings, { takesFiles }: { takesFiles?: boolean }): MiddlewareHandler {
+  const maxSize = limits.bodyBytes + (takesFiles ? Math.ceil(limits.fileBytes / 3) * 4 : 0);
+  return bodyLimit({
+    maxSize,
     onError() {
-      throw new Problem(413, 'too_large', `The body is over the limit of ${bodyBytes} bytes. Send less.`);
+      throw bodyTooLarge(maxSize);
     },
   });
+}

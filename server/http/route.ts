@@ -26,6 +26,8 @@ export interface Route<Body = unknown, Query = unknown> {
   name: string;
   summary: string;
   body?: z.ZodType<Body>;
+  /** The body has room for `limits.fileBytes` in base64, on top of `limits.bodyBytes`. */
+  takesFiles?: boolean;
   query?: z.ZodType<Query>;
   headers?: Record<string, string>;
   /** By status. Every route can also answer with a problem. */

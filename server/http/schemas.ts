@@ -176,10 +176,32 @@ export const conversation = z.object({
   updatedAt: time,
 });
 
+const citations = z
+  .array(
+    z.object({
+      start: z.int(),
+      end: z.int(),
+      title: z.string().optional(),
+      url: z.string().optional(),
+      quote: z.string().optional(),
+      page: z.int().optional(),
+    }),
+  )
+  .optional()
+  .describe('Each is a source for the text from start up to end, in UTF-16 units.');
+
+const attachments = z
+  .array(
+    z.object({ kind: z.enum(['image', 'document']), name: z.string().optional(), mediaType: z.string().optional() }),
+  )
+  .optional();
+
 export const message = z.object({
   role: z.enum(['user', 'assistant', 'staff']),
   turnId: z.string(),
   text: z.string(),
+  attachments,
+  citations,
   guarded: z
     .enum(['replaced', 'blocked', 'pending'])
     .optional()
@@ -220,7 +242,7 @@ export const event = z.discriminatedUnion('type', [
     outcome: approvalOutcome.or(z.literal('pending')),
   }),
   z.object({ type: z.literal('sub_agent_waiting'), turnId: turnId.optional(), call: waitingCall, outcome: z.string() }),
-  durable('message', { turnId, text: z.string(), files: z.int() }),
+  durable('message', { turnId, text: z.string(), files: z.int(), attachments }),
   durable('message_refused', { turnId, reason: z.string() }),
   durable('turn_started', { turnId }),
   durable('joined', { turnId, into: turnId }),
@@ -231,9 +253,9 @@ export const event = z.discriminatedUnion('type', [
   durable('staff_message', { turnId, text: z.string(), by: person.optional() }),
   durable('handed_back', { turnId, expired: z.boolean(), by: person.optional(), note: z.string().optional() }),
   durable('message_guarded', { turnId, rule: rule.unwrap(), text: z.string().optional() }),
-  durable('reply', { turnId, text: z.string(), thinking: z.string() }),
+  durable('reply', { turnId, text: z.string(), thinking: z.string(), citations }),
   durable('call_requested', { ...ofCall, input }),
-  durable('call_started', { ...ofCall, input }),
+  durable('call_started', { ...ofCall, input, bySubAgent: z.literal(true).optional() }),
   durable('call_retried', { ...ofCall, attempt: z.int() }).partial({ cursor: true, at: true }),
   durable('call_progress', { ...ofCall, text: z.string() }),
   durable('call_waiting', { ...ofCall, call: waitingCall }),
@@ -247,7 +269,13 @@ export const event = z.discriminatedUnion('type', [
     rule,
   }),
   durable('approval_requested', { turnId, approval }),
-  durable('approval_voted', { turnId, approvalId: z.string(), verdict: z.enum(['approve', 'deny']) }),
+  durable('approval_voted', {
+    turnId,
+    approvalId: z.string(),
+    verdict: z.enum(['approve', 'deny']),
+    edited: z.literal(true).optional(),
+    own: z.literal(true).optional().describe("The decision was the caller's."),
+  }),
   durable('approval_settled', { ...ofCall, approvalId: z.string(), outcome: approvalOutcome, rule }),
   durable('write_unknown', { turnId, write: doubtfulCall.extend({ id: z.string() }) }),
   durable('write_settled', { writeId: z.string(), outcome: finding }),

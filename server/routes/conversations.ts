@@ -4,6 +4,7 @@ import { labelsOf } from '../../client/description.ts';
 import { type Place, toPage } from '../../client/paging.ts';
 import { isOwn, offeredAgent, ownConversation } from '../auth/ownership.ts';
 import { toCursor, toPlace } from '../http/cursors.ts';
+import { checkRestOfBody, files } from '../http/files.ts';
 import { IDEMPOTENCY, idempotentId, parse, route } from '../http/route.ts';
 import {
   approval,
@@ -137,11 +138,13 @@ export const conversationRoutes = [
     name: 'sendMessage',
     summary: 'Send a message, which begins a turn',
     headers: IDEMPOTENCY,
-    body: z.object({ text: z.string(), whenBusy }),
+    body: z.object({ text: z.string().describe('It may be empty beside files.'), files: files.optional(), whenBusy }),
+    takesFiles: true,
     responses: { 202: z.object({ turnId: z.string(), acceptance: z.enum(['accepted', 'unconfirmed']) }) },
-    async handle(caller, { id, body: { text, whenBusy } }) {
+    async handle(caller, { id, body }) {
+      await checkRestOfBody(caller, body.files);
       const { summary } = await ownConversation(caller, id);
-      const turn = await sendAsUser(caller, summary, { text, whenBusy, messageId: idempotentId(caller, id) });
+      const turn = await sendAsUser(caller, summary, { ...body, messageId: idempotentId(caller, id) });
       return caller.context.json({ turnId: turn.id, acceptance: turn.acceptance }, 202);
     },
   }),

@@ -12,13 +12,15 @@ const READ_TIMEOUT_MS = 20_000;
 
 function messageOf(event: DurableEvent): Message | undefined {
   const { turnId = '', at } = event;
-  if (event.type === 'message') return { role: 'user', turnId, text: event.text, at };
+  if (event.type === 'message')
+    return { role: 'user', turnId, text: event.text, ...(event.attachments && { attachments: event.attachments }), at };
   if (event.type === 'staff_message') return { role: 'staff', turnId, text: event.text, at };
   if (event.type === 'call_waiting' && event.call.kind === 'question')
     return { role: 'assistant', turnId, text: questionOf(event.call).question, callId: event.callId, at };
   if (event.type === 'call_finished' && event.isAnswer)
     return { role: 'user', turnId, text: event.result, callId: event.callId, at };
-  if (event.type === 'reply' && event.text !== '') return { role: 'assistant', turnId, text: event.text, at };
+  if (event.type === 'reply' && event.text !== '')
+    return { role: 'assistant', turnId, text: event.text, ...(event.citations && { citations: event.citations }), at };
   if (event.type !== 'turn_finished' || event.result.reason !== 'guard') return undefined;
   return { role: 'assistant', turnId, text: event.result.text, guarded: 'blocked', at };
 }

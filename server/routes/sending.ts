@@ -1,8 +1,10 @@
 import type { SendOptions } from '../../client/conversation.ts';
+import type { MessageContent } from '../../client/input.ts';
 import type { ConversationOwner } from '../../client/listing.ts';
 import type { Turn } from '../../client/turn.ts';
 import { SIZES } from '../../contract/sizes.ts';
 import { tokenToForward } from '../auth/ownership.ts';
+import { type GivenFile, withFiles } from '../http/files.ts';
 import { Problem } from '../http/problem.ts';
 import { type Caller, readJson } from '../http/route.ts';
 
@@ -21,12 +23,13 @@ async function contextOf({ messageContext, context, user }: Caller, { id, agent 
   }
 }
 
-/** Sends the user's words. Their context comes from the application, and never from the request's own fields. */
+/** Sends the user's words and files. Their context comes from the application, and never from the request's own fields. */
 export async function sendAsUser(
   caller: Caller,
   conversation: Target,
-  { text, ...options }: { text: string } & Pick<SendOptions, 'messageId' | 'whenBusy'>,
+  { text, files, ...options }: { text: string; files?: GivenFile[] } & Pick<SendOptions, 'messageId' | 'whenBusy'>,
 ): Promise<Turn> {
+  const content = withFiles(caller, text, files) as MessageContent;
   const given = { ...options, context: await contextOf(caller, conversation), token: tokenToForward(caller) };
-  return caller.client.conversations.get(conversation.id).send(text, given);
+  return caller.client.conversations.get(conversation.id).send(content, given);
 }

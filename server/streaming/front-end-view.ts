@@ -111,6 +111,7 @@ export async function* forFrontEnd(
 ): AsyncGenerator<FrontEndEvent> {
   for await (const event of events) {
     const shown = withoutHidden(await withExactInput(caller, event), caller.agents.get(agent) ?? {});
-    if (shown) yield schemas.event.parse(shown);
+    const own = event.type === 'approval_voted' && sameUser(event.approver, caller.user) && { own: true };
+    if (shown) yield schemas.event.parse({ ...shown, ...own });
   }
 }

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
-import { agentTool, askUser, defineBudget, defineGuard, ToolError, waitFor } from 'steadyhand';
+import { defineBudget, ToolError } from 'steadyhand';
 import { createServer, oidcSignIn } from 'steadyhand/server';
-import { call, fault, testAgent } from 'steadyhand/testing';
+import { call, testAgent } from 'steadyhand/testing';
 import { afterAll, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { developmentSignIn } from '../../dist/server/auth/development.js';
@@ -33,10 +33,7 @@ const budget = defineBudget({ name: 'refunds', per: 'tenant', limit: 100, over: 
 const tools = [
   payment('pay', { by: { role: 'finance' } }),
   payment('pay_large', { by: { role: 'finance', count: 2 } }),
-  payment('pay_own', { by: 'user' }),
   payment('pay_memo', { by: { role: 'finance' }, editable: ['memo'] }),
-  askUser(),
-  tool('scan', { run: () => waitFor() }),
   tool('read_mail', { untrusted: true, run: () => 'Refund order A17.' }),
   tool('refund', {
     effect: 'write',
@@ -52,13 +49,7 @@ const tools = [
   }),
 ];
 
-const clerk = agentTool({ agent: agent(tools, { name: 'clerk' }), description: 'Use for payments.' });
-const guard = defineGuard({
-  name: 'no-cards',
-  message: ({ text }) =>
-    text === 'Abuse' ? { block: markup('guard') } : { replace: text.replace('4242-4242', '****') },
-});
-const helper = agent([...tools, clerk], { guards: [guard], reveal: { arguments: true, results: true } });
+const helper = agent(tools);
 
 const scripts = new Map();
 /** The model's replies to the conversations that open with this message. */
@@ -149,11 +140,6 @@ const button = (page, name) => page.getByRole('button', { name, exact: true });
 const sees = (scope, text) => scope.getByText(text).first().waitFor();
 const focused = (locator) => locator.evaluate((element) => element === document.activeElement);
 
-async function say(page, text) {
-  await page.getByLabel('Message').fill(text);
-  await page.keyboard.press('Enter');
-}
-
 async function tabTo(page, target) {
   await target.waitFor();
   for (let presses = 0; presses < 20 && !(await focused(target)); presses++) await page.keyboard.press('Tab');
@@ -202,16 +188,13 @@ test.each([{ sessionSecret: 'short' }, { publicUrl: 'http://bank.example' }, { u
 );
 
 describe.concurrent('in a browser, behind a proxy and under a path prefix', () => {
-  test('a customer chats, an approver approves and the answer arrives, with markup in every field', async ({
-    expect,
-  }) => {
+  test('an approver approves a request that arrives, with markup in every field', async ({ expect }) => {
     await using at = scene();
     const inbox = await at.open(at.person(markup('approver'), 'finance'), 'inbox');
     await sees(inbox, 'Nothing is waiting for you');
-    const chat = await at.open(at.person(markup('customer')), 'chat');
+    const chat = await env.start({ user: at.person(markup('customer')) });
     const input = { cents: 5, [markup('key')]: markup('value'), to: 'DE\u202e21\u200b\u00a0' };
-    await say(chat, scripted([[markup('before'), call('pay', input)], markup('answer')], markup('message')));
-    await sees(chat, 'Waiting for finance');
+    const turn = await chat.send(scripted([call('pay', input), 'Done.']));
 
     await inbox.getByRole('link', { name: /Pay 5/ }).click();
     const detail = inbox.getByRole('article');
@@ -223,17 +206,8 @@ describe.concurrent('in a browser, behind a proxy and under a path prefix', () =
     await button(inbox, 'Approve').click();
     await sees(detail, 'Approved. The agent goes ahead.');
 
-    await sees(chat.getByRole('log'), markup('answer'));
+    await turn.result();
     expect(at.ran()).toEqual([input]);
-    await chat.locator('.call summary').click();
-    await sees(chat, markup('result'));
-    const log = await chat.getByRole('log').textContent();
-    for (const field of ['message', 'before']) expect(log).toContain(markup(field));
-    await chat.reload();
-    await expect.poll(() => chat.getByRole('log').textContent()).toBe(log);
-    expect(await chat.getByRole('link', { name: 'Open in Temporal' }).getAttribute('href')).toBe(
-      `https://temporal.example/namespaces/default/workflows/${new URL(chat.url()).searchParams.get('conversation')}`,
-    );
   });
 
   test('updates keep the focus, what is half typed and the buttons in place; an edit leads to its replacement', async () => {
@@ -317,81 +291,21 @@ describe.concurrent('in a browser, behind a proxy and under a path prefix', () =
     expect((await chat.state()).unknownWrites).toEqual([]);
   });
 
-  test('a customer confirms on a card, and text streams across a lost connection until it is stopped', async () => {
+  test('an approver reads what the customer has said since', async () => {
     await using at = scene();
-    const page = await at.open(at.person('customer'), 'chat');
-    await say(page, scripted([call('pay_own', { cents: 8 }), 'Paid.', fault.stall('Let me think about')]));
-    await sees(page.getByRole('region', { name: 'Confirmation' }), 'Pay 8');
-    await button(page, 'Confirm').click();
-    await sees(page.getByRole('log'), 'Paid.');
-    expect(at.ran()).toEqual([{ cents: 8 }]);
-
-    await say(page, 'And now?');
-    await sees(page, 'Let me think');
-    const resumed = page.waitForResponse(/events$/);
-    await page.evaluate(() => window.stop());
-    expect(Number((await resumed).request().headers()['last-event-id'])).toBeGreaterThan(0);
-    await sees(page, 'Let me think');
-    await button(page, 'Stop').click();
-    await sees(page, 'Stopped.');
-    expect(await page.locator('.user').count()).toBe(2);
-    expect(await page.getByText('Paid.').count()).toBe(1);
-  });
-
-  test("a customer confirms a sub-agent's call across a lost connection, and sees a closed turn's end", async () => {
-    await using at = scene();
-    const page = await at.open(at.person('customer'), 'chat');
-    const task = scripted([call('pay_own', { cents: 9 }), 'Paid.']);
-    await say(page, scripted([call('clerk', { task }), fault.stall('The clerk has paid')]));
-    const card = page.getByRole('region', { name: 'Confirmation' });
-    await sees(card, 'Pay 9');
-    const resumed = page.waitForResponse(/events$/);
-    await page.evaluate(() => window.stop());
-    await resumed;
-    await button(page, 'Confirm').click();
-    await sees(card, 'Approved');
-    await sees(page, 'The clerk has paid');
-    expect([at.ran(), await card.count()]).toEqual([[{ cents: 9 }], 1]);
-    await env.client.conversations.get(new URL(page.url()).searchParams.get('conversation')).close();
-    await sees(page, 'This conversation is closed.');
-    await sees(page, 'Stopped.');
-  });
-
-  test('a customer answers questions, sees progress and staff, and an approver reads what they said since', async () => {
-    await using at = scene();
-    const page = await at.open(at.person('customer'), 'chat');
-    const task = scripted([call('ask_user', { question: 'Why?' }), 'Asked.']);
-    const ask = call('ask_user', { question: markup('question'), choices: [markup('choice'), 'No'] });
-    await say(page, scripted([ask, call('clerk', { task }), call('scan'), call('pay', { cents: 3 }), 'It waits.']));
-    await sees(page, markup('question'));
-    await button(page, markup('choice')).click();
-    await page.getByLabel('Answer').fill('Because');
-    await button(page, 'Answer').click();
-    const chat = env.client.conversations.get(new URL(page.url()).searchParams.get('conversation'));
-    await sees(page.locator('.call', { hasText: 'scan' }), 'Waiting');
-    const [{ completionId }] = (await chat.state()).waitingCalls;
-    await env.client.calls.progress(completionId, markup('progress'));
-    await sees(page, markup('progress'));
-    await env.client.calls.complete(completionId, { result: 'Clean' });
-    const [{ id }] = await env.waitForApprovals(chat);
-    await say(page, markup('remark'));
-    await sees(page, 'It waits.');
-    const inbox = await at.open(at.person('approver', 'finance'), `inbox?approval=${encodeURIComponent(id)}`);
+    const { chat, link } = await at.ask('pay', { cents: 3 });
+    await (await chat.send(markup('remark'), { whenBusy: 'steer' })).result();
+    const inbox = await at.open(at.person('approver', 'finance'), link);
     await sees(inbox.getByRole('region', { name: 'What the user has said since' }), markup('remark'));
-    await chat.handOff({ to: { role: 'support' } });
-    await chat.say(markup('staff'), { by: at.person('e-1', 'support') });
-    await sees(page, markup('staff'));
-    await page.locator('.working').waitFor({ state: 'detached' });
   });
 
-  test('a page says when it cannot load, recovers, and does not show a conversation that is someone else’s', async () => {
+  test('a page says when it cannot load, and recovers', async () => {
     await using at = scene();
-    const { chat } = await at.ask('pay', { cents: 4 });
-    const page = await at.open(at.person('ines', 'finance'), `chat?conversation=${encodeURIComponent(chat.id)}`);
-    await sees(page, 'This conversation was not found');
+    await at.ask('pay', { cents: 4 });
+    const page = await at.open(at.person('ines', 'finance'), 'inbox');
     const network = latch();
     await page.route('**/v1/approvals?*', (route) => network.opened.then(() => route.abort()));
-    await page.getByRole('link', { name: 'Inbox' }).click();
+    await page.reload();
     await sees(page.getByRole('status'), 'Loading…');
     network.open();
     await sees(page, 'The server cannot be reached.');
@@ -465,37 +379,25 @@ describe('policy', () => {
     expect(stage.ran()).toEqual([{ cents: 5, memo: 'March rent' }]);
   });
 
-  test('a customer confirms again on new terms, staff see the grounds, and guards speak in the chat', async () => {
+  test('staff see the grounds of an approval', async () => {
     await using stage = scene();
     const customer = stage.person('customer');
-    prices.set(customer.tenant, 40);
-    const chat = await stage.open(customer, 'chat');
-    await say(
-      chat,
-      scripted([call('read_mail'), call('refund', { order: 'A17', [markup('path')]: 'x1' }), 'Refunded.', 'Noted.']),
-    );
-    await sees(chat, 'text that outsiders can write');
     prices.set(customer.tenant, 400);
-    await button(chat, 'Confirm').click();
-    await sees(chat, 'The details changed');
-    await sees(chat.locator('.card.open').getByLabel('Terms'), '400');
-    await button(chat, 'Confirm').click();
-    const link = await chat.getByRole('link', { name: 'Open in the inbox' }).getAttribute('href');
-    expect(await chat.getByText('Over budget').count()).toBe(0);
+    const chat = await env.start({ user: customer });
+    const refund = call('refund', { order: 'A17', [markup('path')]: 'x1' });
+    const turn = await chat.send(scripted([call('read_mail'), refund, 'Refunded.']));
+    const [own] = await env.waitForApprovals(chat);
+    await env.client.approvals.decide(own.id, { verdict: 'approve', approver: customer });
+    await expect.poll(async () => (await chat.state()).approvals[0]?.budgets).toBeDefined();
+    const [{ id }] = await env.waitForApprovals(chat);
 
-    const inbox = await stage.open(stage.person('ines', 'finance'), link);
+    const inbox = await stage.open(stage.person('ines', 'finance'), `inbox?approval=${encodeURIComponent(id)}`);
     await sees(inbox, 'which has 100 of 100 left');
     await sees(inbox, 'text that outsiders can write');
     await sees(inbox.getByLabel('Terms'), '<b>terms</b>');
     await sees(inbox.getByLabel('Origins'), 'a result of read_mail, which outsiders can write');
     expect(await button(inbox, 'Edit').count()).toBe(0);
     await button(inbox, 'Approve').click();
-    await sees(chat, 'Refunded.');
-
-    await say(chat, 'Card 4242-4242');
-    await sees(chat, 'Card ****');
-    await sees(chat, 'Noted.');
-    await say(chat, 'Abuse');
-    await sees(chat.locator('.reply'), '<b>guard</b>');
+    expect((await turn.result()).text).toBe('Refunded.');
   });
 });
