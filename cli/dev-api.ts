@@ -46,6 +46,7 @@ export async function startDevApi(
       agents: loaded.config.agents,
       authenticate: loaded.authenticate,
       messageContext: loaded.messageContext,
+      branding: loaded.branding,
       signIn: developmentSignIn(approverRoles(tools), user, central),
       // `localOnly` has by then refused every page that is not on localhost.
       cors: { origins: ['*'] },

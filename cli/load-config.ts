@@ -16,12 +16,16 @@ export interface LoadedConfig {
   /** The file's export of that name, for the HTTP API. */
   authenticate?: Authenticate;
   messageContext?: ServerOptions['messageContext'];
+  branding?: ServerOptions['branding'];
   /** The file's export of that name: a client for Bedrock, Vertex, Foundry or a gateway, or a function of the user. */
   anthropic?: ModelClients;
 }
 
 type Exports =
-  | (Partial<Config> & { default?: Config } & Pick<LoadedConfig, 'authenticate' | 'messageContext' | 'anthropic'>)
+  | (Partial<Config> & { default?: Config } & Pick<
+        LoadedConfig,
+        'authenticate' | 'messageContext' | 'branding' | 'anthropic'
+      >)
   | undefined;
 
 const NAMES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `steadyhand.config.${extension}`);
@@ -63,6 +67,7 @@ export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promis
     directory: dirname(file),
     authenticate: module?.authenticate,
     messageContext: module?.messageContext,
+    branding: module?.branding,
     anthropic: module?.anthropic,
   };
 }

@@ -68,7 +68,7 @@ export function createServer(options: ServerOptions): Hono {
   });
   app.get('/openapi.json', (context) => context.json(document));
   app.route('/', api);
-  if (settings.pages) app.route('/', pageRoutes(settings.signIn));
+  if (settings.pages) app.route('/', pageRoutes(settings));
   app.notFound(() => notFound('route').toResponse());
   app.onError((error, { req }) => {
     const problem = toProblem(error);

@@ -4,6 +4,7 @@ import type { Approver, User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
 import type { SignIn } from './auth/sign-in.ts';
 import { withSignOuts } from './auth/sign-outs.ts';
+import { type Branding, checkBranding } from './branding.ts';
 import { Checks } from './option-checks.ts';
 
 /** Says who sent a request, or null if nobody can be shown to have. It must not read the body. */
@@ -66,6 +67,8 @@ export interface ServerOptions {
   authenticate?: Authenticate;
   /** Serve the inbox at `inbox` and the chat page at `chat`. Default: only with `signIn`. */
   pages?: boolean;
+  /** The pages' product name and colour, and their words for tools and roles. */
+  branding?: Branding;
   /** How people sign in to the pages. Leave it out behind a proxy that `authenticate` relies on. */
   signIn?: SignIn;
   /** The path that it is mounted under, if the host does not strip that from requests. */
@@ -101,7 +104,7 @@ export interface ServerSettings extends Omit<ServerOptions, 'agents'> {
 
 const OPTIONS = [
   ...['client', 'agents', 'authenticate', 'basePath', 'cors', 'forwardToken', 'limits', 'operatorRole'],
-  ...['temporalUiUrl', 'onError', 'onDecisionRefused', 'pages', 'signIn', 'messageContext'],
+  ...['temporalUiUrl', 'onError', 'onDecisionRefused', 'pages', 'signIn', 'messageContext', 'branding'],
 ];
 
 const LIMITS: ServerLimits = {
@@ -161,6 +164,7 @@ export function toSettings(options: ServerOptions): ServerSettings {
     ...options,
     record,
     pages,
+    branding: options.branding === undefined ? undefined : checkBranding(options.branding, checks),
     signIn: sessions,
     authenticate: async (request) => (await sessions?.authenticate(request)) ?? authenticate?.(request),
     agents: new Map(agents.map((one) => (typeof one === 'string' ? [one.trim(), {}] : [one.name, revealOf(one)]))),

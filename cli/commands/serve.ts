@@ -111,6 +111,7 @@ async function serve(options: Options): Promise<void> {
       agents,
       authenticate,
       messageContext: loaded.messageContext,
+      branding: loaded.branding,
       pages: options.pages,
       signIn,
       cors: corsOrigin && { origins: corsOrigin },

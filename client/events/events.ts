@@ -98,7 +98,10 @@ export type InCallEvent = {
 /** The workflow task keeps failing, and `detail` says why. Events go on once an operator has repaired that. */
 type StuckEvent = { type: 'stuck'; turnId?: undefined; cursor?: undefined; detail: string };
 
-export type ConversationEvent = DurableEvent | LossyEvent | InCallEvent | StuckEvent;
+/** Requests to the model have been failing for some seconds, and `attempt` is the one being made or waited for. */
+export type ModelRetryEvent = { type: 'model_retried'; turnId: string; cursor?: undefined; attempt: number };
+
+export type ConversationEvent = DurableEvent | LossyEvent | InCallEvent | ModelRetryEvent | StuckEvent;
 
 const ofCall = ({ turnId, callId, tool }: OfCall): OfCall => ({ turnId, callId, tool });
 

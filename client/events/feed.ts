@@ -15,7 +15,8 @@ import { warn } from '../warn.ts';
 import type { RunningCalls } from './calls.ts';
 import { indexOf, originOf } from './cursors.ts';
 import { Drafts } from './drafts.ts';
-import { type DurableEvent, toEvent } from './events.ts';
+import { type DurableEvent, type ModelRetryEvent, toEvent } from './events.ts';
+import { ModelRetries } from './model-retries.ts';
 import { pendingCalls, pendingModelCall } from './pending.ts';
 import type { ReplyText } from './preview.ts';
 import { markRejected } from './rejected-answers.ts';
@@ -56,6 +57,7 @@ export class Feed {
   /** Aborting it makes the poll for partial text look again at once. */
   #draftPause = new AbortController();
   #retries: RetryHeartbeat[] = [];
+  readonly #modelRetries = new ModelRetries();
   #logReads = 0;
   readonly #subAgents: SubAgents;
   readonly #temporal: ClientAccess;
@@ -87,6 +89,11 @@ export class Feed {
     const [draft, turnId] = [this.#drafts.current, this.#turnId];
     if (!draft || turnId === undefined || this.ended) return undefined;
     return draft.seq >= this.#settledAt && draft.seq <= indexOf(this.end) ? { ...draft, turnId } : undefined;
+  }
+
+  /** The same object until the next attempt, so a viewer can tell whether it has been shown. */
+  get modelRetry(): ModelRetryEvent | undefined {
+    return this.ended ? undefined : this.#modelRetries.current;
   }
 
   get calls(): RunningCalls {
@@ -136,6 +143,7 @@ export class Feed {
     // A piece that came before the first read of the state is still good. One from before a reset is not.
     if (this.#logReads > 0) this.#drafts = new Drafts();
     this.#retries = [];
+    this.#modelRetries.clear();
     this.#openCalls.clear();
   }
 
@@ -145,7 +153,10 @@ export class Feed {
       const event = toEvent(await resolveEntry(this.#temporal, entry), origin);
       if (entry.type === 'call_finished') await this.#subAgents.catchUp();
       this.end = origin + entry.seq + 1;
-      if (entry.type === 'reply' || entry.type === 'turn_finished') this.#settledAt = entry.seq + 1;
+      if (entry.type === 'reply' || entry.type === 'turn_finished') {
+        this.#settledAt = entry.seq + 1;
+        this.#modelRetries.clear();
+      }
       if (event) this.#add(event);
     }
   }
@@ -171,7 +182,7 @@ export class Feed {
     signal.addEventListener('abort', () => this.#draftPause.abort());
     while (!this.ended) {
       signal.throwIfAborted();
-      const [logReads, drafts] = [this.#logReads, this.#drafts];
+      const [logReads, drafts, settledAt] = [this.#logReads, this.#drafts, this.#settledAt];
       const mayBePending = this.#turnId !== undefined && this.#openCalls.size === 0;
       this.#draftPause = new AbortController();
       const call =
@@ -181,6 +192,10 @@ export class Feed {
         // A model call can wait out an outage for an hour, so the poll slows down while nothing comes.
         if (drafts.takeCall(call)) quietSince = Date.now();
         if (drafts.update(indexOf(this.end))) this.#notify();
+        const turnId = settledAt === this.#settledAt ? this.#turnId : undefined;
+        const isWriting = !!(this.draft?.text || this.draft?.thinking);
+        if (turnId !== undefined && this.#modelRetries.take({ turnId, attempt: call.attempt, isWriting }, Date.now()))
+          this.#notify();
         const { least, most } = DRAFT_POLL_MS;
         const waitMs = drafts.comesByHeartbeat ? Math.min(most, Math.max(least, (Date.now() - quietSince) / 40)) : most;
         await sleep(waitMs, undefined, { signal: this.#draftPause.signal }).catch(() => {});

@@ -6,7 +6,7 @@ import type { ClientAccess } from '../transport/access.ts';
 import { retryWhileUnavailable } from '../transport/retry.ts';
 import { CallProgress } from './calls.ts';
 import { indexOf, originOf } from './cursors.ts';
-import { type ConversationEvent, type DurableEvent, toEvent } from './events.ts';
+import { type ConversationEvent, type DurableEvent, type ModelRetryEvent, toEvent } from './events.ts';
 import { joinFeed, readState } from './feed.ts';
 import { Preview } from './preview.ts';
 import { markRejected } from './rejected-answers.ts';
@@ -97,13 +97,14 @@ export async function* view(
       const latest = (await readState(temporal, id, signal)).cursor;
       if (originOf(cursor) === originOf(latest)) cursor = Math.min(cursor, latest);
     }
+    let shownRetry: ModelRetryEvent | undefined;
     for (;;) {
       while (originOf(cursor) !== feed.origin) {
         yield* preview.moveTo(undefined);
         [preview, progress] = [new Preview(), new CallProgress()];
         cursor = yield* joinBranch(cursor, feed.origin);
       }
-      const { version, start, end, ended, draft, calls } = feed;
+      const { version, start, end, ended, draft, calls, modelRetry } = feed;
       const events =
         cursor < start
           ? readEvents(temporal, id, { from: cursor, to: end }, signal)
@@ -115,6 +116,10 @@ export async function* view(
       cursor = Math.max(cursor, end);
       if (cursor === end) yield* preview.moveTo(draft);
       if (cursor === end) yield* progress.moveTo(calls);
+      if (cursor === end && modelRetry && modelRetry !== shownRetry) {
+        shownRetry = modelRetry;
+        yield modelRetry;
+      }
       if (ended) return;
       await feed.waitForChange(version, signal);
     }

@@ -41,6 +41,8 @@ export const me = z.object({
   operator: z.boolean(),
   temporalUiUrl: z.string().optional(),
   hasRecord: z.boolean().optional().describe('Whether the server offers search and history.'),
+  toolLabels: z.record(z.string(), z.string()).optional(),
+  roleLabels: z.record(z.string(), z.string()).optional(),
 });
 
 export const approvalOutcome = z.enum(['approved', 'denied', 'expired', 'withdrawn', 'replaced']);
@@ -234,6 +236,7 @@ const turnId = z.string();
 export const event = z.discriminatedUnion('type', [
   z.object({ type: z.literal('text'), turnId, delta: z.string() }),
   z.object({ type: z.literal('thinking'), turnId, delta: z.string() }),
+  z.object({ type: z.literal('model_retried'), turnId, attempt: z.int() }),
   z.object({ type: z.literal('reset'), turnId: turnId.optional() }),
   z.object({
     type: z.literal('sub_agent_approval'),

@@ -1,6 +1,7 @@
 import type { Approver } from '../../contract/user.ts';
+import type { Labels } from './branding.ts';
 
-export interface Me {
+export interface Me extends Labels {
   user: Approver;
   agents: string[];
   operator: boolean;

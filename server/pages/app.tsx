@@ -3,6 +3,7 @@ import { useEffect, useState } from 'preact/hooks';
 import { sameUser } from '../../contract/user.ts';
 import type { SignInOffer } from '../auth/offer.ts';
 import { get, hasStatus, type Me, post, restoreDevelopmentToken, session, setDevelopmentToken } from './api.ts';
+import { product, setLabels } from './branding.ts';
 import { Chat } from './chat/chat.tsx';
 import { Inbox } from './inbox/inbox.tsx';
 import { usePolling } from './polling.ts';
@@ -71,6 +72,10 @@ function App({ page, offer }: { page: string; offer: SignInOffer }) {
     use: (found) => (me && !sameUser(me.user, found.user) ? location.reload() : setMe(found)),
   });
 
+  if (me) setLabels(me);
+  // A customer has no use for the inbox: they confirm in the chat.
+  const isForCustomer = page === 'chat' && offer.kind !== 'development' && !me?.user.roles?.length;
+
   function content() {
     if (me) return page === 'chat' ? <Chat me={me} /> : <Inbox me={me} />;
     if (hasStatus(error, 401)) return <SignInScreen offer={offer} onSignedIn={refresh} />;
@@ -83,9 +88,9 @@ function App({ page, offer }: { page: string; offer: SignInOffer }) {
         {offer.kind === 'development' && <p class="development">Development sign-ins: anyone here can be anyone</p>}
         <span class="brand">
           <img src="assets/icon.svg" alt="" width={24} height={24} />
-          <span>Steadyhand</span>
+          <span>{product.name}</span>
         </span>
-        <nav aria-label="Pages">
+        <nav aria-label="Pages" hidden={isForCustomer}>
           <a href="inbox" aria-current={page === 'inbox' ? 'page' : undefined}>
             Inbox
           </a>

@@ -32,6 +32,7 @@ import {
 } from '../streaming/front-end-view.ts';
 import { forkRoutes } from './forks.ts';
 import { readMessages } from './history.ts';
+import { lookingBackRoutes } from './looking-back.ts';
 import { sendAsUser } from './sending.ts';
 
 const ONLY_OWN_WORDS = "Only the user's own text can be imported here. Import replies and results from the backend";
@@ -168,6 +169,7 @@ export const conversationRoutes = [
       );
     },
   }),
+  ...lookingBackRoutes,
   ...forkRoutes,
   signalRoute('interrupt', 'Stop the turn under way'),
   signalRoute('close', 'End the conversation'),

@@ -9,11 +9,19 @@ export const meRoute = route({
   summary: 'Who the caller is, and what they may use',
   responses: { 200: me },
   handle(caller) {
-    const { user, agents, temporalUiUrl, record, context } = caller;
+    const { user, agents, temporalUiUrl, record, branding = {}, context } = caller;
     // Other fields of the user are the application's, for its tools.
     const { id, tenant, roles } = user;
     const operator = isOperator(caller);
     const features = { temporalUiUrl, hasRecord: record && true };
-    return context.json({ user: { id, tenant, roles }, agents: [...agents.keys()], operator, ...features });
+    const { toolLabels, roleLabels } = branding;
+    return context.json({
+      user: { id, tenant, roles },
+      agents: [...agents.keys()],
+      operator,
+      ...features,
+      toolLabels,
+      roleLabels,
+    });
   },
 });

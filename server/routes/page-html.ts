@@ -1,4 +1,4 @@
-import type { Context } from 'hono';
+import type { Context, MiddlewareHandler } from 'hono';
 import { html } from 'hono/html';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 
@@ -6,7 +6,8 @@ const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
   "style-src 'self'",
-  "img-src 'self'",
+  // A blob is a file of the user's own, which the page has fetched or been given.
+  "img-src 'self' blob:",
   "connect-src 'self'",
   "base-uri 'none'",
   "form-action 'none'",
@@ -25,6 +26,14 @@ export const PAGE_HEADERS = {
   'x-frame-options': 'DENY',
 };
 
+/** The name reaches the sign-in's own pages too. */
+export const namedAs =
+  (name: string): MiddlewareHandler =>
+  (context, next) => {
+    context.set('productName', name);
+    return next();
+  };
+
 /** Every page is at the top level and every URL in it is relative, so the server can be mounted under any prefix. */
 export function page(
   context: Context,
@@ -39,7 +48,7 @@ export function page(
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1, interactive-widget=resizes-content">
 <meta name="color-scheme" content="light dark">
-<title>${title} · Steadyhand</title>
+<title>${title} · ${context.get('productName')}</title>
 <link rel="icon" href="assets/icon.svg">
 <link rel="stylesheet" href="assets/app.css">
 </head>

@@ -4,8 +4,9 @@ import { fileURLToPath } from 'node:url';
 import { Hono } from 'hono';
 import { etag } from 'hono/etag';
 import { html } from 'hono/html';
-import type { SignIn } from '../auth/sign-in.ts';
-import { PAGE_HEADERS, page } from './page-html.ts';
+import type { ServerSettings } from '../options.ts';
+import { paletteOf, styleOf } from './page-colors.ts';
+import { namedAs, PAGE_HEADERS, page } from './page-html.ts';
 
 const PAGES = { inbox: 'Inbox', chat: 'Chat' };
 
@@ -15,13 +16,21 @@ const ASSETS = {
   'icon.svg': 'image/svg+xml',
 };
 
+function inColor(name: string, source: string, color: string | undefined): string {
+  if (color && name === 'app.css') return source + styleOf(color);
+  return color && name === 'icon.svg' ? source.replace(/#[\da-f]{6}/, paletteOf(color, 'light').accent) : source;
+}
+
 /** The pages hold no data, so they need no sign-in themselves: all that they show comes from the API. */
-export function pageRoutes(signIn: SignIn | undefined): Hono {
+export function pageRoutes({ signIn, branding = {}, limits }: ServerSettings): Hono {
   const routes = new Hono();
+  const { name: productName = 'Steadyhand', greeting, color } = branding;
+  const product = JSON.stringify({ name: productName, greeting, fileBytes: limits.fileBytes });
+  routes.use(namedAs(productName));
   const offer = JSON.stringify(signIn?.offer ?? { kind: 'external' });
   routes.get('/', (context) => context.redirect(`./${context.req.path.split('/').at(-1) || '.'}/inbox`));
   for (const [name, title] of Object.entries(PAGES)) {
-    const body = html`<div id="app" data-page="${name}" data-sign-in="${offer}"></div>
+    const body = html`<div id="app" data-page="${name}" data-sign-in="${offer}" data-product="${product}"></div>
 <noscript>This page needs JavaScript.</noscript>
 <script type="module" src="assets/app.js"></script>`;
     routes.get(`/${name}`, (context) => page(context, title, body));
@@ -30,7 +39,7 @@ export function pageRoutes(signIn: SignIn | undefined): Hono {
   for (const [name, type] of Object.entries(ASSETS)) {
     const file = join(dirname(fileURLToPath(import.meta.url)), '../pages', name);
     routes.get(`/assets/${name}`, etag(), async (context) =>
-      context.body(await readFile(file, 'utf8'), 200, {
+      context.body(inColor(name, await readFile(file, 'utf8'), color), 200, {
         ...PAGE_HEADERS,
         'content-type': type,
         'cache-control': 'no-cache',
