@@ -3,7 +3,7 @@ import { CommanderError } from 'commander';
 import { SteadyhandError } from '../contract/errors.ts';
 import { remark } from './output.ts';
 
-export const EXIT = { ok: 0, failed: 1, usage: 2, unconfirmed: 3, interrupted: 130 } as const;
+export const EXIT = { ok: 0, failed: 1, usage: 2, unconfirmed: 3, incomplete: 4, interrupted: 130 } as const;
 
 /** A failure of the command itself. The message names the cause and the fix. */
 export class CommandError extends Error {

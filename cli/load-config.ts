@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import type { ModelClients } from '../activities/host.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import type { LoadedAgent } from '../definitions/catalog.ts';
@@ -34,15 +34,26 @@ const invalid = (message: string, cause?: unknown) => new SteadyhandError('inval
 
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 
-/** The file that `--config` names, or else the one in the working directory, if there is one. */
-export function findConfig({ config }: Pick<GlobalOptions, 'config'>): string | undefined {
+/** The file that `--config` names, or else the one in the folder, if there is one. */
+export function findConfig({ config }: Pick<GlobalOptions, 'config'>, folder = '.'): string | undefined {
   if (config !== undefined) {
     if (isFile(config)) return resolve(config);
     throw invalid(`There is no file ${resolve(config)}. Give --config the path of your config.`);
   }
-  const [found, ...others] = NAMES.filter(isFile);
+  const [found, ...others] = NAMES.map((name) => join(folder, name)).filter(isFile);
   if (others.length === 0) return found && resolve(found);
   throw invalid(`There are several configs here: ${[found, ...others].join(', ')}. Choose one with --config.`);
+}
+
+/** Runs a TypeScript or JavaScript file of the user's, and gives its exports. */
+export async function importFile<Module>(file: string): Promise<Module> {
+  const { createJiti } = await import('jiti');
+  // Node loads the library itself, so the file and the CLI share one copy of it.
+  const jiti = createJiti(file, { nativeModules: ['steadyhand'], tsconfigPaths: true });
+  return jiti.import<Module>(file).catch((cause: unknown) => {
+    if (cause instanceof SteadyhandError) throw cause;
+    throw invalid(`${file} could not be loaded: ${messageOf(cause)}`, cause);
+  });
 }
 
 export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promise<LoadedConfig> {
@@ -51,13 +62,7 @@ export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promis
     const fix = 'Create one with `steadyhand init`, or name yours with --config.';
     throw invalid(`There is no steadyhand.config.ts in ${process.cwd()}. ${fix}`);
   }
-  const [{ createJiti }, { defineConfig }] = await Promise.all([import('jiti'), import('../definitions/config.ts')]);
-  // Node loads the library itself, so the config and the CLI share one copy of it.
-  const jiti = createJiti(file, { nativeModules: ['steadyhand'], tsconfigPaths: true });
-  const module = await jiti.import<Exports>(file).catch((cause: unknown) => {
-    if (cause instanceof SteadyhandError) throw cause;
-    throw invalid(`${file} could not be loaded: ${messageOf(cause)}`, cause);
-  });
+  const [module, { defineConfig }] = await Promise.all([importFile<Exports>(file), import('../definitions/config.ts')]);
   const exported = module?.default ?? module;
   if (exported?.agents === undefined) {
     throw invalid(`${file} does not export a config. End it with: export default defineConfig({ agents: […] });`);

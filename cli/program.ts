@@ -9,6 +9,7 @@ import { addCheck } from './commands/check.ts';
 import { addDelete } from './commands/delete.ts';
 import { addDev } from './commands/dev.ts';
 import { addDoctor } from './commands/doctor.ts';
+import { addEval } from './commands/eval.ts';
 import { addHandOffs } from './commands/hand-offs.ts';
 import { addInit } from './commands/init.ts';
 import { addList } from './commands/list.ts';
@@ -41,6 +42,7 @@ export function createProgram(): Command {
   addInit(program);
   addCheck(program);
   addTools(program);
+  addEval(program);
   addMcp(program);
   addDev(program);
   addWorker(program);

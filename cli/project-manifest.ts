@@ -21,6 +21,7 @@ export const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('stea
 const SCRIPTS = {
   dev: 'steadyhand dev',
   check: 'steadyhand check',
+  eval: 'steadyhand eval --max-dollars 1',
   typecheck: 'tsc',
   test: 'jiti test/index.ts',
 };

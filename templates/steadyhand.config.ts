@@ -4,7 +4,7 @@ import { z } from 'zod';
 // A sample shop in memory, in which every user starts with one order. Replace it with calls to your backend.
 const shop = new Map<string, { orderId: string; item: string; cents: number; refunded: boolean }[]>();
 
-function ordersOf(userId: string) {
+export function ordersOf(userId: string) {
   const orders = shop.get(userId) ?? [{ orderId: 'A17', item: 'Desk lamp', cents: 4_900, refunded: false }];
   shop.set(userId, orders);
   return orders;

@@ -7,7 +7,6 @@ import type { StartOptions } from '../client/conversations.ts';
 import type { MessageContent } from '../client/input.ts';
 import type { Approval } from '../contract/approvals.ts';
 import type { ConversationState } from '../contract/conversations.ts';
-import { WORKFLOWS } from '../contract/names.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import type { User } from '../contract/user.ts';
 import type { WaitingCall } from '../contract/waiting.ts';
@@ -19,6 +18,7 @@ import { WorkerLogger } from '../workers/logger.ts';
 import { type OpenedWorker, openWorker, type WorkerOptions } from '../workers/worker.ts';
 import type { Script } from './script.ts';
 import { type ScriptedClaude, type ScriptedClaudeOptions, scriptedClaude } from './scripted-claude.ts';
+import { statesUnder } from './states.ts';
 
 export interface TestOptions extends Omit<WorkerOptions, keyof Config | 'anthropic'> {
   /** What the scripted Claude answers. */
@@ -69,17 +69,6 @@ type Listed = 'approvals' | 'waitingCalls';
 type Some<List extends Listed> = [ConversationState[List][number], ...ConversationState[List][number][]];
 
 const NOUNS = { approvals: 'open approval(s)', waitingCalls: 'waiting call(s)' };
-
-/** The states of a conversation and of its running sub-agents, its own first. */
-async function statesUnder(client: Client, id: string): Promise<ConversationState[]> {
-  const states = [await client.conversations.get(id).state()];
-  const { raw } = await client.temporal.workflow.getHandle(id).describe();
-  for (const { workflowId, runId, workflowTypeName } of raw.pendingChildren ?? []) {
-    if (workflowId && runId && workflowTypeName === WORKFLOWS.conversation)
-      states.push(...(await statesUnder(client, workflowId)));
-  }
-  return states;
-}
 
 async function waitForSome<List extends Listed>(client: Client, id: string, list: List, count: number) {
   const deadline = Date.now() + PATIENCE_MS;

@@ -127,7 +127,7 @@ function streamWithFreshToken(exchange: Exchange, model: string): Promise<Respon
 }
 
 /** A gateway's error can echo the key, and errors go into the history. */
-function scrubberFor(client: ModelClient): Scrubber {
+export function scrubberFor(client: ModelClient): Scrubber {
   const scrubber = new Scrubber();
   const keys = [settingOf(client, 'apiKey'), settingOf(client, 'authToken')].filter((key) => typeof key === 'string');
   scrubber.remember(keys);

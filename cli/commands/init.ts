@@ -9,17 +9,19 @@ import { PACKAGE_ROOT, projectManifest } from '../project-manifest.ts';
 export function addInit(program: Command): void {
   program
     .command('init')
-    .description('write a small working project with a test; files that exist are kept')
+    .description('write a small working project with a test and an eval suite; files that exist are kept')
     .argument('[folder]', 'where to write it', word, '.')
     .action((folder: string, _options, command: Command) => init(resolve(folder), command.optsWithGlobals()));
 }
 
 const CONFIG = 'steadyhand.config.ts';
 const TEST = 'test/support.test.ts';
+const SUITE = 'evals/support.eval.ts';
 /** Each file of the project, and its template. npm leaves a file named .gitignore out of a package. */
 const TEMPLATES = {
   [CONFIG]: CONFIG,
   [TEST]: TEST,
+  [SUITE]: SUITE,
   'test/index.ts': 'test/index.ts',
   'tsconfig.json': 'tsconfig.json',
   '.env.example': 'env.example',
@@ -52,8 +54,8 @@ function writeProject(folder: string): Record<string, string> {
   if (manifest.change !== 'kept') writeFileSync(join(folder, 'package.json'), manifest.text);
   if (ownConfig) files[ownConfig] = 'kept';
   for (const [name, template] of Object.entries(TEMPLATES)) {
-    // The sample test is for the sample agent, and a second config would make every command ask which is meant.
-    if (ownConfig && (name === CONFIG || (name === TEST && !existsSync(join(folder, name))))) continue;
+    // The sample test and suite are for the sample agent, and a second config would make every command ask which is meant.
+    if (ownConfig && (name === CONFIG || ([TEST, SUITE].includes(name) && !existsSync(join(folder, name))))) continue;
     files[name] = create(join(folder, name), readFileSync(join(PACKAGE_ROOT, 'templates', template), 'utf8'));
   }
   return files;

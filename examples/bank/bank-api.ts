@@ -1,5 +1,5 @@
 import { SignJWT } from 'jose';
-import { type Config, type ToolContext, ToolError } from 'steadyhand';
+import { type Config, type ToolContext, ToolError, type User } from 'steadyhand';
 import type { Scope } from './records.ts';
 
 const EXTRA_SCOPE: Record<string, Scope> = { send_transfer: 'pay', block_card: 'cards' };
@@ -11,14 +11,20 @@ function setting(name: 'BANK_URL' | 'BANK_SECRET'): string {
 }
 
 /** A token for one customer, one tool's needs and one minute. It is made on the worker and never stored. */
-export const credentials: Config['credentials'] = async ({ user, tool }) => ({
-  url: setting('BANK_URL'),
-  token: await new SignJWT({ scope: `read ${EXTRA_SCOPE[tool] ?? ''}`.trim() })
+export async function credentialsFor(
+  bank: { BANK_URL: string; BANK_SECRET: string },
+  { user, tool }: { user: User; tool: string },
+) {
+  const token = await new SignJWT({ scope: `read ${EXTRA_SCOPE[tool] ?? ''}`.trim() })
     .setProtectedHeader({ alg: 'HS256' })
     .setSubject(user.id)
     .setExpirationTime('1 minute')
-    .sign(Buffer.from(setting('BANK_SECRET'))),
-});
+    .sign(Buffer.from(bank.BANK_SECRET));
+  return { url: bank.BANK_URL, token };
+}
+
+export const credentials: Config['credentials'] = async (request) =>
+  credentialsFor({ BANK_URL: setting('BANK_URL'), BANK_SECRET: setting('BANK_SECRET') }, request);
 
 /** Asks the bank about the conversation's own user. With a body it is a POST. */
 export async function askBank<Reply>(context: ToolContext, path: string, body?: object): Promise<Reply> {

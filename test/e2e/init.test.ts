@@ -22,13 +22,14 @@ function folderWith(name, files) {
 }
 
 describe.concurrent('init', () => {
-  test('a new project passes its own test, the type check and check', async () => {
+  test('a new project passes its own test and suite, the type check and check', async () => {
     await cli(root, 'init', 'new/My Agent');
     const cwd = join(root, 'new/My Agent');
     const files = [
       '.env.example',
       '.gitignore',
       'README.md',
+      'evals',
       'package.json',
       'steadyhand.config.ts',
       'test',
@@ -47,13 +48,15 @@ describe.concurrent('init', () => {
         'junction',
       );
     }
-    const [tested, checked] = await Promise.all([
+    const [tested, checked, evaluated] = await Promise.all([
       promisify(exec)('npm test', { cwd }),
       cli(cwd, 'check', '--json'),
+      cli(cwd, 'eval', '--scripted', '--trials', '1', '--json'),
       promisify(exec)(`"${resolve('node_modules/.bin/tsc')}"`, { cwd }),
     ]);
     expect(tested.stdout).toMatch(/\bpass 1\b/);
     expect(JSON.parse(checked.stdout)).toEqual({ findings: [] });
+    expect(JSON.parse(evaluated.stdout)).toMatchObject({ status: 'passed', cases: [{ passed: 1 }, { passed: 1 }] });
 
     rmSync(join(cwd, 'test/support.test.ts'));
     writeFileSync(
@@ -71,7 +74,7 @@ describe.concurrent('init', () => {
     expect(await cli(folder, 'init')).toMatchObject({ code: 0 });
     expect(manifestOf(folder)).toMatchObject({ type: 'module', dependencies: { steadyhand, zod: expect.any(String) } });
     const { files } = JSON.parse((await cli(folder, 'init', '--json')).stdout);
-    expect(Object.values(files)).toEqual(Array(8).fill('kept'));
+    expect(Object.values(files)).toEqual(Array(9).fill('kept'));
   });
 
   test("an app's files, scripts, versions and module type are left as they are", async () => {
