@@ -72,7 +72,7 @@ export async function addCase(source: string, options: Options): Promise<void> {
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, caseSource(recording, { name, tools: agent.tools, base: { kind: base.kind, path } }));
 
-  const missing = leftOut(recording);
+  const missing = leftOut(recording, agent.tools);
   if (missing.length > 0) warn('left_out', `The case leaves out ${missing.join('; ')}.`, options);
   if (options.json) return printJson({ name, file });
   const shown = shellWord(relative('.', file));

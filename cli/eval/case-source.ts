@@ -1,6 +1,7 @@
 // Writes a recording as the source of a suite with one case. Every value in it is a quoted literal.
 import { inspect } from 'node:util';
 import { blocksOf, type Content, isRecord, textOf } from '../../contract/content.ts';
+import { subAgentOf } from '../../definitions/agent.ts';
 import type { Tool } from '../../definitions/tool.ts';
 import type { RecordedStep, Recording, StepOf } from '../../testing/replay/format.ts';
 import { holdsMask } from '../../testing/replay/secrets.ts';
@@ -12,6 +13,8 @@ export interface CaseOrigin {
   /** What the file imports, and from where. */
   base: { kind: 'config' | 'suite'; path: string };
 }
+
+const NEVER_RAN = ['rejected', 'denied', 'expired', 'not_run'];
 
 const literal = (value: unknown): string =>
   inspect(JSON.parse(JSON.stringify(value)), {
@@ -87,13 +90,15 @@ function assertions(steps: RecordedStep[], tools: CaseOrigin['tools']): string[]
     const [own, called] = [done.filter((one) => one.tool === tool), `assertCalled(conversation, ${literal(tool)}`];
     const mayHaveRun = results.some((one) => one.tool === tool && !NEVER_RAN.includes(one.outcome));
     if (!mayHaveRun) return `await assertNotCalled(conversation, ${literal(tool)});`;
-    const inputs = own.map(({ input }) => `await ${called}, ${literal({ input: withoutMasked(input) })});`);
+    // The model words a sub-agent's task or a hand-off's reason afresh each time.
+    const isFreeText = tools.some((one) => one.name === tool && (one.builtIn || one.subAgent));
+    const inputs = (isFreeText ? [] : own).map(
+      ({ input }) => `await ${called}, ${literal({ input: withoutMasked(input) })});`,
+    );
     return [...inputs, `await ${called}, { times: ${own.length} });`];
   });
   return [...new Set([...reads, ...ofWrites])];
 }
-
-const NEVER_RAN = ['rejected', 'denied', 'expired', 'not_run'];
 
 function scriptStep({ content }: StepOf<'reply'>): string[] {
   const blocks = blocksOf(content).flatMap((block) => {
@@ -139,7 +144,8 @@ export function caseSource({ agent, user, steps }: Recording, { name, tools, bas
 }
 
 /** What happened in the recording that the case does not do again. */
-export function leftOut({ steps }: Recording): string[] {
+export function leftOut({ steps }: Recording, tools: CaseOrigin['tools']): string[] {
+  const subAgents = tools.filter(subAgentOf).map(({ name }) => name);
   const has = (test: (step: RecordedStep) => unknown, what: string) => (steps.some(test) ? [what] : []);
   return [
     ...has((step) => step.type === 'told', 'events from the backend'),
@@ -148,6 +154,10 @@ export function leftOut({ steps }: Recording): string[] {
     ...has((step) => step.type === 'withdrawal', 'withdrawals'),
     ...has((step) => step.type === 'message' && step.steers, 'the timing of steering messages'),
     ...has((step) => step.type === 'end' && step.status === 'interrupted', 'interrupts'),
+    ...has(
+      (step) => step.type === 'result' && subAgents.includes(step.tool),
+      "sub-agents' calls, approvals and replies",
+    ),
     ...has(holdsMask, 'secret values, which read [secret]'),
   ];
 }

@@ -1,7 +1,8 @@
 import { Console } from 'node:console';
 import { accessSync, constants, existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { TrialResult } from '../../testing/eval/outcome.ts';
+import { originatingActivity } from '../../activities/tools/stray-errors.ts';
+import { TrialEnd, type TrialResult } from '../../testing/eval/outcome.ts';
 import { type Run, runSuites } from '../../testing/eval/run.ts';
 import { startDevServer } from '../../workers/dev-server.ts';
 import { CommandError, EXIT, messageOf, usageError } from '../failure.ts';
@@ -70,7 +71,19 @@ function progress(total: number, { json }: Options) {
   };
 }
 
-/** It runs on a server of its own, so no other worker can take a trial's calls, and nothing is left behind. */
+/** Aborts on Ctrl-C, and on an error that nothing caught, which is what an assertion without `await` gives. */
+function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  void stopRequested().then(() => stop.abort(new TrialEnd('stopped', 'It was interrupted.', { endsRun: true })));
+  process.on('uncaughtException', (error) => {
+    if (originatingActivity()) return;
+    const problem = `Nothing caught this error, so a check may lack an await: ${messageOf(error)}`;
+    stop.abort(new TrialEnd('error', problem, { endsRun: true }));
+  });
+  return stop.signal;
+}
+
+/** Trials run on a server of their own, so no other worker can take a trial's calls, and nothing is left behind. */
 async function run(plans: Plan[], options: Options, signal: AbortSignal): Promise<Run> {
   const shared = process.env.STEADYHAND_TEST_ADDRESS?.trim();
   const server = shared ? undefined : await startDevServer({ detached: true });
@@ -90,7 +103,7 @@ async function run(plans: Plan[], options: Options, signal: AbortSignal): Promis
 function writeFiles(report: Report, options: Options): void {
   if (options.junit) writeFileSync(options.junit, junitReport(report));
   if (!options.save) return;
-  if (report.cases.some((one) => unjudgedOf(one) > 0))
+  if (report.status === 'incomplete' || report.cases.some((one) => unjudgedOf(one) > 0))
     warn('incomplete', `${options.save} was not written, because some trials could not be judged.`, options);
   else writeFileSync(options.save, `${JSON.stringify(toBaseline(report.cases, report.scripted), null, 2)}\n`);
 }
@@ -109,11 +122,10 @@ export async function evaluate(files: string[], options: Options): Promise<void>
   remark(json ? JSON.stringify({ notice: { code: 'real_tools', message } }) : `${message}\n`);
   await askFirst(plans, options);
 
-  const stop = new AbortController();
-  void stopRequested().then(() => stop.abort());
-  const report = toReport(await run(plans, options, stop.signal), { ...options, scripted, baseline });
+  const signal = stopSignal();
+  const report = toReport(await run(plans, options, signal), { ...options, scripted, baseline });
   if (json) printJson(report);
   else print(`\n${textReport(report)}`);
   writeFiles(report, options);
-  process.exitCode = stop.signal.aborted ? EXIT.interrupted : EXIT_CODES[report.status];
+  process.exitCode = signal.reason?.outcome === 'stopped' ? EXIT.interrupted : EXIT_CODES[report.status];
 }

@@ -72,7 +72,7 @@ export function toReport(run: Run, options: Bar & { scripted: boolean; baseline?
   const baseline = options.baseline && compare(options.baseline, cases);
   return {
     version: VERSION,
-    status: statusOf(cases, options, baseline),
+    status: run.isInDoubt ? 'incomplete' : statusOf(cases, options, baseline),
     scripted,
     passHatK: passHatK(cases),
     threshold,

@@ -83,7 +83,10 @@ function verdict({ status, cases, threshold, k }: Report): string {
     passed: `Passed: pass^${k} meets the threshold of ${threshold}.`,
     below_threshold: `Failed: pass^${k} is below the threshold of ${threshold}.`,
     worse_than_baseline: 'Failed: it is worse than the baseline, by more than chance explains.',
-    incomplete: `Incomplete: ${unjudged} trial(s) could not be judged. They do not count as failures.`,
+    incomplete:
+      unjudged > 0
+        ? `Incomplete: ${unjudged} trial(s) could not be judged. They do not count as failures.`
+        : 'Incomplete.',
   }[status];
 }
 

@@ -196,6 +196,13 @@ describe('eval', () => {
     expect(stdout).not.toContain('own-secret-key');
   });
 
+  test('an assertion without await does not let the run pass', async () => {
+    const check = `check({ conversation }) { assertCalled(conversation, 'refund'); }`;
+    const file = suiteFile(`cases: [{ name: 'a', messages: ['Go'], script: ['Hi.'], ${check} }]`);
+    const { code, report } = await evaluate([file, '--scripted', '--json']);
+    expect([code, report.stopped]).toEqual([4, expect.stringMatching(/lack an await: Expected at least 1/)]);
+  });
+
   test('Ctrl-C ends the trial, stops its backend and reports', async () => {
     const backend = `backend: { start() {}, stop: () => console.log('Stopped.') }`;
     const script = `[() => { console.log('Asked.'); return fault.stall(); }]`;
@@ -218,7 +225,7 @@ describe('eval', () => {
     ];
     await using env = await testAgent({ agents: config.agents }, { script });
     const chat = await env.start({ user: { id: 'ada' } });
-    const message = 'Refund `it` ${now}, it\'s */ "late"\\\n</script>';
+    const message = `Refund \`it\` \${now}, it's */ "late"\\\n</script>`;
     const turn = await chat.send(message);
     await env.client.calls.complete((await env.waitForCalls(chat))[0].completionId, { result: 'Seven' });
     const [{ id }] = await env.waitForApprovals(chat);

@@ -3,7 +3,7 @@ import type { LoadedAgent } from '../../definitions/catalog.ts';
 import { budgetsOf } from '../../definitions/config.ts';
 import { type Lane, type LaneOptions, openLane } from './lane.ts';
 import { Purse } from './model-meter.ts';
-import { TrialEnd, type TrialResult } from './outcome.ts';
+import type { TrialEnd, TrialResult } from './outcome.ts';
 import type { AnyCase, AnySuite } from './suite.ts';
 import { runTrial, withinCleanUpTime } from './trial.ts';
 
@@ -23,6 +23,7 @@ export interface SuitePlan {
 
 export interface RunOptions extends Omit<LaneOptions, 'directory'> {
   maxDollars?: number;
+  /** Stops the run. Its reason is a `TrialEnd`. */
   signal: AbortSignal;
   onTrial(name: string, result: TrialResult): void;
 }
@@ -38,6 +39,8 @@ export interface Run {
   dollars: number | null;
   /** Why it ended before its last trial had. */
   stopped?: string;
+  /** The suite's code threw outside any trial, so even a trial that passed may not have been checked. */
+  isInDoubt?: boolean;
 }
 
 /** The case's agent. Its sub-agents' requests are priced too, so it gets their prices. */
@@ -52,14 +55,10 @@ class Runner {
   readonly purse: Purse;
   #outagesInARow = 0;
   readonly #options: RunOptions;
-  readonly #interrupt = new AbortController();
 
   constructor(options: RunOptions) {
     this.#options = options;
     this.purse = new Purse(options.maxDollars);
-    const interrupt = () => this.#interrupt.abort(new TrialEnd('stopped', 'It was interrupted.', { endsRun: true }));
-    if (options.signal.aborted) interrupt();
-    options.signal.addEventListener('abort', interrupt);
   }
 
   async runSuite(plan: SuitePlan): Promise<CaseRun[]> {
@@ -79,7 +78,7 @@ class Runner {
   }
 
   #mayGoOn(): boolean {
-    this.stopped ??= (this.#interrupt.signal.reason as TrialEnd | undefined)?.message ?? this.purse.refusal;
+    this.stopped ??= (this.#options.signal.reason as TrialEnd | undefined)?.message ?? this.purse.refusal;
     return this.stopped === undefined;
   }
 
@@ -94,7 +93,7 @@ class Runner {
     try {
       for (let next = queue.shift(); next && this.#mayGoOn(); next = queue.shift()) {
         lane ??= await openLane(plan.suite, { ...this.#options, directory: plan.directory });
-        const shared = { agent: agentOf(plan, next.evalCase), purse: this.purse, signal: this.#interrupt.signal };
+        const shared = { agent: agentOf(plan, next.evalCase), purse: this.purse, signal: this.#options.signal };
         const { endsRun, wasCutShort, ...result } = await runTrial(lane, { ...plan, ...next, ...shared });
         next.results.push(result);
         this.#options.onTrial(next.evalCase.name, result);
@@ -118,5 +117,7 @@ export async function runSuites(plans: SuitePlan[], options: RunOptions): Promis
   const runner = new Runner(options);
   const cases: CaseRun[] = [];
   for (const plan of plans) cases.push(...(await runner.runSuite(plan)));
-  return { cases, dollars: runner.purse.dollars, stopped: runner.stopped };
+  const end = options.signal.reason as TrialEnd | undefined;
+  const isInDoubt = end?.outcome === 'error';
+  return { cases, dollars: runner.purse.dollars, stopped: isInDoubt ? end.message : runner.stopped, isInDoubt };
 }

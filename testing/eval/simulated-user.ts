@@ -68,7 +68,12 @@ export class SimulatedUser {
     const messages = [...this.#messages, { role: 'user', content: heard } as const];
     const request = { model, max_tokens: MAX_TOKENS, system: prompt(simulation.goal), messages };
     const message = await client.beta.messages
-      .stream(request, { signal, maxRetries: 3 })
+      .stream(request, {
+        signal,
+        maxRetries: 3,
+        timeout: agent.stallTimeoutMs,
+        streamIdleTimeout: agent.stallTimeoutMs,
+      })
       .finalMessage()
       .catch((error: unknown) => {
         throw meter.pendingFault ?? new TrialEnd('error', `The simulated user failed: ${textOfError(error)}`);
