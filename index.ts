@@ -17,7 +17,7 @@ export { handOff } from './definitions/built-in/hand-off.ts';
 export { withdrawCall } from './definitions/built-in/withdraw-call.ts';
 export { type Config, defineConfig, type Notifier } from './definitions/config.ts';
 export { defineGuard, type Guard, type GuardOptions } from './definitions/guard.ts';
-export { defineTool, type Tool, type ToolOptions } from './definitions/tool.ts';
+export { defineTool, type Tool, type ToolOptions, type Toolset } from './definitions/tool.ts';
 export type { Credentials, ToolContext } from './definitions/tool-context.ts';
 export { ToolError } from './definitions/tool-error.ts';
 export { waitFor } from './definitions/wait-for.ts';

@@ -23,8 +23,8 @@ import { inSpan, traceparentOf } from '../temporal/tracing.ts';
 import { type AuditRecord, readAudit } from './audit.ts';
 import { checkChange } from './description.ts';
 import { indexOf } from './events/cursors.ts';
-import type { ConversationEvent } from './events/events.ts';
 import { withStuckEvents } from './events/stuck.ts';
+import type { EventOf } from './events/typed.ts';
 import { type EventOptions, view } from './events/viewer.ts';
 import { type ForkOptions, fork } from './history/fork.ts';
 import { checkContent, checkId, type MessageContent } from './input.ts';
@@ -107,8 +107,10 @@ export function inSendSpan<T>(
 }
 
 /** A handle on one conversation. It holds nothing but the id, so any process can make one. */
-export class Conversation<Output = unknown> {
+export class Conversation<Output = unknown, Tools = unknown, Event = EventOf<Tools>> {
   readonly id: string;
+  /** For the compiler alone: it is never set. */
+  declare readonly __tools?: Tools;
   readonly #temporal: ClientAccess;
 
   /** @internal */
@@ -118,7 +120,7 @@ export class Conversation<Output = unknown> {
   }
 
   /** Throws if the message is refused. If no worker says in time, the turn's `acceptance` is `unconfirmed`. */
-  async send(content: MessageContent, options: SendOptions = {}): Promise<Turn<Output>> {
+  async send(content: MessageContent, options: SendOptions = {}): Promise<Turn<Output, Event>> {
     checkOptions('send()', options, ['messageId', 'whenBusy', 'context', 'token']);
     const [temporal, id] = [this.#temporal, this.id];
     const message = checkMessage(temporal, id, content, options);
@@ -135,7 +137,7 @@ export class Conversation<Output = unknown> {
   }
 
   /** Gives the model an event from the backend, now or at a set time. The answer also goes to the notifier. */
-  async tell(text: string, options: TellOptions = {}): Promise<Turn<Output>> {
+  async tell(text: string, options: TellOptions = {}): Promise<Turn<Output, Event>> {
     checkOptions('tell()', options, ['messageId', 'at', 'reply', 'untrusted', 'operator']);
     const turnId = checkId('messageId', options.messageId ?? randomUUID());
     // As JSON an invalid date is null, which would mean now.
@@ -192,17 +194,19 @@ export class Conversation<Output = unknown> {
     return unlessRefused(await this.#request('hand_back', { ...options, by: personOf(options.by) }));
   }
 
-  turn(id: string): Turn<Output> {
+  turn(id: string): Turn<Output, Event> {
     return new Turn(this.#temporal, this.id, givenId("A turn's id", id));
   }
 
   /** What has happened and what happens next, with text as it streams, until the conversation has ended. */
-  async *events(options: EventOptions = {}): AsyncGenerator<ConversationEvent> {
+  async *events(options: EventOptions = {}): AsyncGenerator<Event> {
     checkOptions('events()', options, ['after', 'until', 'signal']);
     const read = (signal?: AbortSignal) => view(this.#temporal, this.id, { ...options, signal });
-    yield* options.until === undefined
-      ? withStuckEvents(this.#temporal, this.id, options.signal, read)
-      : read(options.signal);
+    const events =
+      options.until === undefined
+        ? withStuckEvents(this.#temporal, this.id, options.signal, read)
+        : read(options.signal);
+    yield* events as AsyncGenerator<Event>;
   }
 
   /** What it is doing and waiting for, and what it has used. */
@@ -239,7 +243,7 @@ export class Conversation<Output = unknown> {
    * Starts a conversation with this one's words up to a turn, to edit that turn's message or have it answered again.
    * Nothing runs again, and nothing here changes. The fork's model is told of the writes that were made since.
    */
-  async fork(options: ForkOptions = {}): Promise<Conversation<Output>> {
+  async fork(options: ForkOptions = {}): Promise<Conversation<Output, Tools, Event>> {
     return new Conversation(this.#temporal, await fork(this.#temporal, this.id, options));
   }
 

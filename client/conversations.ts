@@ -6,6 +6,7 @@ import type { ConversationOutput } from '../contract/conversations.ts';
 import { changed, type Description, labelTags } from '../contract/description.ts';
 import { SteadyhandError } from '../contract/errors.ts';
 import { tag, userTag } from '../contract/tags.ts';
+import type { ToolsOf, ToolsUnder } from '../contract/tool-types.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import { type Approver, sameUser, type User } from '../contract/user.ts';
 import type { Agent } from '../definitions/agent.ts';
@@ -35,6 +36,9 @@ export type OutputOf<C extends Config, Name> =
         ? Output
         : never
     : never;
+
+/** An agent whose name is any string may be the one that is meant. */
+type AgentNamed<Agents, Name> = Agents extends { name: infer Own } ? (Name extends Own ? Agents : never) : never;
 
 export interface StartOptions<Name extends string = string> extends Description {
   agent: Name;
@@ -77,7 +81,9 @@ export class Conversations<C extends Config = Config> {
   }
 
   /** Starts a conversation, or gives the open one that has this id, agent and user. */
-  async start<Name extends AgentName<C>>(options: StartOptions<Name>): Promise<Conversation<OutputOf<C, Name>>> {
+  async start<Name extends AgentName<C>>(
+    options: StartOptions<Name>,
+  ): Promise<Conversation<OutputOf<C, Name>, ToolsOf<AgentNamed<C['agents'][number], Name>>>> {
     checkOptions('start()', options, START_OPTIONS);
     const start = checkStart(this.#temporal, options);
     await startOnce(this.#temporal, start);
@@ -119,7 +125,9 @@ export class Conversations<C extends Config = Config> {
     return result.finally(() => done.abort()) as Promise<TurnResult<OutputOf<C, Name>>>;
   }
 
-  get<Name extends AgentName<C> = AgentName<C>>(id: string): Conversation<OutputOf<C, Name>> {
+  get<Name extends AgentName<C> = AgentName<C>>(
+    id: string,
+  ): Conversation<OutputOf<C, Name>, ToolsUnder<AgentNamed<C['agents'][number], Name>>> {
     if (typeof id !== 'string' || id.trim() === '') checkId('id', id);
     return new Conversation(this.#temporal, id.trim());
   }

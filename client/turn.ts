@@ -53,7 +53,7 @@ export function resultIn(entry: LogEntry): TurnResult | undefined {
 }
 
 /** One user message and all work until its answer. */
-export class Turn<Output = unknown> {
+export class Turn<Output = unknown, Event = ConversationEvent> {
   readonly id: string;
   readonly conversationId: string;
   /** What `send` learned of the message. */
@@ -95,9 +95,12 @@ export class Turn<Output = unknown> {
   }
 
   /** The turn's events from its message on, with text as it streams. The last one is always `turn_finished`. */
-  async *events(options: { signal?: AbortSignal } = {}): AsyncGenerator<ConversationEvent> {
+  async *events(options: { signal?: AbortSignal } = {}): AsyncGenerator<Event> {
     checkOptions('events()', options, ['signal']);
-    yield* withStuckEvents(this.#temporal, this.conversationId, options.signal, (signal) => this.#events(signal));
+    const events = withStuckEvents(this.#temporal, this.conversationId, options.signal, (signal) =>
+      this.#events(signal),
+    );
+    yield* events as AsyncGenerator<Event>;
   }
 
   async *#events(signal: AbortSignal): AsyncGenerator<ConversationEvent> {

@@ -3,14 +3,14 @@ import type { Agent } from './agent.ts';
 import { Checks } from './checks.ts';
 import { defineTool, type Tool, type ToolOptions } from './tool.ts';
 
-export interface AgentToolOptions
+export interface AgentToolOptions<SubAgent extends Agent = Agent, Name extends string = string>
   extends Pick<
     ToolOptions<{ task: string }>,
     'description' | 'approval' | 'availableTo' | 'alone' | 'waive' | 'afterUntrusted'
   > {
-  agent: Agent;
+  agent: SubAgent;
   /** Default: the agent's name. */
-  name?: string;
+  name?: Name;
 }
 
 const inputSchema = z.object({
@@ -22,6 +22,9 @@ const inputSchema = z.object({
 });
 
 /** An agent as another agent's tool. Each call is a child workflow for the same user, charged to the parent. */
+export function agentTool<SubAgent extends Agent, const Name extends string = SubAgent['name']>(
+  options: AgentToolOptions<SubAgent, Name>,
+): Tool<NoInfer<Name>, { task: string }> & { subAgent: SubAgent };
 export function agentTool(options: AgentToolOptions): Tool {
   const checks = new Checks(`Tool ${JSON.stringify(options?.name ?? options?.agent?.name ?? '')}`);
   checks.keys(options, ['agent', 'name', 'description', 'approval', 'availableTo', 'alone', 'waive', 'afterUntrusted']);

@@ -2,6 +2,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { Duration } from '@temporalio/common';
 import type { z } from 'zod';
 import type { Retry } from '../contract/plans.ts';
+import type { CheckedName } from '../contract/tool-types.ts';
 import type { User } from '../contract/user.ts';
 import { checkCallers, checkServerTools } from './api-options.ts';
 import type { Budget } from './budget.ts';
@@ -22,16 +23,21 @@ const RESERVED = [
 ];
 
 /** `true` stands for every tool, and a list for the tools named. */
-export interface Reveal {
-  arguments?: boolean | readonly string[];
-  results?: boolean | readonly string[];
+export interface Reveal<Arguments = string, Results = Arguments> {
+  arguments?: boolean | readonly Arguments[];
+  results?: boolean | readonly Results[];
   /** Thinking can quote the system prompt and any result. */
   thinking?: boolean;
   /** The names of the budgets, guards and pauses that acted, and where any budget stands. */
   rules?: boolean;
 }
 
-export interface AgentOptions<Name extends string = string, Output = unknown> {
+export interface AgentOptions<
+  Name extends string = string,
+  Output = unknown,
+  Tools extends Tool | Toolset = Tool | Toolset,
+  Revealed = Reveal,
+> {
   name: Name;
   /** A function is asked before each request, and gets the nearest settings that its model takes. */
   model: Anthropic.Model | ((user: User) => Anthropic.Model | Promise<Anthropic.Model>);
@@ -39,7 +45,7 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
   system?: string | ((user: User) => string | Promise<string>);
   /** What the model must know afresh in each turn, such as the date. It is read as the runtime's words. */
   context?: (turn: { user: User; now: Date }) => string | undefined | Promise<string | undefined>;
-  tools?: readonly (Tool | Toolset)[];
+  tools?: readonly Tools[];
   limits?: Limits;
   /** Checks of your own, run in this order. Those on calls and results also hold in this agent's sub-agents. */
   guards?: readonly Guard[];
@@ -74,7 +80,7 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
   /** Prices by model id, for dollar figures and caps. They take the place of the built-in ones. */
   prices?: Record<string, Price>;
   /** What the HTTP API shows the user besides text. Default: only the names and outcomes of calls. */
-  reveal?: Reveal;
+  reveal?: Revealed;
   /** Findings of `steadyhand check` to accept, each with its reason. */
   waive?: Record<string, string>;
 }
@@ -82,10 +88,11 @@ export interface AgentOptions<Name extends string = string, Output = unknown> {
 type Resolved = 'tools' | 'limits' | 'output' | 'idleTimeout' | 'retry' | 'stallTimeout' | 'partialText';
 
 /** A checked agent. Its fields are for the runtime; only `name` is stable. */
-export interface Agent<Name extends string = string, Output = unknown> extends Omit<AgentOptions<Name>, Resolved> {
+export interface Agent<Name extends string = string, Output = unknown, Tools extends Tool | Toolset = Tool | Toolset>
+  extends Omit<AgentOptions<Name>, Resolved> {
   kind: 'agent';
   warnings: Warning[];
-  tools: readonly (Tool | Toolset)[];
+  tools: readonly Tools[];
   limits: CheckedLimits;
   dollarBudgets: Budget[];
   output?: { schema: Schema; format: JsonSchema; type?: Output };
@@ -189,9 +196,16 @@ function toPartialTextMs(given: Duration | boolean, checks: Checks): number | fa
   return checks.duration('partialText', given);
 }
 
-export function defineAgent<const Name extends string, Output = undefined>(
-  options: AgentOptions<Name, Output>,
-): Agent<Name, Output> {
+export function defineAgent<
+  const Name extends string,
+  Output = undefined,
+  Tools extends Tool | Toolset = Tool | Toolset,
+  Arguments extends string = string,
+  Results extends string = string,
+>(
+  options: AgentOptions<Name, Output, Tools, Reveal<CheckedName<Tools, Arguments>, CheckedName<Tools, Results>>>,
+): Agent<Name, Output, Tools>;
+export function defineAgent(options: AgentOptions): Agent {
   const checks = new Checks(`Agent ${JSON.stringify(options?.name ?? '')}`);
   checks.keys(options, OPTIONS);
   checks.name(options.name);

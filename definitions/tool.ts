@@ -97,9 +97,17 @@ type Resolved =
   | 'spends'
   | 'afterUntrusted';
 
-/** A checked tool. Its fields are for the runtime; only `name`, `description` and `effect` are stable. */
-export interface Tool extends Omit<ToolOptions<unknown>, Resolved>, ToolSchema {
+/**
+ * A checked tool. `Input` is its arguments as the model writes them, and `Result` what `run` returns. Its fields are for
+ * the runtime; only `name`, `description` and `effect` are stable.
+ */
+export interface Tool<Name extends string = string, Input = unknown, Result = unknown>
+  extends Omit<ToolOptions<unknown>, Resolved>,
+    ToolSchema {
   kind: 'tool';
+  name: Name;
+  /** For the compiler alone: it is never set. */
+  readonly __types?: { input: Input; result: Result };
   warnings: Warning[];
   timeoutMs: number;
   settleTimeMs: number;
@@ -173,12 +181,29 @@ function toPoll({ poll, effect }: ToolOptions<never>, checks: Checks): Poll | un
   return { everyMs: checks.duration('poll.every', poll.every), times: checks.count('poll.times', poll.times ?? 10) };
 }
 
-export function defineTool<S extends z.ZodType, Terms = unknown>(
-  options: ToolOptions<z.output<S>, Terms> & { inputSchema: S },
-): Tool;
-export function defineTool<Input = Record<string, unknown>, Terms = unknown>(
-  options: ToolOptions<Input, Terms> & { inputSchema: JsonSchema & { _zod?: never } },
-): Tool;
+interface ToolDefinition<Name extends string, Schema, Input, Terms, Result> extends ToolOptions<Input, Terms> {
+  name: Name;
+  /** A zod object, or a JSON Schema. */
+  inputSchema: Schema | (JsonSchema & { _zod?: never });
+  /** Returns a string, any JSON value, a list of blocks such as text, images and search results, or `waitFor()`. */
+  run(input: Input, context: ToolContext & WithTerms<Terms>): Result;
+}
+
+/**
+ * Defines a tool. Its input is typed by a zod schema. With a JSON Schema, annotate `run` or write `defineTool<Input>`;
+ * the compiler then infers no other type argument, so the tool's name is any string.
+ */
+export function defineTool<
+  // One signature for both kinds of schema: with overloads, the compiler blames a mistake on the wrong option.
+  Given = Record<string, unknown>,
+  Terms = unknown,
+  const Name extends string = string,
+  Schema extends z.ZodType | JsonSchema = Given extends z.ZodType ? Given : JsonSchema,
+  Input extends z.output<Schema> = z.output<Schema> & (Schema extends z.ZodType ? unknown : Given),
+  Result = unknown,
+>(
+  options: ToolDefinition<Name, Schema, Input, Terms, Result>,
+): Tool<Name, Schema extends z.ZodType ? z.input<Schema> : NoInfer<Input>, Awaited<Result>>;
 export function defineTool(options: ToolOptions<never> & { inputSchema: unknown }): Tool {
   return createTool(options, (checks) => toolSchema(options.inputSchema, { strict: options.strict }, checks));
 }

@@ -1,11 +1,14 @@
 import { AssertionError } from 'node:assert';
 import type { Conversation } from '../client/conversation.ts';
 import type { ApprovalOutcome } from '../contract/approvals.ts';
-import { isRecord } from '../contract/content.ts';
+import { isRecord, textOf } from '../contract/content.ts';
 import type { CallOutcome } from '../contract/log.ts';
 import type { PolicyRule } from '../contract/policy.ts';
+import type { CheckedName } from '../contract/tool-types.ts';
+import type { ExpectedInput, ExpectedResult } from './expected-types.ts';
 
-type Audited = Pick<Conversation, 'audit'>;
+type Audited<Tools = unknown> = Pick<Conversation<unknown, Tools>, 'audit' | '__tools'> &
+  Partial<Pick<Conversation, 'entries'>>;
 
 interface SeenApproval {
   input: unknown;
@@ -16,10 +19,12 @@ interface SeenApproval {
 }
 
 interface SeenCall {
+  id: string;
   tool: string;
   input: unknown;
   outcome: CallOutcome | 'pending' | 'waiting';
   rule?: PolicyRule;
+  result?: unknown;
   /** Whether the tool's own code was reached. */
   ran: boolean;
   approvals: SeenApproval[];
@@ -35,7 +40,14 @@ async function callsIn(conversation: Audited): Promise<SeenCall[]> {
   const update = (callId: string, change: Partial<SeenCall>) => Object.assign(byId.get(callId) ?? {}, change);
   for await (const record of conversation.audit()) {
     if (record.type === 'call_requested') {
-      const call: SeenCall = { tool: record.tool, input: record.input, outcome: 'pending', ran: false, approvals: [] };
+      const call: SeenCall = {
+        id: record.callId,
+        tool: record.tool,
+        input: record.input,
+        outcome: 'pending',
+        ran: false,
+        approvals: [],
+      };
       calls.push(call);
       byId.set(record.callId, call);
     } else if (record.type === 'attempt_started') {
@@ -59,6 +71,23 @@ async function callsIn(conversation: Audited): Promise<SeenCall[]> {
   return calls;
 }
 
+function asJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** The audit record holds no results, so they come from the log. */
+async function addResults(conversation: Audited, calls: SeenCall[], read: (text: string) => unknown): Promise<void> {
+  for await (const entry of conversation.entries?.() ?? []) {
+    if (entry.type !== 'call_finished') continue;
+    const call = calls.find((one) => one.id === entry.callId && !('result' in one));
+    if (call) call.result = read(textOf(entry.content));
+  }
+}
+
 /** An expected object may leave fields out, at any depth. A list must match item for item. */
 function fits(actual: unknown, expected: unknown): boolean {
   if (Array.isArray(expected)) {
@@ -75,11 +104,14 @@ const toRule = (rule: ExpectedRule | undefined) => (typeof rule === 'string' ? {
 const byRule = (rule: PolicyRule | undefined): string =>
   rule ? ` by the rule ${rule.kind}${rule.name === undefined ? '' : ` "${rule.name}"`}` : '';
 
-function describe({ tool, input, outcome, rule, approvals }: SeenCall): string {
+const withResult = (result: unknown): string =>
+  result === undefined ? '' : ` with the result ${JSON.stringify(result)}`;
+
+function describe({ tool, input, outcome, result, rule, approvals }: SeenCall): string {
   const asked = approvals.map(
     (one) => `, approval ${one.outcome}${one.by.length > 0 ? ` (${one.by.join(', ')})` : ''}`,
   );
-  return `\n  ${tool} ${JSON.stringify(input)}: ${outcome}${byRule(rule)}${asked.join('')}`;
+  return `\n  ${tool} ${JSON.stringify(input)}: ${outcome}${withResult(result)}${byRule(rule)}${asked.join('')}`;
 }
 
 function failure(expectation: string, calls: SeenCall[]): AssertionError {
@@ -97,41 +129,58 @@ function refuseUnknown(rest: object, known?: string): void {
 
 const withInput = (input: unknown): string => (input === undefined ? '' : ` with ${JSON.stringify(input)}`);
 
-interface ExpectedCall {
-  input?: object;
+interface ExpectedCall<Input = object, Result = unknown, Outcome = CallOutcome | 'waiting'> {
+  input?: Input;
+  /** What the model got back: the whole text, or part of the JSON. */
+  result?: Result;
   /** Default: `ok`, or with `rule` any. A `waiting` call has yet to be completed. */
-  outcome?: CallOutcome | 'waiting';
+  outcome?: Outcome;
   /** What refused the call, or changed its result. */
   rule?: ExpectedRule;
   times?: number;
 }
 
 /** Some call of the tool (or exactly `times`) had these arguments and ended like this. */
+export function assertCalled<Name extends string, Tools = unknown, Outcome extends CallOutcome | 'waiting' = 'ok'>(
+  conversation: Audited<Tools>,
+  // A rejected call may be of a tool that does not exist, or have arguments that do not fit.
+  tool: 'rejected' extends Outcome ? Name : CheckedName<Tools, Name>,
+  expected?: ExpectedCall<
+    'rejected' extends Outcome ? object : ExpectedInput<Tools, Name>,
+    Outcome extends 'ok' | 'repeat' ? ExpectedResult<Tools, Name> : string,
+    Outcome
+  >,
+): Promise<void>;
 export async function assertCalled(
   conversation: Audited,
   tool: string,
-  { input, rule: given, outcome = given ? undefined : 'ok', times, ...rest }: ExpectedCall = {},
+  { input, result, rule: given, outcome = given ? undefined : 'ok', times, ...rest }: ExpectedCall = {},
 ): Promise<void> {
   refuseUnknown(rest);
   const calls = await callsIn(conversation);
   const rule = toRule(given);
   const expected = { tool, ...(outcome && { outcome }), ...(input && { input }), ...(rule && { rule }) };
-  const { length } = calls.filter((call) => fits(call, expected));
+  if (result !== undefined) await addResults(conversation, calls, typeof result === 'string' ? String : asJson);
+  const { length } = calls.filter((call) => fits(call, expected) && fits(call.result, result));
   if (times === undefined ? length > 0 : length === times) return;
   throw failure(
-    `${times ?? 'at least 1'} call(s) of ${tool}${withInput(input)} to end${outcome ? ` as ${outcome}` : ''}${byRule(rule)}, and found ${length}`,
+    `${times ?? 'at least 1'} call(s) of ${tool}${withInput(input)} to end${outcome ? ` as ${outcome}` : ''}${withResult(result)}${byRule(rule)}, and found ${length}`,
     calls,
   );
 }
 
 /** The tool's code has not run. A call that is waiting for approval, or was denied or rejected, does not count. */
+export function assertNotCalled<Name extends string, Tools = unknown>(
+  conversation: Audited<Tools>,
+  tool: CheckedName<Tools, Name>,
+): Promise<void>;
 export async function assertNotCalled(conversation: Audited, tool: string): Promise<void> {
   const calls = await callsIn(conversation);
   if (calls.some((call) => call.tool === tool && call.ran)) throw failure(`${tool} not to have run`, calls);
 }
 
-interface ExpectedApproval {
-  input?: object;
+interface ExpectedApproval<Input = object> {
+  input?: Input;
   terms?: unknown;
   outcome?: ApprovalOutcome | 'pending';
   /** The id of someone whose decision was recorded. */
@@ -141,6 +190,11 @@ interface ExpectedApproval {
 }
 
 /** A call of the tool asked for approval. */
+export function assertApproval<Name extends string, Tools = unknown>(
+  conversation: Audited<Tools>,
+  tool: CheckedName<Tools, Name>,
+  expected?: ExpectedApproval<ExpectedInput<Tools, Name>>,
+): Promise<void>;
 export async function assertApproval(
   conversation: Audited,
   tool: string,

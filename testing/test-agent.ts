@@ -7,6 +7,7 @@ import type { StartOptions } from '../client/conversations.ts';
 import type { MessageContent } from '../client/input.ts';
 import type { Approval } from '../contract/approvals.ts';
 import type { ConversationState } from '../contract/conversations.ts';
+import type { ToolsUnder } from '../contract/tool-types.ts';
 import type { TurnResult } from '../contract/turns.ts';
 import type { User } from '../contract/user.ts';
 import type { WaitingCall } from '../contract/waiting.ts';
@@ -26,15 +27,15 @@ export interface TestOptions extends Omit<WorkerOptions, keyof Config | 'anthrop
   claude?: ScriptedClaudeOptions;
 }
 
-export interface TestEnvironment extends AsyncDisposable {
+export interface TestEnvironment<Chat = Conversation> extends AsyncDisposable {
   readonly claude: ScriptedClaude;
   readonly client: Client;
   /** Where it runs, for other clients and workers. */
   readonly temporal: TemporalOptions & { address: string; namespace: string; taskQueue: string };
   /** Starts a conversation. Default: the first agent, and the user `test-user`. */
-  start(options?: Partial<Omit<StartOptions, 'user'>> & { user?: Partial<User> }): Promise<Conversation>;
+  start(options?: Partial<Omit<StartOptions, 'user'>> & { user?: Partial<User> }): Promise<Chat>;
   /** Sends one message in a new conversation, and waits for the turn's result. */
-  ask(message: MessageContent): Promise<TurnResult & { conversation: Conversation }>;
+  ask(message: MessageContent): Promise<TurnResult & { conversation: Chat }>;
   /** Waits until the conversation and its sub-agents have this many approvals open (default 1), and returns them. */
   waitForApprovals(conversation: { id: string }, count?: number): Promise<[Approval, ...Approval[]]>;
   /** The same for calls that wait for a completion: jobs, questions and client tools. */
@@ -87,6 +88,12 @@ async function waitForSome<List extends Listed>(client: Client, id: string, list
  * Runs agents on a real Temporal server with a real worker. Only the model is scripted. It starts a dev server of its
  * own, unless `temporal.address` or `STEADYHAND_TEST_ADDRESS` names one to share; the task queue is always new.
  */
+export function testAgent<Subject extends Agent | Config>(
+  subject: Subject,
+  options?: TestOptions,
+): Promise<
+  TestEnvironment<Conversation<unknown, ToolsUnder<Subject extends Config ? Subject['agents'][number] : Subject>>>
+>;
 export async function testAgent(subject: Agent | Config, options: TestOptions = {}): Promise<TestEnvironment> {
   const { script, claude: claudeOptions, ...shared } = options;
   const cleanups: (() => Promise<unknown>)[] = [];

@@ -33,6 +33,9 @@ const check: Answering['check'] = async (result, input) => {
 };
 
 /** The tool `ask_user`. Its call waits until the user answers, for 7 days unless `expiresIn` says otherwise. */
+export function askUser<const Name extends string = 'ask_user'>(
+  options?: BuiltInOptions<Name> & { expiresIn?: Duration },
+): Tool<NoInfer<Name>, z.input<typeof inputSchema>>;
 export function askUser(options: BuiltInOptions & { expiresIn?: Duration } = {}): Tool {
   const checks = new Checks('askUser()');
   checkBuiltIn(checks, options, ['expiresIn']);

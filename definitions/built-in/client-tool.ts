@@ -17,15 +17,22 @@ const AS_ANY_TOOL = [
   'waive',
 ] as const;
 
-export interface ClientToolOptions extends Pick<ToolOptions, (typeof AS_ANY_TOOL)[number]> {
-  inputSchema: z.ZodType | JsonSchema;
+type AnySchema = z.ZodType | JsonSchema;
+
+export interface ClientToolOptions<Name extends string = string, InputSchema = AnySchema, ResultSchema = AnySchema>
+  extends Pick<ToolOptions, (typeof AS_ANY_TOOL)[number]> {
+  name: Name;
+  inputSchema: InputSchema;
   /** A result that does not fit is refused, and the call goes on waiting. */
-  resultSchema: z.ZodType | JsonSchema;
+  resultSchema: ResultSchema;
   /** Default: 10 minutes, as the page may have been closed. */
   expiresIn?: Duration;
 }
 
 /** A tool that runs in the user's browser. Any script there can write its result, so that is untrusted. */
+export function clientTool<const Name extends string, InputSchema extends AnySchema, ResultSchema extends AnySchema>(
+  options: ClientToolOptions<Name, InputSchema, ResultSchema>,
+): Tool<Name, z.input<InputSchema>, z.output<ResultSchema>>;
 export function clientTool(options: ClientToolOptions): Tool {
   const checks = new Checks(`Tool ${JSON.stringify(options?.name ?? '')}`);
   checks.keys(options, [...AS_ANY_TOOL, 'inputSchema', 'resultSchema', 'expiresIn']);

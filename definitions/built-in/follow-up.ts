@@ -27,7 +27,7 @@ function timeOf(text: string, now: number): number {
   }
 }
 
-export interface FollowUpOptions extends BuiltInOptions {
+export interface FollowUpOptions<Name extends string = string> extends BuiltInOptions<Name> {
   /** How far ahead. Default: 30 days. */
   within?: Duration;
   /** How many may be open, and how many may be set before the user speaks again. Default: 10. */
@@ -35,6 +35,9 @@ export interface FollowUpOptions extends BuiltInOptions {
 }
 
 /** The tool `schedule_follow_up`, with which the model wakes itself later. */
+export function followUp<const Name extends string = 'schedule_follow_up'>(
+  options?: FollowUpOptions<Name>,
+): Tool<NoInfer<Name>, z.input<typeof inputSchema>>;
 export function followUp(options: FollowUpOptions = {}): Tool {
   const checks = new Checks('followUp()');
   checkBuiltIn(checks, options, ['within', 'max']);

@@ -11,13 +11,16 @@ const inputSchema = z.object({
   reason: z.string().trim().min(1).max(2_000).describe('For staff: what the user needs, and what has been tried.'),
 });
 
-export interface HandOffOptions extends BuiltInOptions {
+export interface HandOffOptions<Name extends string = string> extends BuiltInOptions<Name> {
   to: Staff;
   /** After so long without a message from staff, the agent has the conversation again. Default: 7 days. */
   expiresIn?: Duration;
 }
 
 /** The tool `hand_off`, with which the model gives the conversation to staff. */
+export function handOff<const Name extends string = 'hand_off'>(
+  options: HandOffOptions<Name>,
+): Tool<NoInfer<Name>, z.input<typeof inputSchema>>;
 export function handOff(options: HandOffOptions): Tool {
   const checks: Checks = new Checks('handOff()');
   checkBuiltIn(checks, options, ['to', 'expiresIn']);

@@ -7,6 +7,9 @@ import { type BuiltInOptions, checkBuiltIn } from './options.ts';
 const inputSchema = z.object({ callId: z.string().trim().min(1).max(200).describe('The id of your earlier call.') });
 
 /** The tool `withdraw_call`, with which the model takes back a call that still waits, or a follow-up. */
+export function withdrawCall<const Name extends string = 'withdraw_call'>(
+  options?: BuiltInOptions<Name>,
+): Tool<NoInfer<Name>, z.input<typeof inputSchema>>;
 export function withdrawCall(options: BuiltInOptions = {}): Tool {
   checkBuiltIn(new Checks('withdrawCall()'), options);
   const { name = 'withdraw_call', description, availableTo } = options;

@@ -71,6 +71,8 @@ afterAll(async () => {
 describe.concurrent('assertions', () => {
   test('they pass on what happened', async () => {
     await assertCalled(chat, 'orders');
+    await assertCalled(chat, 'orders', { result: { id: 'A17' } });
+    await assertCalled(chat, 'refund', { result: 'Refunded 500.' });
     await assertCalled(chat, 'refund', { input: { cents: 500 }, times: 1 });
     await assertCalled(chat, 'erase', { outcome: 'denied' });
     await assertNotCalled(chat, 'erase');
@@ -91,6 +93,12 @@ describe.concurrent('assertions', () => {
   ])('%o on %s with %j fails, and lists the calls', async (assertion, name, expected) => {
     await expect(assertion(chat, name, expected)).rejects.toThrow(
       'The calls were:\n  orders {}: ok\n  refund {"id":"A17","cents":500}: ok, approval approved (e-1)\n  erase {}: denied',
+    );
+  });
+
+  test('another result fails, and the calls are listed with theirs', async () => {
+    await expect(assertCalled(chat, 'orders', { result: { id: 'B2' } })).rejects.toThrow(
+      'orders {}: ok with the result {"id":"A17","seenAt":"09:00"}',
     );
   });
 
