@@ -60,9 +60,18 @@ export function envFileProblems(text = readEnvFile(), env: NodeJS.ProcessEnv = p
   });
 }
 
+const filledIn = new Set<string>();
+
+/** For a process that reads `.env` anew. */
+export const envWithoutFile = (): NodeJS.ProcessEnv =>
+  Object.fromEntries(Object.entries(process.env).filter(([name]) => !filledIn.has(name)));
+
 /** Fills in variables from `.env`, and returns its problems: a skipped line could mean no encryption. */
 export function loadEnvFile(): string[] {
   const text = readEnvFile();
-  for (const [name, value] of Object.entries(parse(text))) process.env[name] ??= value;
+  for (const [name, value] of Object.entries(parse(text))) {
+    if (process.env[name] === undefined) filledIn.add(name);
+    process.env[name] ??= value;
+  }
   return envFileProblems(text);
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Server } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { SteadyhandError } from '../contract/errors.ts';
 import { Problem } from '../server/http/problem.ts';
@@ -16,19 +16,27 @@ export interface Listening {
 
 const GRACE_MS = 2_000;
 
-export async function listen(
-  handler: Handler,
-  where: { host: string; port: number; flag: string },
-): Promise<Listening> {
-  const { host, port, flag } = where;
-  // Tools may run in this process, and they expect Node's own Request and Response.
-  const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false }));
+interface Where {
+  host: string;
+  port: number;
+  /** The flag that chooses the port. */
+  flag: string;
+}
+
+/** Returns the server's URL. */
+export async function bind(server: Server, { host, port, flag }: Where): Promise<string> {
   await once(server.listen(port, host), 'listening').catch((cause: unknown) => {
     const message = `The HTTP API cannot listen on ${host}:${port} (${messageOf(cause)}). Choose another ${flag}.`;
     throw new SteadyhandError('invalid_settings', message, { cause });
   });
+  return `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
+}
+
+export async function listen(handler: Handler, where: Where): Promise<Listening> {
+  // Tools may run in this process, and they expect Node's own Request and Response.
+  const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false }));
   return {
-    url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    url: await bind(server, where),
     async close() {
       const cut = setTimeout(() => server.closeAllConnections(), GRACE_MS);
       await new Promise((closed) => server.close(closed));

@@ -60,11 +60,10 @@ function untracedException(): Promise<void> {
 }
 
 /** Runs the worker until it fails, or until `stop` resolves and what is in flight has ended. */
-export async function runUntil(worker: SteadyhandWorker, stop: Promise<void>, { json }: GlobalOptions): Promise<void> {
+export async function runUntil(worker: SteadyhandWorker, stop: Promise<void>, onStopping: () => void): Promise<void> {
   const running = worker.run();
   const crashed = await Promise.race([running, stop, untracedException().then(() => true)]);
-  const message = 'Stopping when the work in flight has ended. Ctrl-C again stops at once.';
-  remark(json ? JSON.stringify({ time: new Date().toISOString(), level: 'INFO', message }) : message);
+  onStopping();
   await worker.shutdown();
   await running;
   if (crashed)

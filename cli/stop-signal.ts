@@ -1,4 +1,5 @@
 import { EXIT } from './failure.ts';
+import { remark } from './output.ts';
 
 /** Under npm or npx, one Ctrl-C arrives twice: from the terminal, and passed on by the parent. */
 const ECHO_MS = 500;
@@ -26,4 +27,9 @@ export function stopRequested(): Promise<void> {
     process.on('SIGTERM', stop).on('SIGHUP', stop);
     onCtrlC(() => (requested ? process.exit(EXIT.interrupted) : stop()));
   });
+}
+
+export function sayStopping({ json }: { json?: boolean }): void {
+  const message = 'Stopping when the work in flight has ended. Ctrl-C again stops at once.';
+  remark(json ? JSON.stringify({ time: new Date().toISOString(), level: 'INFO', message }) : message);
 }

@@ -1,11 +1,15 @@
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { ConfigProcess } from '../dev/config-process.ts';
+import { startRelay } from '../dev/relay.ts';
+import { runReloading } from '../dev/reloading.ts';
 import { usageError } from '../failure.ts';
-import { findConfig, type LoadedConfig, loadConfig } from '../load-config.ts';
+import { findConfig } from '../load-config.ts';
 import { type GlobalOptions, type LogOptions, logLevelOption, port, temporalOptions, word } from '../options.ts';
 import { print, printJsonLine, table } from '../output.ts';
-import { stopRequested } from '../stop-signal.ts';
+import { sayStopping, stopRequested } from '../stop-signal.ts';
 import { shellWord } from '../terminal-text.ts';
 import { HTTP_PORT } from './serve.ts';
 
@@ -15,6 +19,7 @@ interface Options extends GlobalOptions, LogOptions {
   httpPort?: number;
   user?: string;
   db?: string;
+  scripted?: boolean;
 }
 
 interface Server {
@@ -47,6 +52,7 @@ export function addDev(program: Command): void {
     .option('--user <id>', "the customer among the pages' development sign-ins (default: dev-customer)", word)
     .option('--http-port <port>', `the HTTP API's port (default: ${HTTP_PORT}, or any free one with --port 0)`, port)
     .option('--db <file>', 'the database (default: .steadyhand/temporal.db beside the config)', word)
+    .option('--scripted', 'use the scripted model even if there is a key')
     .addOption(logLevelOption('warn'))
     .action((_options, command: Command) => dev(command.optsWithGlobals()));
 }
@@ -56,13 +62,13 @@ async function dev(options: Options): Promise<void> {
     throw usageError('`dev` starts a server of its own. Choose its --port, or use `steadyhand worker --address`.');
   }
   const stop = stopRequested();
-  const loaded = findConfig(options) ? await loadConfig(options) : undefined;
+  const config = findConfig(options);
   const [{ resolveSettings }, { startDevServer }] = await Promise.all([
     import('../../temporal/settings.ts'),
     import('../../workers/dev-server.ts'),
   ]);
   const { namespace, taskQueue, connection } = resolveSettings({ temporal: temporalOptions(options) });
-  const dbFile = resolve(options.db ?? join(loaded?.directory ?? '.', '.steadyhand', 'temporal.db'));
+  const dbFile = resolve(options.db ?? join(config ? dirname(config) : '.', '.steadyhand', 'temporal.db'));
   const hasHistory = existsSync(dbFile);
   const started = await startDevServer({
     port: options.port,
@@ -79,7 +85,7 @@ async function dev(options: Options): Promise<void> {
     isDefaultAddress: connection.address.replace('localhost', '127.0.0.1') === server.address,
   };
   try {
-    await (loaded ? runAgents(loaded, running, options) : runServerAlone(running, options));
+    await (config ? runAgents(config, running, options) : runServerAlone(running, options));
   } finally {
     await started.stop();
   }
@@ -106,35 +112,53 @@ function runServerAlone({ server, stop, isDefaultAddress }: Running, { json }: O
   return stop;
 }
 
-async function runAgents(loaded: LoadedConfig, running: Running, options: Options): Promise<void> {
-  const [{ prepareWorker, runUntil }, { startDevApi }, { devRecord, fillDevRecord }] = await Promise.all([
-    import('../run-worker.ts'),
-    import('../dev-api.ts'),
-    import('../dev-record.ts'),
-  ]);
-  const { directory, anthropic } = loaded;
-  const { record, isNew } = await devRecord(loaded, options);
-  const config = { ...loaded.config, record: record ?? false } as const;
-  const { address, namespace, taskQueue, uiUrl } = running.server;
-  const temporal = { address, namespace, taskQueue, tls: false };
-  const httpPort = options.httpPort ?? (options.port === 0 ? 0 : HTTP_PORT);
-  const api = await startDevApi({ ...loaded, config }, { port: httpPort, temporal, uiUrl, user: options.user });
-  const worker = await prepareWorker({ ...config, directory, anthropic, temporal }, options);
-  const server = { ...running.server, record: record?.location };
-  announce({ ...running, server }, { url: api.url, agents: config.agents.map(({ name }) => name) }, options);
-  if (record && isNew && running.hasHistory) void fillDevRecord(record, temporal, options);
-  await runUntil(worker, running.stop, options);
-  await api.close();
-  await record?.close();
+/** Built once, and kept for every reload. */
+async function bundleFile(dbFile: string): Promise<string> {
+  if (process.env.STEADYHAND_WORKFLOW_BUNDLE) return process.env.STEADYHAND_WORKFLOW_BUNDLE;
+  const { buildWorkflowBundle } = await import('../../workers/bundle.ts');
+  await writeFile(`${dbFile}.bundle`, await buildWorkflowBundle());
+  return `${dbFile}.bundle`;
+}
+
+async function runAgents(config: string, running: Running, options: Options): Promise<void> {
+  const { server, hasHistory, stop } = running;
+  const { address, namespace, taskQueue, uiUrl, dbFile } = server;
+  const temporal = { address, namespace, taskQueue, tls: false } as const;
+  const relay = await startRelay(options.httpPort ?? (options.port === 0 ? 0 : HTTP_PORT));
+  const first = new ConfigProcess();
+  const workflowBundle = await bundleFile(dbFile);
+  await runReloading({
+    assignment: { options: { ...options, config }, temporal, uiUrl, workflowBundle, hasHistory },
+    relay,
+    first,
+    stop,
+    onReady({ isFirst, record, agents, scripted, refreshed }) {
+      if (isFirst)
+        announce({ ...running, server: { ...server, record } }, { url: relay.url, agents, scripted }, options);
+      else announceReload({ agents, scripted, refreshed }, options);
+    },
+    onStopping: () => sayStopping(options),
+  }).finally(relay.close);
+}
+
+function announceReload(facts: { agents: string[]; scripted: boolean; refreshed: number }, { json }: Options): void {
+  const { agents, scripted, refreshed } = facts;
+  const open = refreshed === 1 ? '1 open conversation gets' : `${refreshed} open conversations get`;
+  const sentences = [
+    `Reloaded ${agents.join(', ')}${scripted ? ', on the scripted model' : ''}.`,
+    refreshed > 0 && `${open} the current prompt and tools from the next turn on.`,
+  ];
+  if (json) printJsonLine({ status: 'reloaded', ...facts });
+  else print(sentences.filter(Boolean).join(' '));
 }
 
 function announce(
   { server, isDefaultAddress }: Running,
-  { url, agents }: { url: string; agents: string[] },
+  { url, agents, scripted }: { url: string; agents: string[]; scripted: boolean },
   options: Options,
 ): void {
   if (options.json) {
-    printJsonLine({ status: 'ready', ...server, url, agents });
+    printJsonLine({ status: 'ready', ...server, url, agents, scripted });
     return;
   }
   const chat = [
@@ -143,12 +167,16 @@ function announce(
     options.namespace && `--namespace ${shellWord(options.namespace)}`,
     options.taskQueue && `--task-queue ${shellWord(options.taskQueue)}`,
   ];
+  const toLeaveScripted = options.scripted
+    ? 'For Claude, leave out --scripted.'
+    : 'For Claude, put ANTHROPIC_API_KEY in .env.';
   const facts = table([
     ...serverFacts(server),
     ['HTTP API', url],
     ['Chat', `${url}/chat (development sign-ins)`],
     ['Inbox', `${url}/inbox (development sign-ins)`],
-    ['Agents', agents.join(', ')],
+    ['Agents', `${agents.join(', ')} (reloaded when you save)`],
+    ['Model', scripted ? `SCRIPTED, not Claude: it calls the tools that you name. ${toLeaveScripted}` : undefined],
   ]);
   print(`${facts}\n\nReady. In another terminal, run: ${chat.filter(Boolean).join(' ')}`);
 }

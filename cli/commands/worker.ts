@@ -3,7 +3,7 @@ import { usageError } from '../failure.ts';
 import { loadConfig } from '../load-config.ts';
 import { type GlobalOptions, type LogOptions, logLevelOption, temporalOptions, word, words } from '../options.ts';
 import { print, printJsonLine } from '../output.ts';
-import { stopRequested } from '../stop-signal.ts';
+import { sayStopping, stopRequested } from '../stop-signal.ts';
 
 interface Options extends GlobalOptions, LogOptions {
   bundle?: string;
@@ -44,5 +44,5 @@ async function work(options: Options): Promise<void> {
   const agents = config.agents.map((agent) => agent.name);
   if (options.json) printJsonLine({ status: 'ready', agents, taskQueues });
   else print(`The worker is ready. Agents: ${agents.join(', ')}. Task queues: ${taskQueues.join(', ')}.`);
-  await runUntil(worker, stop, options);
+  await runUntil(worker, stop, () => sayStopping(options));
 }

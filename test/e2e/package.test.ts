@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, readFile, rm, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { publint } from 'publint';
@@ -7,6 +7,7 @@ import { call, scriptedClaude } from 'steadyhand/testing';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { resultsOf } from '../support/agents.ts';
 import { CHECKOUT, commitCheckout, installedProject, packCheckout, project } from '../support/installed-project.ts';
+import { followTutorial } from '../support/tutorial.ts';
 
 const checkout = project(CHECKOUT);
 const manifest = JSON.parse(await checkout.read('package.json'));
@@ -155,6 +156,17 @@ describe('installed from npm pack, in an app that already uses Temporal', () => 
     const pinned = /^@temporalio\/envconfig(\/@temporalio\/(common|proto))?$/;
     expect(others.filter((path) => !pinned.test(path))).toEqual([]);
     expect(copies.map(([path]) => path)).toContain('node_modules/@temporalio/worker');
+  });
+
+  test('the tutorial works in an empty folder with no key, up to an approved refund, and its code type-checks', async () => {
+    const app = project(join(folder, 'tutorial'));
+    await mkdir(app.folder);
+    await app.run('npm', ['init', '-y']);
+    // In the place of a second install of the same tarball.
+    await symlink(join((await packed).folder, 'node_modules'), join(app.folder, 'node_modules'));
+    expect(await followTutorial(app)).toEqual(expect.arrayContaining(['chat', 'inbox', 'checks']));
+    await app.write('tsconfig.json', await checkout.read('templates/tsconfig.json'));
+    expect(await app.run(join(CHECKOUT, 'node_modules/.bin/tsc'), [])).toBe('');
   });
 
   // Last, because it adds to the app's package.json.

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { connect } from '../client/connect.ts';
-import type { RecordStore } from '../contract/record.ts';
-import { recordOrDefault, sqlRecord } from '../record/sql-record.ts';
-import type { TemporalOptions } from '../temporal/settings.ts';
-import { messageOf } from './failure.ts';
-import { devRecordFile } from './find-record.ts';
-import type { LoadedConfig } from './load-config.ts';
-import type { GlobalOptions } from './options.ts';
-import { warn } from './output.ts';
+import { connect } from '../../client/connect.ts';
+import type { RecordStore } from '../../contract/record.ts';
+import { recordOrDefault, sqlRecord } from '../../record/sql-record.ts';
+import type { TemporalOptions } from '../../temporal/settings.ts';
+import { messageOf } from '../failure.ts';
+import { devRecordFile } from '../find-record.ts';
+import type { LoadedConfig } from '../load-config.ts';
+import type { GlobalOptions } from '../options.ts';
+import { warn } from '../output.ts';
 
 /** The config's record, or else a SQLite file that goes with Temporal's. `dev` runs without one that cannot be opened. */
 export async function devRecord(

@@ -1,14 +1,13 @@
-import { connect } from '../client/connect.ts';
-import type { Need } from '../contract/approvals.ts';
-import type { Tool } from '../definitions/tool.ts';
-import { createServer } from '../server/app.ts';
-import { developmentSignIn } from '../server/auth/development.ts';
-import type { TemporalOptions } from '../temporal/settings.ts';
-import { type Listening, listen, localOnly } from './listen.ts';
-import { type LoadedConfig, loadTools } from './load-config.ts';
+import { connect } from '../../client/connect.ts';
+import type { Need } from '../../contract/approvals.ts';
+import type { Tool } from '../../definitions/tool.ts';
+import { createServer } from '../../server/app.ts';
+import { developmentSignIn } from '../../server/auth/development.ts';
+import type { TemporalOptions } from '../../temporal/settings.ts';
+import { type Listening, listen, localOnly } from '../listen.ts';
+import { type LoadedConfig, loadTools } from '../load-config.ts';
 
 interface DevApiOptions {
-  port: number;
   temporal: TemporalOptions & { namespace: string };
   uiUrl?: string;
   /** The id of the development sign-in's customer. */
@@ -31,11 +30,8 @@ function approverRoles(tools: Tool[], tenant?: string): Map<string, number> {
   return roles;
 }
 
-/** The HTTP API of `steadyhand dev`, for this machine alone. */
-export async function startDevApi(
-  loaded: LoadedConfig,
-  { port, temporal, uiUrl, user }: DevApiOptions,
-): Promise<Listening> {
+/** The HTTP API of `steadyhand dev`, for this machine alone. It takes any free port, behind the relay. */
+export async function startDevApi(loaded: LoadedConfig, { temporal, uiUrl, user }: DevApiOptions): Promise<Listening> {
   const client = await connect({ temporal, record: loaded.config.record });
   try {
     const tools = await loadTools(loaded);
@@ -52,7 +48,7 @@ export async function startDevApi(
       cors: { origins: ['*'] },
       temporalUiUrl: uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(temporal.namespace)}/workflows/`,
     });
-    const { url, close } = await listen(localOnly(app.fetch), { host: '127.0.0.1', port, flag: '--http-port' });
+    const { url, close } = await listen(localOnly(app.fetch), { host: '127.0.0.1', port: 0, flag: '--http-port' });
     // Closing the client first ends the event streams.
     return { url, close: () => client.close().then(close) };
   } catch (error) {
