@@ -122,7 +122,7 @@ export class Approvals {
     return this.#find(id, (conversationId) => stateOf(this.#temporal, conversationId));
   }
 
-  /** @internal For pages that poll: the conversation is queried only if it has changed. */
+  /** @internal */
   poll(id: string): Promise<Approval | undefined> {
     const freshness = { since: performance.now(), gapMs: 0 };
     return this.#find(id, (workflowId) => currentState(this.#temporal, { workflowId }, freshness));

@@ -23,7 +23,14 @@ type Body =
       'status' | 'reason' | 'detail' | 'rule' | 'usage'
     >);
 
-/** What was asked, decided and done. It holds no messages or results, and its secret fields are masked. */
+/**
+ * What was asked, decided and done. It holds no messages or results, nor the text of events, context, progress or staff
+ * messages, and its secret fields are masked.
+ *
+ * A `receipt` stands for each `completion`, `tell`, `unschedule`, `withdraw`, `hand_off`, `say` and `hand_back`,
+ * refused ones too. A sub-agent's records come just before the end of the call that it answered, each inside a
+ * `sub_agent` record.
+ */
 export type AuditRecord = (Body | SubAgentRecord) & { seq: number; at: string };
 
 /** A record of the sub-agent that answered the call `callId`. It shares the `seq` of the record before it. */

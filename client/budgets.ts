@@ -20,8 +20,10 @@ export class Budgets {
   }
 
   /**
-   * Where a budget stands for a user, or for the user's tenant. One that is per conversation needs `conversationId`.
-   * An agent's dollar limits are the budgets `<agent>.user-dollars` and `<agent>.tenant-dollars`.
+   * Where a budget stands for a user, or for the user's tenant. One that is per conversation needs `conversationId`. An
+   * agent's dollar limits are the budgets `<agent>.user-dollars` and `<agent>.tenant-dollars`. Give the user as their
+   * conversations have it, with the tenant and whatever `limit` reads. It throws `not_found` if no agent uses the
+   * budget, `invalid_definition` if `limit` gave no number, and `no_worker` if none answered.
    */
   async get(name: string, owner: { user: User; conversationId?: string }): Promise<BudgetStanding> {
     checkOptions('budgets.get()', owner, ['user', 'conversationId']);

@@ -22,6 +22,7 @@ import { openConnection } from './transport/grpc-connection.ts';
 import { Watchers } from './transport/watcher.ts';
 import { UnknownWrites } from './unknown-writes.ts';
 
+/** What `connect` gives. It sees only the conversations on its own task queue. Close it when you are done. */
 export interface Client<C extends Config = Config> {
   readonly conversations: Conversations<C>;
   readonly approvals: Approvals;

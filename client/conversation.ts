@@ -39,9 +39,12 @@ import { closedError, signal } from './transport/signals.ts';
 import { resultIn, Turn } from './turn.ts';
 
 export interface SendOptions {
-  /** Sending the same id again gives the same turn. It is also the turn's id. */
+  /** Sending the same id again gives the same turn, among the last 1,000 messages. It is also the turn's id. */
   messageId?: string;
-  /** What to do if a turn is under way. Default: `queue`. */
+  /**
+   * What to do if a turn is under way: `queue` (the default), `steer` it, `interrupt` it, or `refuse` with the code
+   * `busy`.
+   */
   whenBusy?: WhenBusy;
   /** What the application knows of this message, such as the page it came from. The model reads it as the runtime's words. */
   context?: string;
@@ -52,9 +55,12 @@ export interface SendOptions {
 export interface TellOptions extends Attributed {
   /** Telling the same id again gives the same turn. It is also the turn's id, and what `unschedule` takes. */
   messageId?: string;
-  /** When: a date, or ISO 8601 with a zone. Default: now. */
+  /** When: a date, epoch milliseconds, or ISO 8601 with a zone. A time in the past means now. Default: now. */
   at?: Date | string | number;
-  /** With `false` the model is not asked, and reads it in its next turn. Default: `true`. */
+  /**
+   * With `false` the model is not asked, and reads it in its next turn. The result's reason is `no_reply`. Default:
+   * `true`.
+   */
   reply?: boolean;
   /** An outsider wrote part of the text, so `afterUntrusted` comes into force. */
   untrusted?: boolean;
@@ -181,7 +187,10 @@ export class Conversation<Output = unknown, Tools = unknown, Event = EventOf<Too
     return unlessRefused(await this.#request('hand_off', { to, reason, expiresInMs, operator }));
   }
 
-  /** Writes to the user as a member of staff, during a hand-off. The caller vouches for `by`. */
+  /**
+   * Writes to the user as a member of staff, during a hand-off. The caller vouches for `by`. Give a `messageId` to make
+   * it safe to repeat.
+   */
   async say(text: string, options: { by: Approver; messageId?: string }): Promise<StaffResult> {
     checkOptions('say()', options, ['by', 'messageId']);
     const messageId = checkId('messageId', options.messageId ?? randomUUID());
@@ -194,6 +203,7 @@ export class Conversation<Output = unknown, Tools = unknown, Event = EventOf<Too
     return unlessRefused(await this.#request('hand_back', { ...options, by: personOf(options.by) }));
   }
 
+  /** A handle on a turn, by its id, from any process. */
   turn(id: string): Turn<Output, Event> {
     return new Turn(this.#temporal, this.id, givenId("A turn's id", id));
   }
@@ -228,7 +238,7 @@ export class Conversation<Output = unknown, Tools = unknown, Event = EventOf<Too
     return readAudit(this.#temporal, this.id);
   }
 
-  /** @internal The log in clear, for the test kit's recordings. Its shape is not stable. */
+  /** @internal */
   async *entries(from = 0): AsyncGenerator<LogEntry<Content>> {
     for await (const entry of readEntries(this.#temporal, this.id, { from: indexOf(from) }))
       yield resolveEntry(this.#temporal, entry);
@@ -247,7 +257,10 @@ export class Conversation<Output = unknown, Tools = unknown, Event = EventOf<Too
     return new Conversation(this.#temporal, await fork(this.#temporal, this.id, options));
   }
 
-  /** Changes the title, the labels or both. `labels` replaces all of them, and `null` removes. */
+  /**
+   * Changes the title, the labels or both. `labels` replaces all of them, and `null` removes. It throws `closed` after
+   * the end.
+   */
   async update(change: DescriptionChange): Promise<void> {
     checkOptions('update()', change, ['title', 'labels']);
     await this.#signalOpen(SIGNALS.description, checkChange(change));
@@ -258,7 +271,10 @@ export class Conversation<Output = unknown, Tools = unknown, Event = EventOf<Too
     await this.#signalOpen(SIGNALS.token, seal(this.#temporal, this.id, token));
   }
 
-  /** From its next turn on, the conversation uses the agent's current prompt and tools. */
+  /**
+   * From its next turn on, the conversation uses the agent's current prompt and tools. Earlier thinking is then no
+   * longer sent, nor are a tool search's references to tools that have gone, and the prompt cache starts again.
+   */
   async refresh(): Promise<void> {
     await this.#signalOpen(SIGNALS.refresh);
   }

@@ -80,7 +80,10 @@ export class Conversations<C extends Config = Config> {
     this.#temporal = temporal;
   }
 
-  /** Starts a conversation, or gives the open one that has this id, agent and user. */
+  /**
+   * Starts a conversation, or gives the open one that has this id, agent and user. It needs no worker. It throws
+   * `id_taken` if the id is another user's, agent's or deployment's, and `closed` if that conversation has ended.
+   */
   async start<Name extends AgentName<C>>(
     options: StartOptions<Name>,
   ): Promise<Conversation<OutputOf<C, Name>, ToolsOf<AgentNamed<C['agents'][number], Name>>>> {
@@ -125,6 +128,7 @@ export class Conversations<C extends Config = Config> {
     return result.finally(() => done.abort()) as Promise<TurnResult<OutputOf<C, Name>>>;
   }
 
+  /** A handle on a conversation. It makes no request. */
   get<Name extends AgentName<C> = AgentName<C>>(
     id: string,
   ): Conversation<OutputOf<C, Name>, ToolsUnder<AgentNamed<C['agents'][number], Name>>> {
@@ -138,7 +142,7 @@ export class Conversations<C extends Config = Config> {
     return described && summarize(this.#temporal, described);
   }
 
-  /** @internal Like `find`, in one request. */
+  /** @internal */
   async owner(id: string): Promise<ConversationOwner | undefined> {
     const described = await this.#describe(id);
     return described && ownerOf(described);

@@ -10,6 +10,7 @@ import { checkFilter } from './options.ts';
 import { type Page, type PageRequest, pageOfStates } from './paging.ts';
 import type { ClientAccess } from './transport/access.ts';
 
+/** A conversation that staff have. */
 export interface HandedOffConversation {
   id: string;
   agent: string;

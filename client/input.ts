@@ -2,6 +2,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 
 export { checkAgentName, checkContent, checkId, checkUser } from '../contract/input.ts';
 
+/** Text of up to 400,000 characters, or blocks of up to 20 MB in all. */
 export type MessageContent =
   | string
   | (

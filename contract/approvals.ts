@@ -28,7 +28,11 @@ export interface Approval {
   input: unknown;
   /** What the rule's `describe` says is about to happen. */
   preview?: string;
-  /** Where the user must confirm too, a role's own preview. Only `client.approvals` gives it; it is not for the user. */
+  /**
+   * Where the user must confirm too, a role's own preview, which is not for the user. `client.approvals` gives it in
+   * `get`, `list()` and `list({ tenant })`. In a list for staff, the inbox and the HTTP API, it replaces `preview`.
+   * Notices have it beside `approval`, and the audit as `staff_preview`. The state and events never have it.
+   */
   staffPreview?: string;
   requester: Approver;
   needs: Need[];
@@ -40,15 +44,21 @@ export interface Approval {
   replaces?: string;
   /** What the tool's `terms` returned. The call runs only while they are the same. */
   terms?: unknown;
-  /** What the approvers for each of `needs` may edit. Absent if all may edit everything. */
+  /** What the approvers for each of `needs` may edit, in that order. Absent if all may edit everything. */
   editable?: Editable[];
-  /** The budgets that the call would pass. */
+  /** The budgets that the call would pass, as they stood at the time of asking. */
   budgets?: BudgetOverrun[];
-  /** The untrusted tools whose results the model had read when it asked. */
+  /** The untrusted tools, up to 20, whose results the model had read when it asked. */
   untrusted?: string[];
-  /** Where each argument's value was first seen. Given if the agent can read untrusted content. */
+  /**
+   * Where each string and number was first seen in the full log: up to 50, and no secret argument. Given if the agent
+   * has an untrusted tool, the conversation is marked, or the tool has `sources` by field or from the user.
+   */
   origins?: Origin[];
-  /** The user's latest messages since the request, and earlier ones that the model has yet to read. */
+  /**
+   * The user's messages since the request, and earlier ones that the model has yet to read: the latest 10, each cut at
+   * 1,000 characters, as the guards leave them.
+   */
   userSaid?: UserRemark[];
   /** The user has steered the conversation. Votes count, but the call runs only once the model has answered that. */
   held?: boolean;
@@ -83,7 +93,16 @@ export interface Decision {
   decisionId?: string;
 }
 
+/** What came of a decision. */
 export interface DecisionResult {
+  /**
+   * - `recorded`: it counted.
+   * - `already_settled`: it came too late, and `outcome` says why. A conversation remembers its last 200.
+   * - `not_allowed`: the wrong role or tenant, the requester, or a second vote by one person.
+   * - `invalid`: it is malformed, or an edit fails the schema, `sources`, `editable` or a guard.
+   * - `not_found`: no such approval waits.
+   * - `unconfirmed`: no worker has judged it yet. Ask again with the same `decisionId`.
+   */
   status: 'recorded' | 'already_settled' | 'not_allowed' | 'invalid' | 'not_found' | 'unconfirmed';
   decisionId: string;
   /** Why the decision was not recorded. */

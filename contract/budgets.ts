@@ -4,6 +4,7 @@ export const LEDGER_VERSION = 1;
 
 export const LEDGER = { reserve: 'reserve', settle: 'settle', standing: 'standing' } as const;
 
+/** Where one owner's budget stands. */
 export interface BudgetStanding {
   limit: number;
   spent: number;

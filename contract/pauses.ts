@@ -18,6 +18,7 @@ export interface PauseAct {
   unreadable?: string;
 }
 
+/** An operator's stop on the calls that match all of its fields. */
 export interface Pause extends PauseScope, PauseAct {
   id: string;
   lifted?: PauseAct;

@@ -7,9 +7,15 @@ export interface PolicyRule {
 /** Whether an approver may change a call's arguments: all of them, none, or those at these paths. */
 export type Editable = boolean | string[];
 
-/** Where an argument's value was first seen in the conversation. `nowhere` means that the model came up with it. */
+/** Where an argument's value was first seen in the conversation. */
 export interface Origin {
   path: string;
+  /**
+   * - `user`: the words that the user typed.
+   * - `tool`: any field of what `tool` returned.
+   * - `untrusted`: what the untrusted `tool` returned or, with no `tool`, a text document that the user attached.
+   * - `nowhere`: the model worked it out, made it up, or read it in an image or PDF.
+   */
   from: 'user' | 'tool' | 'untrusted' | 'nowhere';
   tool?: string;
 }

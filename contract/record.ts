@@ -11,6 +11,7 @@ import type { WaitKind } from './waiting.ts';
 import type { HandOff } from './waking.ts';
 import type { Effect, Settlement, UnknownWrite } from './writes.ts';
 
+/** A conversation in the record. */
 export interface RecordedConversation {
   id: string;
   agent: string;
@@ -45,6 +46,7 @@ export interface InConversation {
   abandoned?: boolean;
 }
 
+/** A call in the record. */
 export interface RecordedCall extends InConversation {
   turnId: string;
   callId: string;
@@ -79,6 +81,7 @@ export interface RecordedDecision extends InConversation, Partial<Omit<Decision,
   at: string;
 }
 
+/** An approval in the record, with its decisions and what became of its call. */
 export interface RecordedApproval extends Approval, InConversation {
   outcome: ApprovalOutcome | 'pending';
   settledAt?: string;
@@ -119,6 +122,7 @@ export interface RecordedMessage extends InConversation {
   at: string;
 }
 
+/** The record's usage for one agent, model, user, tenant or day. */
 export interface UsageTotal extends Omit<Usage, 'dollars'> {
   /** The agent, model, user's id, tenant or day in UTC. Null stands for no tenant, or a model that is not known. */
   key: string | null;
@@ -242,7 +246,10 @@ export interface Replicas {
   isSignedOut(sessionId: string): Promise<boolean>;
 }
 
-/** What `sqlRecord` returns. All but `close` is for Steadyhand's own use. */
+/**
+ * What `sqlRecord` returns. All but `close` is for Steadyhand's own use.
+ * @opaque
+ */
 export interface RecordStore {
   readonly kind: 'record';
   readonly dialect: 'sqlite' | 'postgres';

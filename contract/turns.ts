@@ -4,6 +4,7 @@ import type { UnknownWrite } from './writes.ts';
 
 export type TurnStatus = 'answered' | 'limit_reached' | 'refused' | 'interrupted' | 'failed' | 'handed_off';
 
+/** How a turn ended. Whatever its status, check `unknownWrites`. */
 export interface TurnResult<Output = unknown> {
   turnId: string;
   status: TurnStatus;

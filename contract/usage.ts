@@ -1,3 +1,4 @@
+/** The tokens that were bought, and their price. */
 export interface Usage {
   /** Input that was neither read from the prompt cache nor written to it. */
   inputTokens: number;

@@ -37,7 +37,15 @@ export interface Completion {
   by?: Approver;
 }
 
+/** What came of a completion. */
 export interface CompletionResult {
+  /**
+   * - `recorded`: it counts. It may come before `run` has returned, or although the attempt was lost.
+   * - `already_settled`: the call had been completed, or its wait had ended.
+   * - `invalid`: it is malformed or over 256 KB, and the call goes on waiting.
+   * - `not_found`: no call waits under that id. One that still waits for approval cannot be completed.
+   * - `unconfirmed`: no worker has judged it yet. Sending it again is safe.
+   */
   status: 'recorded' | 'already_settled' | 'invalid' | 'not_found' | 'unconfirmed';
   /** Why the completion was not recorded. */
   detail?: string;

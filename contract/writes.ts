@@ -44,6 +44,7 @@ export interface Settlement {
   settlementId?: string;
 }
 
+/** What came of an operator's settling of an unknown write. */
 export interface SettlementResult {
   status: 'recorded' | 'already_settled' | 'invalid' | 'not_found' | 'unconfirmed';
   settlementId: string;

@@ -32,20 +32,27 @@ export interface Reveal<Arguments = string, Results = Arguments> {
   rules?: boolean;
 }
 
+/** What `defineAgent` takes. */
 export interface AgentOptions<
   Name extends string = string,
   Output = unknown,
   Tools extends Tool | Toolset = Tool | Toolset,
   Revealed = Reveal,
 > {
+  /** What clients start it by. */
   name: Name;
   /** A function is asked before each request, and gets the nearest settings that its model takes. */
   model: Anthropic.Model | ((user: User) => Anthropic.Model | Promise<Anthropic.Model>);
   /** A function is evaluated once, when the conversation opens. */
   system?: string | ((user: User) => string | Promise<string>);
-  /** What the model must know afresh in each turn, such as the date. It is read as the runtime's words. */
+  /**
+   * What the model must know afresh in each turn, such as the date: up to 16,000 characters, within 5 seconds. It is
+   * read as the runtime's words. A sub-agent reads its own, and not its parent's.
+   */
   context?: (turn: { user: User; now: Date }) => string | undefined | Promise<string | undefined>;
+  /** Its tools, MCP servers and sub-agents. */
   tools?: readonly Tools[];
+  /** Caps on rounds, calls, tokens and dollars. Default: 20 rounds a turn. */
   limits?: Limits;
   /** Checks of your own, run in this order. Those on calls and results also hold in this agent's sub-agents. */
   guards?: readonly Guard[];
@@ -57,9 +64,15 @@ export interface AgentOptions<
   idleTimeout?: Duration;
   /** Default: 16,000. A reply that is cut off is asked for again with twice as much, at most twice. */
   maxTokens?: number;
+  /** Passed to the API. */
   thinking?: Anthropic.Beta.BetaThinkingConfigParam;
+  /** Passed to the API. */
   effort?: Anthropic.Beta.BetaOutputConfig['effort'];
-  /** Tools that the API runs itself, such as web search. No approval or retry rule applies to them. Add `untrusted: true` to one whose results an outsider can write. */
+  /**
+   * Tools that the API runs itself, such as web search. No approval or retry rule applies to them. Add `untrusted:
+   * true` to one whose results an outsider can write. Those that the API does not run (memory, bash, text editor,
+   * computer, browser, wait) are refused.
+   */
   serverTools?: readonly (Exclude<Anthropic.Beta.BetaToolUnion, Anthropic.Beta.BetaTool> & { untrusted?: boolean })[];
   /** Any other Messages API parameter, such as `betas` or `metadata`. */
   request?: Partial<Omit<Anthropic.Beta.MessageCreateParams, (typeof RESERVED)[number]>>;
@@ -67,9 +80,13 @@ export interface AgentOptions<
   cache?: '5m' | '1h' | false;
   /** Asked instead, from the third attempt on, while `model` is overloaded. */
   fallbackModel?: Anthropic.Model;
-  /** For `fallbackModel`. Default: the agent's own settings, or the nearest that the fallback takes. */
+  /**
+   * For `fallbackModel`. Default: the agent's own settings, or the nearest that the fallback takes. A thinking budget
+   * becomes adaptive thinking, adaptive or disabled thinking its default, an effort `high` or none, `maxTokens` its own
+   * limit, and `request.speed` standard. `request.inference_geo` is never dropped.
+   */
   fallbackSettings?: Pick<AgentOptions, 'thinking' | 'effort' | 'maxTokens'>;
-  /** For requests to the model. Default: 60 attempts, from 1 second to 1 minute apart. */
+  /** For requests to the model. Default: 60 attempts, from 1 second to 1 minute apart, nearly an hour in all. */
   retry?: RetryOptions;
   /** How long a request may stay silent before it is tried again. Default: 60 seconds. */
   stallTimeout?: Duration;
@@ -87,7 +104,10 @@ export interface AgentOptions<
 
 type Resolved = 'tools' | 'limits' | 'output' | 'idleTimeout' | 'retry' | 'stallTimeout' | 'partialText';
 
-/** A checked agent. Its fields are for the runtime; only `name` is stable. */
+/**
+ * A checked agent. Its fields are for the runtime; only `name` is stable.
+ * @opaque
+ */
 export interface Agent<Name extends string = string, Output = unknown, Tools extends Tool | Toolset = Tool | Toolset>
   extends Omit<AgentOptions<Name>, Resolved> {
   kind: 'agent';
@@ -196,6 +216,7 @@ function toPartialTextMs(given: Duration | boolean, checks: Checks): number | fa
   return checks.duration('partialText', given);
 }
 
+/** Defines an agent: a model, a prompt, tools and limits. A bad or misspelt option throws at once, with the fix. */
 export function defineAgent<
   const Name extends string,
   Output = undefined,

@@ -6,9 +6,15 @@ import type { JsonSchema } from './schema/json-schema.ts';
 
 /** Options of a tool that go to the API with its definition. */
 export interface ApiToolOptions {
-  /** Have the API hold the model to the schema. */
+  /**
+   * Have the API hold the model to the schema. Rules that it cannot enforce, such as a maximum, are checked before
+   * `run`.
+   */
   strict?: boolean;
-  /** Keep the tool out of the prompt until the model searches for it. */
+  /**
+   * Keep the tool out of the prompt until the model searches for it. The API's search tool is added, unless
+   * `serverTools` has one.
+   */
   deferLoading?: boolean;
   /** Who may call it: the model (`direct`), or code that the model runs in one of the agent's `serverTools`. */
   allowedCallers?: Readonly<Anthropic.Beta.BetaTool['allowed_callers']>;

@@ -5,23 +5,30 @@ import type { User } from '../contract/user.ts';
 import type { Checks } from './checks.ts';
 import type { ToolContext, WithTerms } from './tool-context.ts';
 
+/** Who must approve a call, and when. */
 export interface ApprovalRule<Input = Record<string, unknown>, Terms = unknown> {
   /**
    * The conversation's own user, or `count` (default 1) distinct holders of a role, the requester excluded. They are of
    * the user's tenant. For central staff, give theirs as `tenant`, or null if they have none.
    */
   by: 'user' | { role: string; count?: number; tenant?: string | null };
-  /** Default: always. Anything but `false` gates the call, a throw included. */
+  /** Default: always. Anything but `false` gates the call, as does a throw or a wait of over 5 seconds. */
   when?(input: Input, context: { user: User } & WithTerms<Terms>): boolean | Promise<boolean>;
   /** Whether these approvers may change the arguments, or a list of the paths that they may. Default: true. */
   editable?: boolean | readonly string[];
-  /** Default: 7 days. */
+  /** The model is then told that nobody approved in time. Default: 7 days. */
   expiresIn?: Duration;
-  /** Tells the notifier again at this interval. */
+  /** Sends `approval_reminder` to the notifier at this interval. */
   remindEvery?: Duration;
-  /** Answer the call at once with "waiting for approval", and report its outcome in a later turn. */
+  /**
+   * Answer the call at once with "waiting for approval", and report its outcome in a later turn. In `ask()` and in a
+   * sub-agent, the call waits instead.
+   */
   background?: boolean;
-  /** Says in words what is about to happen. It may look things up, and must change nothing. */
+  /**
+   * The preview, shown beside the exact arguments. It may look things up, and must change nothing. Approvers read a
+   * `ToolError` that it throws; after any other failure there is no preview.
+   */
   describe?(input: Input, context: ToolContext & WithTerms<Terms>): string | Promise<string>;
 }
 

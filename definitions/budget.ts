@@ -6,12 +6,16 @@ import { type ApprovalRule, toNeed } from './approval-rule.ts';
 import { Checks, type Warning } from './checks.ts';
 import type { WithTerms } from './tool-context.ts';
 
+/** What `defineBudget` takes. */
 export interface BudgetOptions {
   /** With the owner, the name identifies what has been spent. Renaming a budget starts it afresh. */
   name: string;
-  /** Whose budget it is. A sub-agent spends from the conversation at the top. */
+  /**
+   * Whose budget it is. A sub-agent spends from the conversation at the top. Users without a tenant count as one
+   * tenant.
+   */
   per: 'conversation' | 'user' | 'tenant';
-  /** In the unit of the amounts that tools spend, such as cents. */
+  /** In the unit of the amounts that tools spend, such as cents. A function is asked for every call. */
   limit: number | ((user: User) => number | Promise<number>);
   /** What was spent longer ago than this no longer counts. Default: it counts for ever. */
   window?: Duration;
@@ -19,7 +23,10 @@ export interface BudgetOptions {
   over?: 'refuse' | ApprovalRule['by'];
 }
 
-/** A checked budget. Its fields are for the runtime; only `name` is stable. */
+/**
+ * A checked budget. Its fields are for the runtime; only `name` is stable.
+ * @opaque
+ */
 export interface Budget extends Pick<BudgetOptions, 'name' | 'per' | 'limit'> {
   kind: 'budget';
   warnings: Warning[];

@@ -6,19 +6,30 @@ import type { Budget } from './budget.ts';
 import { Checks } from './checks.ts';
 import type { Credentials, ToolContext } from './tool-context.ts';
 
+/**
+ * Passes a notice on to people. It runs as an activity, at least once for each notice, so deduplicate on `notice.id`.
+ */
 export type Notifier = (notice: Notice, context: { signal: AbortSignal }) => unknown;
 
+/** The agents that a worker runs, and what they share. */
 export interface Config<Agents extends readonly Agent[] = readonly Agent[]> {
+  /** Their sub-agents need not be listed. */
   agents: Agents;
   /** Gives a tool its credentials, on the worker, each time it asks. Nothing is stored. */
   credentials?(
     request: { user: User; tool: string } & Pick<ToolContext, 'token' | 'signal'>,
   ): Credentials | Promise<Credentials>;
-  /** Told of approvals and unknown writes. It is tried again if it throws. */
+  /**
+   * Told of approvals, unknown writes, questions, hand-offs and answers that nobody asked for. It is tried again if it
+   * throws.
+   */
   notify?: Notifier;
   /** Where conversations are copied to: `sqlRecord({ url })`. Default: STEADYHAND_RECORD_URL's, unless `false`. */
   record?: RecordStore | false;
-  /** A limit on requests to the model that holds across all workers. */
+  /**
+   * A limit on requests to the model, which the server holds across all workers and tenants. Give every worker the same
+   * value. If a deploy removes it, turns under way notice within five minutes.
+   */
   modelCallsPerSecond?: number;
   /** The history length at which a conversation continues as new. Default: 2,500. */
   eventsPerRun?: number;
@@ -33,6 +44,7 @@ export const CONFIG_OPTIONS = [
   'eventsPerRun',
 ] as const;
 
+/** Checks a config. Make the result the default export of `steadyhand.config.ts`, or give it to `createWorker`. */
 export function defineConfig<const Agents extends readonly Agent[]>(config: Config<Agents>): Config<Agents> {
   const checks = new Checks('The config');
   checks.keys(config, CONFIG_OPTIONS);

@@ -30,7 +30,10 @@ export interface GuardOptions {
   timeout?: Duration;
 }
 
-/** A checked guard. Its fields are for the runtime; only `name` is stable. */
+/**
+ * A checked guard. Its fields are for the runtime; only `name` is stable.
+ * @opaque
+ */
 export interface Guard extends Omit<GuardOptions, 'timeout'> {
   kind: 'guard';
   warnings: Warning[];

@@ -10,7 +10,10 @@ interface DollarLimit {
   window?: Duration;
 }
 
-/** `rounds`, `calls`, `tokens` and `dollars` count per turn. Only `rounds` has a default: 20. */
+/**
+ * `rounds`, `calls`, `tokens` and `dollars` count per turn, and the last three include sub-agents. A round is a reply
+ * whose calls are run, or a paused one. Tokens are input, output and cache together. Only `rounds` has a default: 20.
+ */
 export interface Limits extends Caps {
   /** The same caps, over the whole conversation. */
   conversation?: Caps;

@@ -5,6 +5,7 @@ export interface Credentials {
   [name: string]: unknown;
 }
 
+/** What `run` and a tool's other functions are given beside the arguments. */
 export interface ToolContext {
   /** Whose conversation it is. Take identity from here, never from an argument. */
   user: User;

@@ -3,6 +3,7 @@ export interface ToolErrorOptions {
   outcome?: 'not_applied' | 'unknown';
   /** Try again, within the tool's retry policy. An unknown outcome follows the tool's effect instead. */
   retry?: boolean;
+  /** Logged, and not shown to the model. */
   cause?: unknown;
 }
 

@@ -24,7 +24,12 @@ export interface Answering {
   check(result: unknown, input: unknown): Promise<{ value: unknown; typedByUser?: boolean } | { problem: string }>;
 }
 
+/**
+ * What `defineTool` takes, beside `inputSchema`. A duration is a string with a unit, such as `'30s'` or `'2 days'`, or
+ * a number of milliseconds. No function may be a generator.
+ */
 export interface ToolOptions<Input = Record<string, unknown>, Terms = unknown> extends ApiToolOptions {
+  /** 1 to 64 letters, digits, underscores and hyphens. */
   name: string;
   /** A prompt: say when to use the tool, when not to, and what it returns. */
   description: string;
@@ -66,20 +71,25 @@ export interface ToolOptions<Input = Record<string, unknown>, Terms = unknown> e
   /** Run this write again when the model repeats it within a turn. */
   repeatable?: boolean;
   /**
-   * For a read that the model repeats until something has happened. Calls with the same arguments start at least
-   * `every` apart, up to `times` (default 10) in a turn, and do not count towards `limits.repeats`.
+   * For a read that the model repeats until something has happened. A call with the same arguments starts `every` after
+   * the last one ended, on a timer that an interrupt ends, up to `times` (default 10) in a turn. Polls count towards
+   * `limits.rounds`, and not towards `limits.repeats`.
    */
   poll?: { every: Duration; times?: number };
   /** Arguments that must have come from one of these sources: `{ iban: [{ tool: 'list_payees', path: '[].iban' }] }`. */
   sources?: Sources;
   /** Arguments to mask in logs, events, notices and the audit record: `['card.number']`. */
   secret?: readonly string[];
-  /** Which users are offered the tool. Checked again at every call. */
+  /** Which users are offered the tool. Checked again at every call. If it throws, the tool is withheld. */
   availableTo?(user: User): boolean;
-  /** Wait for the reply's earlier calls, and let no other call run meanwhile. */
+  /**
+   * Run after the reply's earlier calls and before its later ones, approvals included unless they are in the
+   * background.
+   */
   alone?: boolean;
   /** Characters of a result that the model gets. Default: 100,000. */
   resultLimit?: number;
+  /** Run only on workers that serve this queue. A call waits five minutes for one. Default: the conversation's. */
   taskQueue?: string;
   /** Findings of `steadyhand check` to accept, each with its reason: `{ 'unguarded-write': 'Only saves a draft.' }`. */
   waive?: Record<string, string>;
@@ -98,8 +108,9 @@ type Resolved =
   | 'afterUntrusted';
 
 /**
- * A checked tool. `Input` is its arguments as the model writes them, and `Result` what `run` returns. Its fields are for
- * the runtime; only `name`, `description` and `effect` are stable.
+ * A checked tool. `Input` is its arguments as the model writes them, and `Result` what `run` returns. Its fields are
+ * for the runtime; only `name`, `description` and `effect` are stable.
+ * @opaque
  */
 export interface Tool<Name extends string = string, Input = unknown, Result = unknown>
   extends Omit<ToolOptions<unknown>, Resolved>,
@@ -126,7 +137,10 @@ export interface Tool<Name extends string = string, Input = unknown, Result = un
   builtIn?: 'question' | 'follow_up' | 'hand_off' | 'withdraw';
 }
 
-/** Tools that are known only once a worker starts, such as an MCP server's. */
+/**
+ * Tools that are known only once a worker starts, such as an MCP server's.
+ * @opaque
+ */
 export interface Toolset {
   kind: 'toolset';
   name: string;

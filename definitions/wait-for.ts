@@ -29,7 +29,10 @@ export function waitMs(checks: Checks, option: string, given: Duration = DEFAULT
 }
 
 export interface WaitOptions {
-  /** Then a read is told that no answer came, and a write is reconciled or unknown. Default: 7 days. */
+  /**
+   * Then a read is told that no answer came, and a write is cancelled, reconciled or unknown. Default: 7 days; at most
+   * 400.
+   */
   expiresIn?: Duration;
   /** Tell the model that the call goes on, let the turn end, and report the outcome in a later turn. */
   background?: boolean;

@@ -4,12 +4,16 @@ import { Checks } from '../definitions/checks.ts';
 import { defineTool, type ToolOptions } from '../definitions/tool.ts';
 import type { ToolContext } from '../definitions/tool-context.ts';
 
+/** One allowed tool of an MCP server. It takes the options of `defineTool` but `inputSchema` and `run`. */
 export interface McpToolOptions extends Omit<ToolOptions, 'name' | 'description' | 'run'> {
-  /** What the model calls it. Default: the server's name for it. */
+  /** What the model calls it. Default: the server's name for it, with `_` for characters that the API forbids. */
   name?: string;
   /** Read by the model in place of the pinned description. */
   description?: string;
-  /** Arguments that the model neither sees nor sets: `{ customerId: ({ user }) => user.id }`. */
+  /**
+   * Arguments that the model neither sees nor sets: `{ customerId: ({ user }) => user.id }`. A call whose bound value
+   * is missing or empty is refused.
+   */
   bind?: Record<string, (context: ToolContext) => unknown>;
   /** For a write: which of the server's errors surely changed nothing. Default: none, so the outcome is unknown. */
   notApplied?: boolean | ((errorText: string) => boolean);
@@ -18,6 +22,10 @@ export interface McpToolOptions extends Omit<ToolOptions, 'name' | 'description'
 /** Headers, or environment variables. One that is undefined is left out. */
 export type Values = Record<string, string | undefined>;
 
+/**
+ * Fixed values, or a function that runs on the worker for each call. Values from `credentials()` and `token()` are
+ * masked if the server repeats them. Fixed ones are not.
+ */
 type ForUser = Values | ((context: Pick<ToolContext, 'user' | 'credentials' | 'token'>) => Values | Promise<Values>);
 
 interface SharedOptions {
@@ -27,7 +35,10 @@ interface SharedOptions {
   tools: Record<string, McpToolOptions>;
   /** An outsider can write what any of its tools returns. A tool's own `untrusted` overrides this. */
   untrusted?: boolean;
-  /** The headers or environment for `steadyhand mcp pin` and `steadyhand check`, which act for no user. */
+  /**
+   * The headers or environment for `steadyhand mcp pin` and `steadyhand check`, which act for no user. Default:
+   * `headers` or `env`, unless that is a function.
+   */
   pinWith?: Values;
   /** An unused connection closes after this long. Default: 5 minutes. */
   idleTimeout?: Duration;
@@ -39,7 +50,7 @@ export interface StdioOptions extends SharedOptions {
   /** Run without a shell, in the config's directory, once for each user. */
   command: string;
   args?: readonly string[];
-  /** All of its environment, but for `PATH`. */
+  /** All of its environment, but for `PATH`, and on Windows `PATHEXT`, `COMSPEC` and `SYSTEMROOT`. */
   env?: ForUser;
   url?: never;
   headers?: never;
@@ -54,6 +65,7 @@ export interface HttpOptions extends SharedOptions {
   env?: never;
 }
 
+/** A stdio server by its `command`, or a Streamable HTTP server by its `url`. */
 export type McpServerOptions = StdioOptions | HttpOptions;
 
 /** Stands in for a schema that is not known yet, or cannot be used. */

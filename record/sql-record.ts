@@ -15,6 +15,7 @@ import { type Location, locate } from './location.ts';
 import { Notifications } from './notifications.ts';
 import type { Database } from './schema.ts';
 
+/** Where the record is, and what it keeps. */
 export interface SqlRecordOptions {
   /** `postgres://…` or `file:steadyhand.db`. Default: STEADYHAND_RECORD_URL. */
   url?: string;

@@ -12,6 +12,7 @@ import { parse, readJson } from './http/route.ts';
 import { Checks } from './option-checks.ts';
 import type { Authenticate } from './options.ts';
 
+/** Who may read encrypted payloads, and from where. */
 export interface CodecServerOptions {
   authenticate: Authenticate;
   /** Holders of this role can read every conversation of every tenant, so users who have a tenant are refused. */

@@ -59,6 +59,7 @@ function logRefusal(refusal: RefusedDecision): void {
   console.warn(line.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`));
 }
 
+/** What `createServer` takes. */
 export interface ServerOptions {
   client: Client;
   /** The agents that front ends may talk to. One given by name reveals no arguments, results or thinking. */

@@ -130,6 +130,7 @@ function refuseUnknown(rest: object, known?: string): void {
 const withInput = (input: unknown): string => (input === undefined ? '' : ` with ${JSON.stringify(input)}`);
 
 interface ExpectedCall<Input = object, Result = unknown, Outcome = CallOutcome | 'waiting'> {
+  /** Some or all of the arguments. A secret one reads `[secret]`. */
   input?: Input;
   /** What the model got back: the whole text, or part of the JSON. */
   result?: Result;
@@ -137,6 +138,7 @@ interface ExpectedCall<Input = object, Result = unknown, Outcome = CallOutcome |
   outcome?: Outcome;
   /** What refused the call, or changed its result. */
   rule?: ExpectedRule;
+  /** Exactly this many. Default: at least one. */
   times?: number;
 }
 

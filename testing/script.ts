@@ -35,6 +35,7 @@ export interface RawResponse {
   body: string | Uint8Array;
 }
 
+/** @opaque */
 export type Outcome =
   | { kind: 'reply'; reply: ReplyOptions }
   | ({ kind: 'status'; status: number } & StatusOptions)
@@ -45,6 +46,7 @@ export type Outcome =
 /** What the scripted Claude does with one request. */
 export type Step = Content | Outcome | ((request: ScriptedRequest) => Step | Promise<Step>);
 
+/** One step for each request to the model, or a function of the request. */
 export type Script = readonly Step[] | ((request: ScriptedRequest) => Step | Promise<Step>);
 
 /** A reply whose stop reason, usage, pace or other fields matter. */
@@ -62,6 +64,7 @@ export function thinking(text: string): Block {
   return { type: 'thinking', thinking: text };
 }
 
+/** Steps in which the API fails, for a script. */
 export const fault = {
   /** An HTTP error with the API's error body. */
   status: (status: number, options: StatusOptions = {}): Outcome => ({ kind: 'status', status, ...options }),

@@ -31,6 +31,7 @@ export interface ScriptedClaudeOptions {
   onRequest?(request: ScriptedRequest, rawBody: string, headers: IncomingHttpHeaders): unknown;
 }
 
+/** A running stand-in for the Messages API. For a worker in another process, set `ANTHROPIC_BASE_URL` to its `url`. */
 export interface ScriptedClaude {
   readonly url: string;
   /** The real SDK, pointed at this server with a dummy key. */
@@ -52,7 +53,13 @@ export interface ScriptedClaude {
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 const MAX_BEDROCK_BYTES = 20 * 1024 * 1024;
 
-/** Starts a stand-in for the Messages API on loopback, which refuses what the API refuses and follows a script. */
+/**
+ * Starts a stand-in for the Messages API on loopback, which refuses what the API refuses and follows a script.
+ *
+ * Its rules cover messages, schemas, the thinking, effort, speed and `max_tokens` that each model takes, and Bedrock's
+ * for a Bedrock id. It also refuses a request that is too long or too large, a corrupt or oversize image, more than 20
+ * images if one is over 2,000 pixels, a container past its `expires_at`, and the `unreadableFiles`.
+ */
 export async function scriptedClaude(
   script: Script = [],
   options: ScriptedClaudeOptions = {},

@@ -21,12 +21,18 @@ import type { Script } from './script.ts';
 import { type ScriptedClaude, type ScriptedClaudeOptions, scriptedClaude } from './scripted-claude.ts';
 import { statesUnder } from './states.ts';
 
+/** The model's script, and any options of the worker. */
 export interface TestOptions extends Omit<WorkerOptions, keyof Config | 'anthropic'> {
   /** What the scripted Claude answers. */
   script?: Script;
   claude?: ScriptedClaudeOptions;
 }
 
+/**
+ * A worker, a client and a scripted model on a task queue of their own, and so with their own budgets and pauses. The
+ * client waits a minute for the worker's word, so that a busy machine makes nothing `unconfirmed`, and `pauses.add`
+ * waits until the worker knows.
+ */
 export interface TestEnvironment<Chat = Conversation> extends AsyncDisposable {
   readonly claude: ScriptedClaude;
   readonly client: Client;
@@ -40,6 +46,7 @@ export interface TestEnvironment<Chat = Conversation> extends AsyncDisposable {
   waitForApprovals(conversation: { id: string }, count?: number): Promise<[Approval, ...Approval[]]>;
   /** The same for calls that wait for a completion: jobs, questions and client tools. */
   waitForCalls(conversation: { id: string }, count?: number): Promise<[WaitingCall, ...WaitingCall[]]>;
+  /** An outage, until `restartWorker`. */
   stopWorker(): Promise<void>;
   /** Replaces the worker, as a deploy would. Default: the same agents again. */
   restartWorker(agents?: Agent | Config): Promise<void>;

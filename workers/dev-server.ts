@@ -26,6 +26,7 @@ export interface DevServerOptions {
   dynamicConfig?: Record<string, unknown>;
 }
 
+/** A running Temporal dev server. */
 export interface DevServer {
   address: string;
   namespace: string;

@@ -118,7 +118,13 @@ async function runTogether(main: Worker, running: Promise<void>, sides: WorkerOp
   for (const end of ends) if (end.status === 'rejected') throw end.reason;
 }
 
-/** Adds a config's agents to a Temporal worker that you already have. Give it to `bundleWorkflowCode` too, if you use that. */
+/**
+ * Adds a config's agents to a Temporal worker that you already have. Give it to `bundleWorkflowCode` too, if you use
+ * that.
+ *
+ * It adds Steadyhand's workflows, interceptor and activities, and registers its search attributes. It runs an activity
+ * worker for each tool's own task queue and for `modelCallsPerSecond`, and closes MCP connections when the worker ends.
+ */
 export function steadyhandPlugin(options: PluginOptions): WorkerPlugin & BundlerPlugin {
   checks.keys(
     options,

@@ -11,6 +11,7 @@ import { sinks } from './sinks.ts';
 type Managed =
   'connection' | 'namespace' | 'taskQueue' | 'activities' | 'dataConverter' | 'workflowsPath' | 'workflowBundle';
 
+/** A config, with how to connect and what to serve. */
 export interface WorkerOptions extends HostOptions {
   /** The file that `steadyhand bundle` wrote. Default: `STEADYHAND_WORKFLOW_BUNDLE`, or bundle at start. */
   workflowBundle?: string;
@@ -22,6 +23,7 @@ export interface WorkerOptions extends HostOptions {
   workerOptions?: Omit<TemporalWorkerOptions, Managed>;
 }
 
+/** What `createWorker` gives. It takes no work until `run()`. */
 export interface SteadyhandWorker {
   /** The task queues that it serves. */
   readonly taskQueues: string[];

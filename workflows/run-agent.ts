@@ -10,6 +10,10 @@ import type { User } from '../contract/user.ts';
 import type { steadyhandConversation } from './conversation/conversation.ts';
 import type { Patch } from './rules/patches.ts';
 
+/**
+ * What `runAgent` takes. Bad input throws an `ApplicationFailure` of type `invalid_argument`, `too_large` or
+ * `id_taken`.
+ */
 export interface RunAgentOptions<Name extends string = string> {
   agent: Name;
   user: User;
@@ -17,7 +21,10 @@ export interface RunAgentOptions<Name extends string = string> {
   message: string | Block[];
   /** What the application knows of the message. The model reads it as the runtime's words. */
   context?: string;
-  /** The conversation's id, which can be used once. Default: the workflow's id, the agent's name and a random part. */
+  /**
+   * The conversation's id. It can be used once, which keeps a retry of your workflow from running the agent again.
+   * Default: the workflow's id, the agent's name and a random part.
+   */
   id?: string;
   /** Where the agent's workers are. Default: this workflow's own task queue. */
   taskQueue?: string;

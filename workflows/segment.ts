@@ -10,7 +10,10 @@ const LONGEST_WAIT_MS = 12 * 60 * 60_000;
 /** Storing a long history takes a while, and its conversation starts only after that. */
 const WAIT_FOR_START_MS = 6 * 60 * 60_000;
 
-/** Holds part of a conversation, and ends after it however it ends, so that retention removes it no earlier. */
+/**
+ * Holds part of a conversation, and ends after it however it ends, so that retention removes it no earlier.
+ * @opaque
+ */
 export async function steadyhandSegment(segment: Segment): Promise<void> {
   const { conversationId } = segment;
   const startedAt = Date.now();

@@ -22,9 +22,19 @@ const MAX_LENGTH = 200;
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const numberOr = (value: unknown, otherwise: number): number => (typeof value === 'number' ? value : otherwise);
 
-function sampleText({ format, description, minLength, maxLength }: JsonSchema, filler: string): string {
+function matches(text: string, pattern: unknown): boolean {
+  try {
+    return new RegExp(String(pattern ?? '')).test(text);
+  } catch {
+    return false;
+  }
+}
+
+function sampleText({ format, pattern, description, minLength, maxLength }: JsonSchema, filler: string): string {
   const [, quoted, word] = EXAMPLE.exec(String(description ?? '')) ?? [];
-  const text = FORMATS[String(format)] ?? quoted ?? word ?? filler;
+  const likeliest = FORMATS[String(format)] ?? quoted ?? word ?? filler;
+  // Zod gives some formats, such as a time with no zone, only as a pattern.
+  const text = [likeliest, ...Object.values(FORMATS)].find((one) => matches(one, pattern)) ?? likeliest;
   return text.padEnd(Math.min(numberOr(minLength, 0), MAX_LENGTH), 'x').slice(0, numberOr(maxLength, MAX_LENGTH));
 }
 
@@ -38,7 +48,7 @@ function sampleNumber(schema: JsonSchema, isWhole: boolean): number {
   return [step, first, first + step, last, last - step].find(fits) ?? (isWhole ? step : (low + high) / 2);
 }
 
-/** A small value for a JSON Schema, with only the required fields. It does not follow a `pattern`. */
+/** A small value for a JSON Schema, with only the required fields. It builds nothing from a `pattern`. */
 export function sampleOf(root: JsonSchema, filler = 'text'): unknown {
   function sample(schema: unknown, depth: number): unknown {
     if (!isRecord(schema)) return filler;

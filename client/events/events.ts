@@ -101,6 +101,7 @@ type StuckEvent = { type: 'stuck'; turnId?: undefined; cursor?: undefined; detai
 /** Requests to the model have been failing for some seconds, and `attempt` is the one being made or waited for. */
 export type ModelRetryEvent = { type: 'model_retried'; turnId: string; cursor?: undefined; attempt: number };
 
+/** Something that happened in a conversation. Test `type`, and give a `switch` a `default`, as releases add types. */
 export type ConversationEvent = DurableEvent | LossyEvent | InCallEvent | ModelRetryEvent | StuckEvent;
 
 const ofCall = ({ turnId, callId, tool }: OfCall): OfCall => ({ turnId, callId, tool });

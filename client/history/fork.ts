@@ -22,9 +22,15 @@ import { storeBeginning } from './store.ts';
 
 /** `title` and `labels` default to the source's. */
 export interface ForkOptions extends DescriptionChange {
-  /** The first turn to leave out. Default: the fork has everything. */
+  /**
+   * The first turn to leave out. An imported turn's id is `imported:` and its user message's position. Default: the
+   * fork has everything.
+   */
   before?: string;
-  /** Forking again with the same id gives the same fork. Default: a random one. */
+  /**
+   * Forking again with the same id gives the same fork. Any other conversation's id throws `id_taken`. Default: a
+   * random one.
+   */
   id?: string;
   /** The same user with their present roles and other fields. Default: as the source has them. */
   user?: User;

@@ -4,6 +4,7 @@ import type { User } from '../../contract/user.ts';
 import { unavailable } from '../http/problem.ts';
 import { Checks } from '../option-checks.ts';
 
+/** How bearer tokens are verified, and which claims make the user. */
 export interface JwtOptions {
   issuer: string;
   audience: string;

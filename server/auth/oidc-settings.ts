@@ -3,6 +3,7 @@ import { Checks } from '../option-checks.ts';
 import { type JwtOptions, userIn, warnOfPairwiseIds } from './jwt.ts';
 import { isLoopback } from './sign-in.ts';
 
+/** The identity provider, and this server's client there. */
 export interface OidcSignInOptions extends Pick<JwtOptions, 'idClaim' | 'rolesClaim' | 'tenantClaim'> {
   /** The provider's issuer URL. Its endpoints and keys are discovered from it. */
   issuer: string;

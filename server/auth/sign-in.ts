@@ -8,7 +8,10 @@ export interface Session {
   until: number;
 }
 
-/** How people sign in to the pages. Make one with `oidcSignIn`; its fields are for the server. */
+/**
+ * How people sign in to the pages. Make one with `oidcSignIn`; its fields are for the server.
+ * @opaque
+ */
 export interface SignIn {
   readonly offer: SignInOffer;
   readonly routes?: Hono;

@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { createCodecServer, createServer } from 'steadyhand/server';
-import { Project, ts } from 'ts-morph';
+import { ts } from 'ts-morph';
 import { createProgram } from '../../cli/program.ts';
 import { QUERIES, SEARCH_ATTRIBUTES, SIGNALS, WORKFLOWS } from '../../contract/names.ts';
+import { loadDeclarations } from '../../dev/reference/declarations.ts';
 
 /** Programs hand these back to Steadyhand whole, so their fields are the runtime's own. */
 const OPAQUE = new Set([
@@ -24,36 +24,14 @@ const OPAQUE = new Set([
 ]);
 const DEEPEST = 5;
 
-/** These are half of what the compiler would parse, and no type of ours is made from theirs. */
-const HUGE = /^(@temporalio\/proto|webpack|rxjs)\b/;
-
-const withoutHugePackages = (host, options) => ({
-  resolveModuleNames: (names, from) =>
-    names.map((name) =>
-      HUGE.test(name) ? undefined : ts.resolveModuleName(name, from, options(), host).resolvedModule,
-    ),
-});
-
 /** Every export, with the fields, parameters and string values that can be reached from it. */
 function typeLines() {
-  const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
-  const entries = Object.entries(exports).filter(([, file]) => file.endsWith('.js'));
-  const project = new Project({
-    compilerOptions: {
-      strict: true,
-      module: ts.ModuleKind.NodeNext,
-      lib: ['lib.es2023.d.ts'],
-      target: ts.ScriptTarget.ES2023,
-      types: [],
-    },
-    resolutionHost: withoutHugePackages,
-  });
-  const files = entries.map(([, file]) => project.addSourceFileAtPath(file.replace(/js$/, 'd.ts')));
+  const { project, entryPoints } = loadDeclarations();
   const checker = project.getTypeChecker().compilerObject;
   const isOurs = (node) => node !== undefined && !node.getSourceFile().fileName.includes('/node_modules/');
-  const exported = files.flatMap((file, index) =>
+  const exported = entryPoints.flatMap(({ name, file }) =>
     file.getExportSymbols().map((symbol) => ({
-      path: `type steadyhand${entries[index][0].slice(1)} ${symbol.getName()}`,
+      path: `type ${name} ${symbol.getName()}`,
       symbol: (symbol.getAliasedSymbol() ?? symbol).compilerSymbol,
     })),
   );
@@ -61,6 +39,10 @@ function typeLines() {
   const lines = new Set(exported.map(({ path }) => path));
 
   function walk(type, path, depth) {
+    if (type.isTypeParameter()) {
+      const bound = type.getConstraint() ?? type.getDefault();
+      return bound && walk(bound, path, depth);
+    }
     const name = type.aliasSymbol ?? type.symbol;
     const isListedElsewhere = depth > 0 && listed.has(name) && !(name.flags & ts.SymbolFlags.Function);
     if (depth > DEEPEST || OPAQUE.has(name?.name) || OPAQUE.has(type.symbol?.name) || isListedElsewhere) return;

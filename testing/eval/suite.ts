@@ -36,6 +36,10 @@ export interface Simulation {
   model?: string;
 }
 
+/**
+ * One thing that a user asks for, and how to tell that they got it. Sub-agents' approvals, questions and jobs are
+ * handled as the agent's own. A hand-off to staff or a failed turn ends the user's part.
+ */
 export interface EvalCase<Backend = undefined> {
   /** Identifies the case in reports and baselines. */
   name: string;
@@ -64,10 +68,14 @@ export interface EvalCase<Backend = undefined> {
   ): Awaitable<{ result: unknown } | { error: string } | 'wait' | undefined>;
   /** The trial fails if this throws or returns false. `results` has every turn's, oldest first. */
   check?(trial: Trial<Backend> & { conversation: Conversation; results: TurnResult[] }): unknown;
-  /** What stands in for the model, and for a simulated user, under `--scripted`. */
+  /**
+   * What stands in for the model under `--scripted`. A simulated user's messages come from it too, and `'[DONE]'` ends
+   * them.
+   */
   script?: Script;
 }
 
+/** What `defineEval` takes. */
 export interface EvalSuite<Backend = undefined> {
   config: Config;
   /** Gives each trial a backend of its own. */
@@ -119,7 +127,7 @@ function checkUserPart({ messages = [], simulate, user = {} }: AnyCase, checks: 
   for (const message of messages) checks.keys(toMessage(message), ['content', 'context'], 'messages');
   try {
     for (const message of messages) checkContent(toMessage(message).content);
-    checkUser({ id: 'any', ...user });
+    checkUser({ id: 'any', ...user } as User);
   } catch (cause) {
     checks.fail(`cannot be sent. ${(cause as Error).message}`, cause);
   }

@@ -15,8 +15,12 @@ import { endOf, standInFor, withStandIn } from './recorded-guards.ts';
 import { readRecording, StepReader } from './recording.ts';
 import { holdsMask } from './secrets.ts';
 
+/** How a recording is replayed. */
 export interface ReplayOptions extends Omit<TestOptions, 'script' | 'claude'>, Pick<SendOptions, 'token'> {
-  /** `recorded`, the default, serves the recorded results. `real` runs the tools, writes included. */
+  /**
+   * `recorded`, the default, serves the recorded results and calls no `run`, `terms`, `reconcile` or `describe`. `real`
+   * runs the tools, writes included, as the recorded user, and compares their results.
+   */
   tools?: 'recorded' | 'real';
   /** Applied to both sides before results are compared, to blank out what varies, such as times. */
   normalize?: Normalize;
@@ -183,7 +187,21 @@ const messageOf = (steps: RecordedStep[], { turnId }: RecordedStep) =>
 const resultOf = (steps: RecordedStep[], { callId }: Pick<StepOf<'result'>, 'callId'>) =>
   steps.find((step) => step.type === 'result' && step.callId === callId);
 
-/** Runs a recorded conversation against the agent as it is now, and throws at the first difference. */
+/**
+ * Runs a recorded conversation against the agent as it is now, and throws at the first difference. Nobody is notified.
+ *
+ * - Terms are served as recorded, and change where they changed. With real tools they are looked up.
+ * - No real budget is read or charged. A call that passed a limit passes it again, so raising a limit shows no
+ *   difference. The other calls are added up afresh, unless the limit is a function or the conversation outlasted the
+ *   window. With real tools, budgets start empty.
+ * - A text that a guard changed or blocked gets the recorded verdict, if a guard of that name still checks it. Every
+ *   other text, and every call, goes to your guards. A call that was paused does not run.
+ * - Untrusted content is judged as your tools are marked now. A sub-agent's answers are all untrusted if one was.
+ * - A waiting call gets its recorded result at once, or an error if it expired. Real tools start the job too.
+ * - Events, follow-ups' notes, steering, withdrawals and staff's messages come where they came. A follow-up is not set
+ *   again, so `within` and `max` are not judged. A `handOff` tool runs, and its role is compared.
+ * - A message's context is sent again. The agent's `context` runs only with real tools, and a `model` function never.
+ */
 export async function replayConversation(
   subject: Agent | Config,
   file: string | URL,

@@ -23,7 +23,10 @@ import { until } from '../sdk/until.ts';
 const EVENTS_PER_RUN = 2_000;
 const CHECK_AFTER_MS = { least: 60_000, most: 12 * 60 * 60_000 };
 
-/** Keeps one budget of one owner. It ignores a request to cancel, which would make it forget what was spent. */
+/**
+ * Keeps one budget of one owner. It ignores a request to cancel, which would make it forget what was spent.
+ * @opaque
+ */
 export const steadyhandBudget = (carried?: rules.Ledger): Promise<void> =>
   CancellationScope.nonCancellable(() => keepLedger(carried));
 
@@ -72,6 +75,9 @@ async function lookOver(ledger: rules.Ledger): Promise<void> {
   rules.dropExpired(ledger, Date.now());
 }
 
-/** Only a worker knows a budget's limit and owner, so a client asks through this. */
+/**
+ * Only a worker knows a budget's limit and owner, so a client asks through this.
+ * @opaque
+ */
 export const steadyhandBudgetReport = (question: BudgetQuestion) =>
   activity('steadyhand.readBudget', question, { startToCloseTimeout: 60_000, summary: 'Read the budget' });

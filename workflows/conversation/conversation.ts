@@ -80,7 +80,10 @@ async function end(state: State, root: CancellationScope): Promise<ConversationO
   return { reason, result, spend, ...(parent && { denials, untrusted, plainOutput: state.plainOutput }) };
 }
 
-/** One conversation, for any agent. It sees JSON only: the application's code runs in activities. */
+/**
+ * One conversation, for any agent. It sees JSON only: the application's code runs in activities.
+ * @opaque
+ */
 export async function steadyhandConversation(input: Input): Promise<ConversationOutput> {
   const state = stateFrom(input);
   const reportEntries = entryReporter(state);

@@ -48,7 +48,10 @@ export async function deliverLast(state: State): Promise<void> {
   }
 }
 
-/** Delivers the end of a log that the record could not take at once, so that nobody waits for the database. */
+/**
+ * Delivers the end of a log that the record could not take at once, so that nobody waits for the database.
+ * @opaque
+ */
 export async function steadyhandDelivery(delivery: Delivery): Promise<void> {
   try {
     await activity('steadyhand.record', delivery, OPTIONS);
