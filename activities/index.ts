@@ -20,6 +20,7 @@ import { traced, tracedAttempt, tracedOpen } from './telemetry.ts';
 import { attemptActivity } from './tools/attempt.ts';
 import { completeActivity } from './tools/complete.ts';
 import { findingActivity, previewActivity } from './tools/hooks.ts';
+import { readLocallyActivity } from './tools/local-reads.ts';
 import { planEdit } from './tools/plan-edit.ts';
 import { planAgain } from './tools/recheck.ts';
 
@@ -42,6 +43,7 @@ export function createActivities(host: Host): Activities {
     'steadyhand.guardResult': traced('steadyhand.guardResult', guardResultActivity(host)),
     'steadyhand.preview': traced('steadyhand.preview', previewActivity(host)),
     'steadyhand.reconcile': traced('steadyhand.reconcile', findingActivity(host, 'reconcile')),
+    'steadyhand.readLocally': readLocallyActivity(host),
     'steadyhand.cancel': traced('steadyhand.cancel', findingActivity(host, 'cancel')),
     'steadyhand.complete': traced('steadyhand.complete', completeActivity(host)),
     'steadyhand.notify': notifyActivity(host),

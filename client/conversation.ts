@@ -131,6 +131,7 @@ export class Conversation<Output = unknown, Tools = unknown, Event = EventOf<Too
     const [temporal, id] = [this.#temporal, this.id];
     const message = checkMessage(temporal, id, content, options);
     const { messageId, whenBusy } = message;
+    const isUnwatched = temporal.watchers.fromNow(id);
     const { acceptance, entry } = await inSendSpan(temporal, id, message, (prepare) =>
       deliver(temporal, id, {
         messageId,
@@ -139,7 +140,7 @@ export class Conversation<Output = unknown, Tools = unknown, Event = EventOf<Too
         prepare: () => checkOwn(temporal, id).then(prepare),
       }),
     );
-    return new Turn(temporal, id, messageId, { acceptance, result: entry && resultIn(entry) });
+    return new Turn(temporal, id, messageId, { acceptance, result: entry && resultIn(entry), isUnwatched });
   }
 
   /** Gives the model an event from the backend, now or at a set time. The answer also goes to the notifier. */

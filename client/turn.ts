@@ -60,19 +60,22 @@ export class Turn<Output = unknown, Event = ConversationEvent> {
   readonly acceptance: Acceptance;
   readonly #temporal: ClientAccess;
   readonly #known: TurnResult | undefined;
+  /** Whether the turn was under way when it was sent, and a new watcher would see its end. */
+  readonly #endIsAhead: () => boolean;
 
   /** @internal */
   constructor(
     temporal: ClientAccess,
     conversationId: string,
     id: string,
-    known?: { acceptance: Acceptance; result?: TurnResult },
+    known?: { acceptance: Acceptance; result?: TurnResult; isUnwatched?: () => boolean },
   ) {
     this.#temporal = temporal;
     this.conversationId = conversationId;
     this.id = id;
     this.acceptance = known?.acceptance ?? 'unconfirmed';
     this.#known = known?.result;
+    this.#endIsAhead = () => known?.acceptance === 'accepted' && known.isUnwatched?.() === true;
   }
 
   /** Waits for the turn to end, through restarts of workers and of the server. Aborting stops only the wait. */
@@ -84,10 +87,11 @@ export class Turn<Output = unknown, Event = ConversationEvent> {
     if (this.#known) return this.#known as TurnResult<Output>;
     const done = new AbortController();
     const signal = AbortSignal.any([done.signal, ...signals]);
+    const endIsAhead = this.#endIsAhead();
     const { watcher, release } = this.#temporal.watchers.acquire(this.conversationId);
     if (options.whenStuck === 'throw') watcher.onStuck((error) => done.abort(error), signal);
     try {
-      return (await unlessAborted(this.#wait(watcher, signal), signal)) as TurnResult<Output>;
+      return (await unlessAborted(this.#wait(watcher, endIsAhead, signal), signal)) as TurnResult<Output>;
     } finally {
       done.abort();
       release();
@@ -143,7 +147,8 @@ export class Turn<Output = unknown, Event = ConversationEvent> {
     );
   }
 
-  async #wait(watcher: Watcher, signal: AbortSignal): Promise<TurnResult> {
+  async #wait(watcher: Watcher, endIsAhead: boolean, signal: AbortSignal): Promise<TurnResult> {
+    if (endIsAhead) await watcher.waitForChange('turn', watcher.counts.turn, signal);
     for (;;) {
       const [seen, ended] = [watcher.counts.turn, watcher.ended];
       const found = await this.#lookUp(signal);

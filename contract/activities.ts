@@ -227,6 +227,8 @@ export interface Activities {
   'steadyhand.plan'(input: EditInput): Promise<CallPlan>;
   'steadyhand.preview'(input: CallInput & { forStaff?: boolean }): Promise<string | undefined>;
   'steadyhand.reconcile'(input: AttemptInput): Promise<Finding>;
+  /** Tries reads side by side. It gives null for each that has to run as an activity of its own. */
+  'steadyhand.readLocally'(calls: AttemptInput[]): Promise<(AttemptResult | null)[]>;
   /** Checks a completion, and turns it into what the model reads. */
   'steadyhand.complete'(input: CallInput & Pick<Completion, 'result' | 'error'>): Promise<CheckedCompletion>;
   /** Runs the tool's `cancel`. Fails if that could not be done. */

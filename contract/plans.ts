@@ -93,6 +93,8 @@ export interface RunPlan {
   reservationKey?: string;
   /** Set while `gate` asks for leave to pass these budgets. `approvedBy` have approved the call itself. */
   overBudget?: { budgets: BudgetOverrun[]; approvedBy: Approver[] };
+  /** The read is first tried in a local activity. */
+  local?: boolean;
   /** Who completes the call if it waits, where that is not the backend. */
   waitsFor?: 'question' | 'client_tool';
   /** The tool can stop a job that it has started. */

@@ -26,6 +26,8 @@ export const SIZES = {
   tokenBytes: 16 * KB,
   termsBytes: 16 * KB,
   decisionBytes: 64 * KB,
+  /** Only a reply's first calls are tried locally, as their results must fit in one workflow task. */
+  localCalls: 16,
   /** The result that completes a waiting call. */
   completionBytes: 256 * KB,
   progressCharacters: 500,

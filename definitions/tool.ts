@@ -76,6 +76,11 @@ export interface ToolOptions<Input = Record<string, unknown>, Terms = unknown> e
    * `limits.rounds`, and not towards `limits.repeats`.
    */
   poll?: { every: Duration; times?: number };
+  /**
+   * For a read that takes milliseconds: first try it for a second as a local activity, which costs far less. If that
+   * fails, it runs as any other read does. Messages and decisions wait meanwhile.
+   */
+  local?: boolean;
   /** Arguments that must have come from one of these sources: `{ iban: [{ tool: 'list_payees', path: '[].iban' }] }`. */
   sources?: Sources;
   /** Arguments to mask in logs, events, notices and the audit record: `['card.number']`. */
@@ -158,7 +163,7 @@ const WRITE_OPTIONS = ['reconcile', 'settleTime', 'key', 'repeatable'] as const;
 const OPTIONS = [
   ...['name', 'description', 'inputSchema', 'effect', 'run', 'timeout', 'retry', 'approval', ...WRITE_OPTIONS],
   ...['poll', 'sources', 'secret', 'availableTo', 'alone', 'resultLimit', 'taskQueue', ...API_TOOL_OPTIONS, 'waive'],
-  ...['terms', 'spends', 'untrusted', 'afterUntrusted', 'cancel'],
+  ...['terms', 'spends', 'untrusted', 'afterUntrusted', 'cancel', 'local'],
 ];
 
 function checkPaths(
@@ -193,6 +198,13 @@ function toPoll({ poll, effect }: ToolOptions<never>, checks: Checks): Poll | un
   if (effect !== 'read') checks.fail('is a write, but has poll, which is for reads. Poll with a tool that only reads.');
   checks.keys(poll, ['every', 'times'], 'poll');
   return { everyMs: checks.duration('poll.every', poll.every), times: checks.count('poll.times', poll.times ?? 10) };
+}
+
+function checkLocal({ local = false, effect, taskQueue }: ToolOptions<never>, checks: Checks): void {
+  if (typeof local !== 'boolean') checks.fail('has an invalid local. Use true or false.');
+  if (local && effect !== 'read') checks.fail('is a write, but has local, which is for reads. Remove it.');
+  if (local && taskQueue !== undefined)
+    checks.fail("has local, which runs it on the conversation's own worker, and a taskQueue. Remove one.");
 }
 
 interface ToolDefinition<Name extends string, Schema, Input, Terms, Result> extends ToolOptions<Input, Terms> {
@@ -243,6 +255,7 @@ export function createTool(
   checks.functions({ run, reconcile, key, availableTo, terms, cancel: rest.cancel });
   if (typeof untrusted !== 'boolean') checks.fail('has an invalid untrusted. Use true or false.');
   checkSpends(spends, checks);
+  checkLocal(options, checks);
   const misplaced = effect === 'read' && WRITE_OPTIONS.find((option) => options[option] !== undefined);
   if (misplaced) checks.fail(`is a read, but has ${misplaced}, which is for writes. Remove it, or change the effect.`);
 

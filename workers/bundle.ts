@@ -36,7 +36,7 @@ export function buildWorkflowBundle({ payloadConverterPath, failureConverterPath
       workflowsPath: workflowModule('index'),
       workflowInterceptorModules: [WORKFLOW_INTERCEPTORS],
       // These modules keep no state at module level, so all conversations share one copy instead of each loading its own.
-      preloadModules: [workflowModule('sdk/short-stacks'), workflowModule('index'), WORKFLOW_INTERCEPTORS],
+      preloadModules: [workflowModule('sdk/no-promise-stacks'), workflowModule('index'), WORKFLOW_INTERCEPTORS],
       ...converters,
       logger: new DefaultLogger('ERROR'),
     }).then((bundle) => bundle.code.replace('var __TEMPORAL__', `${versionStamp(converters)}$&`));

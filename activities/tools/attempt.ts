@@ -40,17 +40,17 @@ async function classifyToolError(error: unknown, session: ToolSession, tool: str
   return { kind: error instanceof SignInRequired ? 'sign_in_required' : 'error', text, rule, attempt: session.attempt };
 }
 
-async function runTool(
+export async function runTool(
   host: Host,
   call: AttemptInput,
   { tool, value }: Prepared,
-  startedAt: number,
+  deadline: number,
 ): Promise<AttemptResult> {
   const paused = await checkPauses(host, call);
   if (paused === 'unknown') throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.pausesUnknown);
   if (paused) return { kind: 'replan', plan: paused };
   // The checks count towards Temporal's timeout, after which a write is taken to have stopped.
-  const timeLeftMs = startedAt + activityInfo().startToCloseTimeoutMs - Date.now();
+  const timeLeftMs = deadline - Date.now();
   if (timeLeftMs <= 0) throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.uncheckable(tool.name));
   const session = new ToolSession(host, tool, call);
   let returned: unknown;
@@ -80,10 +80,10 @@ export const attemptActivity =
   (call: AttemptInput): Promise<AttemptResult> =>
     withHeartbeat(async (beat) => {
       if (activityInfo().attempt > 1) setTimeout(beat, SHOW_RETRY_MS).unref();
-      const startedAt = Date.now();
+      const deadline = Date.now() + activityInfo().startToCloseTimeoutMs;
       if (call.knownRun !== undefined && call.knownRun !== currentRun().runId) return { kind: 'reset' };
       const prepared = await prepare(host, call);
-      if (prepared && (await stillHolds(host, prepared, call))) return runTool(host, call, prepared, startedAt);
+      if (prepared && (await stillHolds(host, prepared, call))) return runTool(host, call, prepared, deadline);
       const plan = await planAgain(host, call, { keepTerms: call.inDoubt }).catch(() => {
         throw attemptFailure(ATTEMPT_FAILURES.notApplied, say.uncheckable(call.tool));
       });

@@ -44,6 +44,7 @@ const TOO_DEEP: RejectedPlan = {
 interface AskedCall extends Omit<PlannedCall, 'plan'> {
   /** A number in the arguments that parsing has changed. */
   inexact?: InexactNumber;
+  mayBeLocal?: boolean;
 }
 
 export function isAvailable(tool: Tool, user: User): boolean {
@@ -166,6 +167,7 @@ export async function planCall(call: AskedCall, planning: Planning): Promise<Cal
       // Two calls with one business key share an idempotency key, and each must count.
       reservationKey: digest(identity, planning.spender.rootId, seed, call.id),
     }),
+    local: (tool.local && call.mayBeLocal) || undefined,
     waitsFor: tool.answering?.kind,
     canCancel: tool.cancel && true,
     untrusted: tool.untrusted || undefined,
@@ -197,7 +199,7 @@ export function planCalls(
       // A call from code execution arrives whole, so its text is not at hand.
       const written = writtenArguments.get(block.input);
       const inexact = written ? findInexactNumber(written) : findUnsafeNumber(call.input);
-      return { ...call, plan: await planCall({ ...call, inexact }, planning) };
+      return { ...call, plan: await planCall({ ...call, inexact, mayBeLocal: index < SIZES.localCalls }, planning) };
     }),
   );
 }

@@ -2,20 +2,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { SteadyhandError } from '../../contract/errors.ts';
-import { SIGNALS } from '../../contract/names.ts';
 import { explain, GRPC, grpcFailure, hasCode } from '../../temporal/failures.ts';
 import { type HistoryEvent, isOpen, stuckError } from '../../temporal/history.ts';
 import { request, type TemporalAccess } from '../../temporal/queries.ts';
 import { ownBackoff } from '../../temporal/requests.ts';
 import { warn } from '../warn.ts';
 import { backoffMs } from './retry.ts';
+import { mayEndTurn, type TurnSigns } from './turn-ends.ts';
 
 type HistoryPage = Awaited<ReturnType<TemporalAccess['client']['workflowService']['getWorkflowExecutionHistory']>>;
 
 /** `task`: the workflow ran, so its log may have grown. `turn`: a turn may have ended. */
 export type Change = 'task' | 'turn';
 
-interface Position {
+interface Position extends TurnSigns {
   runId?: string;
   token?: Uint8Array;
   /** The latest workflow task failed. History shows only the first failure of a task. */
@@ -30,17 +30,6 @@ const START_TO_CLOSE = 1;
 const failsTask = (event: HistoryEvent): boolean =>
   Boolean(event.workflowTaskFailedEventAttributes) ||
   event.workflowTaskTimedOutEventAttributes?.timeoutType === START_TO_CLOSE;
-
-/**
- * A turn's end changes the search attributes, or is followed by the marker with which the next turn opens. What is
- * scheduled can also end, with no turn, when it is due or cancelled.
- */
-const mayEndTurn = (event: HistoryEvent): boolean =>
-  Boolean(
-    event.upsertWorkflowSearchAttributesEventAttributes ??
-      event.markerRecordedEventAttributes ??
-      event.timerFiredEventAttributes,
-  ) || event.workflowExecutionSignaledEventAttributes?.signalName?.trim().toLowerCase() === SIGNALS.unschedule;
 
 /** Long-polls one conversation's history, only to wake those who then query it. That adds nothing to the history. */
 export class Watcher {
@@ -195,7 +184,7 @@ export class Watcher {
       this.position = { ...this.position, token: nextPageToken, taskFailed };
       if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.#stuck = undefined;
       void this.#checkFailedTask(temporal, id);
-      if (events.some(mayEndTurn)) this.#notify('task', 'turn');
+      if (events.filter((event) => mayEndTurn(this.position, event)).length > 0) this.#notify('task', 'turn');
       else if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.#notify('task');
       return;
     }
@@ -222,13 +211,23 @@ export class Watchers {
   /** Where watching stopped, so that the next turn does not read the run from its start again. */
   readonly #positions = new LRUCache<string, Position>({ max: 5_000 });
 
+  readonly #unwatched = new LRUCache<string, object>({ max: 5_000 });
+
   constructor(temporal: TemporalAccess) {
     this.#temporal = temporal;
+  }
+
+  /** Gives a test of whether the next watcher will still see all that happens from now on. */
+  fromNow(id: string): () => boolean {
+    const mark = this.#unwatched.get(id) ?? {};
+    if (!this.#active.has(id)) this.#unwatched.set(id, mark);
+    return () => this.#unwatched.get(id) === mark;
   }
 
   acquire(id: string): { watcher: Watcher; release(): void } {
     const watcher = this.#active.get(id) ?? new Watcher(this.#temporal, id, this.#positions.get(id) ?? {});
     this.#active.set(id, watcher);
+    this.#unwatched.delete(id);
     watcher.users++;
     const release = () => {
       if (--watcher.users > 0) return;

@@ -53,6 +53,11 @@ export async function openArena({ profile }: Options, pacing: Pacing = 'tuned') 
       );
     },
 
+    /** The same with an agent whose reads are `local`. */
+    async askLocally(job: Partial<Job>): Promise<void> {
+      checkAnswer((await client.conversations.ask({ ...CONVERSATION, agent: 'local', message: messageFor(job) })).text);
+    },
+
     /** The same in three calls, which leave a Steadyhand conversation open for more. */
     async chat(job: Partial<Job>, id?: string): Promise<void> {
       const turn = await (await start(id)).send(messageFor(job));

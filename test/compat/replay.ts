@@ -10,7 +10,7 @@ export async function tappedBundle() {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
     workflowInterceptorModules: [interceptors, fileURLToPath(new URL('log-tap.ts', import.meta.url))],
-    preloadModules: [module('sdk/short-stacks.js'), workflowsPath, interceptors],
+    preloadModules: [module('sdk/no-promise-stacks.js'), workflowsPath, interceptors],
     logger: new DefaultLogger('ERROR'),
   });
   return code;

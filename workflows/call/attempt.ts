@@ -53,10 +53,10 @@ function attemptSummary({ turn }: State, { background, plan, approvers }: Call, 
 }
 
 /** Schedules the tool's activity. Temporal retries a read. A write gets one attempt, as the workflow must see each fail. */
-function startAttempt(state: State, call: Call): Promise<AttemptResult> {
+function startAttempt(state: State, call: Call, hasBegun = false): Promise<AttemptResult> {
   const { effect, retry } = call.plan;
   const attempt = call.attempts + 1;
-  beginAttempt(momentOf(state), call);
+  if (!hasBegun) beginAttempt(momentOf(state), call);
   const name = toolActivityName(call.tool);
   const options = toolOptions(call, attemptSummary(state, call, attempt));
   if (effect === 'read') return scheduleActivity(name, [callInput(state, call)], { ...options, retry });
@@ -81,9 +81,18 @@ function readFailure(error: unknown): Failure {
   return { doubt: type === ATTEMPT_FAILURES.timeout ? 'timeout' : 'error' };
 }
 
+function readLocally({ state, localReads }: Conversation, call: Call): Promise<AttemptResult | undefined> {
+  beginAttempt(momentOf(state), call);
+  return localReads.run(callInput(state, call));
+}
+
 /** Runs a read, with Temporal's retries. An interrupt cancels it. */
-export async function attemptRead({ state, steps }: Conversation, call: Call): Promise<AttemptResult | undefined> {
-  const start = () => startAttempt(state, call);
+export async function attemptRead(conversation: Conversation, call: Call): Promise<AttemptResult | undefined> {
+  const { state, steps } = conversation;
+  const isLocal = call.plan.local === true && !call.background;
+  const result = isLocal && (await steps.run(() => readLocally(conversation, call)));
+  if (result) return result;
+  const start = () => startAttempt(state, call, isLocal);
   try {
     return await steps.run(start, () => !!call.stopped);
   } catch (error) {

@@ -4,6 +4,7 @@ import { SIGNALS } from '../../contract/names.ts';
 import { deliverLedgerNews } from '../call/budgets.ts';
 import { startCalls } from '../call/call.ts';
 import { tell, watchParent } from '../call/detached.ts';
+import { LocalReads } from '../call/local-reads.ts';
 import { handOverWrites } from '../call/sub-agent.ts';
 import { entryReporter, traceTurn } from '../observe/logging.ts';
 import { publish, syncCurrentDetails, syncSearchAttributes } from '../observe/visibility.ts';
@@ -95,7 +96,13 @@ export async function steadyhandConversation(input: Input): Promise<Conversation
   return CancellationScope.nonCancellable(async () => {
     const fault = new Trigger<never>();
     const steps = new Steps((own) => mayContinueAsNew(state, own));
-    const conversation: Conversation = { state, steps, started: new WeakSet(), fail: (error) => fault.reject(error) };
+    const conversation: Conversation = {
+      state,
+      steps,
+      started: new WeakSet(),
+      localReads: new LocalReads(),
+      fail: (error) => fault.reject(error),
+    };
     startCalls(conversation);
     const next = await Promise.race([
       serve(conversation).then(() => 'end' as const),

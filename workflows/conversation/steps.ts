@@ -7,7 +7,7 @@ import {
   scheduleActivity,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Activities } from '../../contract/activities.ts';
+import type { Activities, AttemptInput, AttemptResult } from '../../contract/activities.ts';
 import { HEARTBEAT_TIMEOUT_MS } from '../../contract/plans.ts';
 import type { Call } from '../rules/call.ts';
 import type { Moment, State } from '../rules/state.ts';
@@ -19,6 +19,7 @@ export interface Conversation {
   state: State;
   steps: Steps;
   started: WeakSet<Call>;
+  localReads: { run(call: AttemptInput): Promise<AttemptResult | undefined> };
   /** Fails the workflow task for a bug in work that nobody awaits. */
   fail(error: unknown): void;
 }

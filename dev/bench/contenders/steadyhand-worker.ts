@@ -15,6 +15,7 @@ const budget = defineBudget({ name: 'pages', per: 'tenant', limit: 1e9, window: 
 const metered = defineTool({ ...options, spends: [{ budget, amount: () => 1 }] });
 const agents = [
   defineAgent({ ...AGENT, name: 'reader', tools: [defineTool(options)], limits: { rounds: 1000 } }),
+  defineAgent({ ...AGENT, name: 'local', tools: [defineTool({ ...options, local: true })], limits: { rounds: 1000 } }),
   defineAgent({ ...AGENT, name: 'metered', tools: [metered], limits: { rounds: 1000 } }),
 ];
 

@@ -31,8 +31,19 @@ async function historyRow(options: Options, bytes: number, most: number): Promis
   return row;
 }
 
+async function localHistoryRow(options: Options): Promise<Row> {
+  const rounds = options.quick ? 10 : 100;
+  await using arena = await openArena(options);
+  await arena.worker('steadyhand');
+  await arena.askLocally({ rounds, bytes: 2_000 });
+  const { bytes } = await arena.recorded('steadyhand');
+  const measure = `History, ${rounds} rounds of 2 KB, \`local\` reads`;
+  return { measure, steadyhand: megabytes(bytes), target: 'at most 0.5 MB', met: bytes <= 0.5e6 };
+}
+
 export const history = async (options: Options): Promise<Row[]> => [
   await historyRow(options, 2_000, 1e6),
+  await localHistoryRow(options),
   await historyRow(options, 20_000, 5e6),
 ];
 
