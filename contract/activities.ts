@@ -33,6 +33,8 @@ export interface Cursor {
   base?: { seq: number; hash: string };
   /** The entries after the base, while they are small. */
   fresh?: LogEntry[];
+  /** The fresh entries that lack their content, because the worker that ran the read still has it. */
+  cached?: { seq: number; digest: string }[];
 }
 
 export interface ModelInput extends Subject {
@@ -168,7 +170,7 @@ export interface AttemptInput extends CallInput {
 }
 
 export type AttemptResult =
-  | { kind: 'ok'; content: HeldContent; attempt: number; rule?: PolicyRule }
+  | { kind: 'ok'; content: HeldContent; attempt: number; rule?: PolicyRule; cachedAs?: string }
   | { kind: 'error' | 'sign_in_required'; text: string; attempt: number; rule?: PolicyRule }
   /** The plan no longer matches the definition, and nothing was run. */
   | { kind: 'replan'; plan: CallPlan }

@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Cursor } from '../../contract/activities.ts';
-import { type Content, isAttachment } from '../../contract/content.ts';
+import { type Content, type HeldContent, isAttachment } from '../../contract/content.ts';
 import type { LogEntry } from '../../contract/log.ts';
 import { Transcript } from '../../contract/transcript.ts';
 import { resolveEntry } from '../../temporal/attachments.ts';
 import { readLog } from '../../temporal/log-reader.ts';
 import type { Target, TemporalAccess } from '../../temporal/queries.ts';
+import { digest } from '../json.ts';
 
 /** An entry, with the hash and the size of the chain up to and including it. */
 interface HashedEntry {
@@ -23,6 +24,9 @@ export interface ModelContext {
 }
 
 const CACHE_BYTES = 128 * 1024 * 1024;
+const RESULT_CACHE_BYTES = 16 * 1024 * 1024;
+/** A shorter result takes hardly more room than its digest. */
+const SHORT_RESULT = 200;
 
 async function extend(
   temporal: TemporalAccess,
@@ -51,7 +55,32 @@ export class ContextCache {
     sizeCalculation: (chain) => (chain.at(-1)?.bytes ?? 0) + 1024,
   });
 
-  async read(temporal: TemporalAccess, run: Target, { from, to, base, fresh }: Cursor): Promise<ModelContext> {
+  readonly #results = new LRUCache<string, string>({
+    maxSize: RESULT_CACHE_BYTES,
+    sizeCalculation: (text) => text.length,
+  });
+
+  /** Keeps a result until the next request, which then need not carry it. Gives its digest, if it is worth keeping. */
+  keep(content: HeldContent): string | undefined {
+    if (typeof content !== 'string' || content.length < SHORT_RESULT) return undefined;
+    const key = digest(content);
+    this.#results.set(key, content);
+    return key;
+  }
+
+  /** Gives nothing if another worker ran one of the reads. The entries are then fetched by query. */
+  #freshEntries({ fresh, cached = [] }: Cursor): LogEntry[] | undefined {
+    const contents = new Map(cached.map(({ seq, digest }) => [seq, this.#results.get(digest)]));
+    if ([...contents.values()].includes(undefined)) return undefined;
+    return fresh?.map((entry) => {
+      const content = contents.get(entry.seq);
+      return content !== undefined && entry.type === 'call_finished' ? { ...entry, content } : entry;
+    });
+  }
+
+  async read(temporal: TemporalAccess, run: Target, cursor: Cursor): Promise<ModelContext> {
+    const { from, to, base } = cursor;
+    const fresh = this.#freshEntries(cursor);
     const baseSeq = base?.seq ?? from;
     const reachesBase = (chain: HashedEntry[]) =>
       chain.findLast(({ entry }) => entry.seq < baseSeq)?.hash === base?.hash;

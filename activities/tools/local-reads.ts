@@ -15,7 +15,8 @@ async function attempt(host: Host, call: AttemptInput): Promise<AttemptResult> {
   const deadline = Date.now() + Math.min(LOCAL_MS, call.plan.timeoutMs);
   const prepared = await prepare(host, call);
   if (!prepared?.tool.local || !(await stillHolds(host, prepared, call))) throw new Error('The tool has changed.');
-  return runTool(host, call, prepared, deadline);
+  const result = await runTool(host, call, prepared, deadline);
+  return result.kind === 'ok' ? { ...result, cachedAs: host.contexts.keep(result.content) } : result;
 }
 
 export function readLocallyActivity(host: Host): Activities['steadyhand.readLocally'] {

@@ -92,6 +92,22 @@ test("a worker's cache fetches only the gap, and never serves another branch", a
   expect(await read(mine, fork)).toBe('a,x,c');
 });
 
+test("a local read's result is left out of the cursor, and a worker that lacks it fetches it", async () => {
+  const [mine, other, state] = [new ContextCache(), new ContextCache(), newState()];
+  const content = 'A long page. '.repeat(40);
+  const ofCall = { turnId: 'a', callId: 'call', tool: 'look' };
+  record(at(state), { type: 'setup', setup: { system: '', tools: [] } });
+  state.context.cached = [{ seq: state.log.length, digest: mine.keep(content) }];
+  record(at(state), { type: 'call_finished', ...ofCall, outcome: 'ok', content, attempts: 1 });
+  expect(JSON.stringify(cursor(state))).not.toContain(content);
+
+  const [near, far] = [linkTo(state), linkTo(state)];
+  const [kept, fetched] = [await mine.read(near, run, cursor(state)), await other.read(far, run, cursor(state))];
+  expect([near.asked.length, far.asked.length]).toEqual([0, 1]);
+  expect(kept.entries).toEqual(state.log.tail);
+  expect(fetched).toMatchObject({ entries: kept.entries, hash: kept.hash });
+});
+
 test('files count towards a full context only while the model reads them', () => {
   const transcript = new Transcript('model');
   const data = 'A'.repeat(13 * 1024 * 1024);

@@ -66,8 +66,10 @@ export function takeResult(moment: Moment, call: Call, result: Exclude<AttemptRe
     beginWait(moment, call, result);
     if (isSteered(moment.state)) makeWay(moment);
   } else if (result.kind === 'instruction') answerWith(call, follow(moment, call, result.instruction));
-  else if (result.kind === 'ok') answerWith(call, { outcome: 'ok', content: result.content, rule: result.rule });
-  else if (result.kind === 'replan') adoptPlan(moment, call, result.plan);
+  else if (result.kind === 'ok') {
+    const { content, rule, cachedAs } = result;
+    answerWith(call, { outcome: 'ok', content, rule, ...(cachedAs && { cachedAs }) });
+  } else if (result.kind === 'replan') adoptPlan(moment, call, result.plan);
   else if (result.kind === 'delegate') call.phase = { name: 'delegated', task: result.task, takenOver: [] };
   else refuse(call, result.kind, result.text, result.rule);
 }

@@ -18,6 +18,8 @@ export type Answer = {
   /** The untrusted tools that a sub-agent read to make this answer. */
   read?: string[];
   typedByUser?: boolean;
+  /** The digest under which a worker keeps `content`. */
+  cachedAs?: string;
   /** The model or the user asked for this ending, so a call in the background needs no turn to report it. */
   expected?: boolean;
 };

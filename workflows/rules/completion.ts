@@ -56,7 +56,7 @@ function howToReport(call: Call, outcome: Answer['outcome'], expected = false): 
 export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   const { state } = moment;
   const { tool, plan, attempts, doubt } = call;
-  const { read: readBySubAgent, expected, ...given } = proposed;
+  const { read: readBySubAgent, expected, cachedAs, ...given } = proposed;
   const answer: Answer =
     doubt && proposed.outcome !== 'ok' ? { outcome: 'unknown', content: say.unknownOutcome(tool) } : given;
   const { outcome, content } = answer;
@@ -97,6 +97,7 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
     call.approval?.replaced && say.termsChanged,
     repeated,
   );
+  if (cachedAs) state.context.cached = [...(state.context.cached ?? []), { seq: state.log.length, digest: cachedAs }];
   record(moment, {
     type: 'call_finished',
     ...ofCall(call),

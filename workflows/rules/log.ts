@@ -40,12 +40,15 @@ export function page(state: State, request: LogRequest): LogPage {
 }
 
 export function cursor(state: State): Cursor {
-  const { from, base } = state.context;
+  const { from, base, cached } = state.context;
   const range = { from, to: state.log.length, base };
   const newFrom = base?.seq ?? from;
   if (newFrom < tailStart(state)) return range;
   const { entries, next } = take(state, { from: newFrom, onlyWhatModelReads: true }, SIZES.inlineCursorBytes, 0);
-  return next === range.to ? { ...range, fresh: entries } : range;
+  if (next !== range.to) return range;
+  if (!cached) return { ...range, fresh: entries };
+  const isCached = (entry: LogEntry) => cached.some(({ seq }) => seq === entry.seq);
+  return { ...range, cached, fresh: entries.map((entry) => (isCached(entry) ? { ...entry, content: '' } : entry)) };
 }
 
 function isPending(state: State, lookup: Lookup): boolean {

@@ -65,6 +65,7 @@ export function beginRequest(moment: Moment, turn: Turn): ModelInput {
 export function countRequest(moment: Moment, turn: Turn, seq: number, result: Exclude<ModelResult, WasReset>): void {
   charge(moment.state, turn, result.usage);
   moment.state.context.base = { seq, hash: result.hash };
+  delete moment.state.context.cached;
   for (const amendment of result.amendments ?? []) record(moment, { type: 'amended', amendment });
 }
 

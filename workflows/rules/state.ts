@@ -93,7 +93,7 @@ export interface State {
   problem?: Problem;
   needsSetup: boolean;
   log: { sealed: SegmentRef[]; tail: LogEntry[]; length: number };
-  context: Pick<Cursor, 'from' | 'base'> & { suspectBefore?: number };
+  context: Pick<Cursor, 'from' | 'base' | 'cached'> & { suspectBefore?: number };
   hasSegments: boolean;
   sealedToken?: string;
 

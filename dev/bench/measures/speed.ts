@@ -33,8 +33,8 @@ export const roundTime = forEachPacing(async (options, pacing) => {
       steadyhand: `${figure(ours, 'ms', 1)} (${times(ours / floor)} floor)`,
       floor: figure(floor, 'ms', 1),
       peer: figure(peer, 'ms', 1),
-      target: 'at most 1.15 × floor, under peer',
-      met: samples.peer && ours <= 1.15 * floor && ours < peer,
+      target: 'at most 1.1 × floor, under peer',
+      met: samples.peer && ours <= 1.1 * floor && ours < peer,
       samples,
     },
   ];
@@ -49,32 +49,39 @@ export const throughput = forEachPacing(async (options, pacing) => {
     await inParallel(count, 50, () => arena.ask(contender, EXCHANGE));
   }
   const cpu: Record<string, number[]> = {};
-  const forms = pacing === 'tuned' ? [...CONTENDERS, 'chat' as const] : CONTENDERS;
+  const forms = pacing === 'tuned' ? [...CONTENDERS, 'chat' as const, 'local' as const] : CONTENDERS;
   const samples = await interleaved(forms, runs, async (name) => {
-    const worker = workers.get(name === 'chat' ? 'steadyhand' : name) as WorkerProcess;
-    const converse = () => (name === 'chat' ? arena.chat(EXCHANGE) : arena.ask(name, EXCHANGE));
+    const worker = workers.get(name === 'chat' || name === 'local' ? 'steadyhand' : name) as WorkerProcess;
+    const converse = () => {
+      if (name === 'chat') return arena.chat(EXCHANGE);
+      return name === 'local' ? arena.askLocally(EXCHANGE) : arena.ask(name, EXCHANGE);
+    };
     const before = await worker.usage();
     const ms = await timed(() => inParallel(count, 50, converse));
     cpu[name] = [...(cpu[name] ?? []), ((await worker.usage()).cpuMs - before.cpuMs) / count];
     return (count / ms) * 1000;
   });
 
-  const rate = (name: string, calls: string) => {
+  const rate = (name: string, calls: string, least: number): Row => {
     const [ours, floor, peer] = mediansOf(samples, name);
-    const row: Row = {
+    return {
       measure: `Conversations a second, ${calls}, ${pacing} server`,
       steadyhand: `${figure(ours, '', 1)} (${times(ours / floor)} floor${samples.peer ? `, ${times(ours / peer)} peer` : ''})`,
       floor: figure(floor, '', 1),
       peer: figure(peer, '', 1),
+      target: `at least ${least} × floor`,
+      met: ours >= least * floor,
     };
-    return { row, met: samples.peer && ours >= 0.85 * floor && ours >= 1.3 * peer };
   };
-  const { row, met } = rate('steadyhand', '`ask`');
-  const judged = { ...row, target: 'at least 0.85 × floor, 1.3 × peer', met, samples };
+  const judged = { ...rate('steadyhand', '`ask`', 0.9), samples };
   if (pacing === 'default') return [judged];
-  const rows = [judged, rate('chat', '`start` + `send` + `result`').row];
+  const rows = [
+    judged,
+    rate('chat', '`start` + `send` + `result`', 0.8),
+    rate('local', '`ask` with `local` reads', 1.1),
+  ];
   const [asking, floor, peer] = mediansOf(cpu).map((ms) => figure(ms, 'ms', 1));
-  const steadyhand = `${asking}; ${figure(median(cpu.chat ?? []), 'ms', 1)} in three calls`;
+  const steadyhand = `${asking}; ${figure(median(cpu.chat ?? []), 'ms', 1)} in three calls; ${figure(median(cpu.local ?? []), 'ms', 1)} with \`local\``;
   return [...rows, { measure: 'Worker CPU for one such conversation', steadyhand, floor, peer, samples: cpu }];
 });
 
