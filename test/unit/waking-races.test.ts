@@ -110,7 +110,12 @@ test('a completion counts while a reset has its call in doubt, whatever reconcil
 });
 
 test('a job that a reset forgot is not started again because it has not taken effect yet', () => {
-  const { chat } = resetAfterJobStarted({ startedJob: true });
+  const { chat, completionId } = resetAfterJobStarted({ startedJob: true });
   chat.end('reconcile', { value: { status: 'not_applied' } });
   expect(outcomes(chat)).toEqual(['unknown']);
+  chat.signal('completion', { completionId, result: 'Sent' });
+  expect(chat.log('receipt')[0].result).toEqual({
+    status: 'already_settled',
+    detail: expect.stringMatching(/operator/),
+  });
 });

@@ -69,7 +69,8 @@ export function finishCall(moment: Moment, call: Call, proposed: Answer): void {
   if (outcome !== 'unknown') settleHolds(state, call.holds, outcome === 'ok');
   state.calls = state.calls.filter((other) => other !== call);
   state.activeAt = moment.now;
-  if (call.completions) {
+  // An attempt that is in doubt may have started a job, whose completion is then late and not unheard of.
+  if (call.completions || doubt) {
     state.endedWaits ??= [];
     remember(state.endedWaits, { id: completionId(state, call), outcome });
   }
