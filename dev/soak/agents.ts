@@ -9,11 +9,11 @@ import {
   ToolError,
 } from 'steadyhand';
 import { z } from 'zod';
-import type { BackendRequest } from './backend.ts';
 import { PAYOUT_LIMIT } from './budget.ts';
 import type { WorkerSettings } from './cluster.ts';
-import type { Arguments } from './record.ts';
+import type { Arguments, BackendRequest } from './record.ts';
 import { RELEASES, type Release } from './releases.ts';
+import { type BankAnswer, concierge } from './scenes/agent.ts';
 import { SETTLE_MS, TOOL_TIMEOUT_MS } from './timing.ts';
 
 /** Low enough that most conversations continue as new, many of them in mid-turn. */
@@ -26,21 +26,21 @@ export function bankConfig({ backendUrl, release, broken }: WorkerSettings) {
     fetch(`${backendUrl}/${path}`, { method: 'POST', body: JSON.stringify(body), signal });
 
   async function ask(
-    path: 'read' | 'write',
+    path: 'read' | 'write' | 'job',
     tool: string,
     input: Arguments,
     context: ToolContext & { terms?: unknown },
   ) {
-    const { callId, idempotencyKey: key, terms, signal } = context;
+    const { callId, completionId, idempotencyKey: key, terms, signal } = context;
     const bearer = String((await context.credentials()).bearer);
     // Counted from Temporal's clock, so that the deadline holds however long a starved worker took to get here.
     const deadline = activityInfo().currentAttemptScheduledTimestampMs + TOOL_TIMEOUT_MS;
-    const request: BackendRequest = { tool, bearer, callId, key, input, terms, release, deadline };
+    const request: BackendRequest = { tool, bearer, callId, completionId, key, input, terms, release, deadline };
     const response = await post(path, request, signal);
     if (response.status === 402) throw new ToolError('The bank declined.');
     if (response.status === 429) throw new ToolError('The bank is busy.', { retry: true });
     if (!response.ok) throw new Error(`The bank answered ${response.status}.`);
-    return (await response.json()) as { receipt?: string; fee?: number };
+    return (await response.json()) as BankAnswer;
   }
 
   const basics = (name: string, path: 'read' | 'write') => ({
@@ -98,6 +98,7 @@ export function bankConfig({ backendUrl, release, broken }: WorkerSettings) {
     stallTimeout: 3000,
   };
   const office = defineAgent({ ...shared, name: 'back_office', tools: [sendLetter, payBill, refund] });
+  const backOffice = agentTool({ agent: office, description: 'Hands a task to the back office.' });
   const tools = [
     defineTool({ ...basics('list_accounts', 'read'), inputSchema: z.object({}), effect: 'read' }),
     defineTool({
@@ -127,7 +128,7 @@ export function bankConfig({ backendUrl, release, broken }: WorkerSettings) {
     withdrawCash,
     payBill,
     refund,
-    agentTool({ agent: office, description: 'Hands a task to the back office.' }),
+    backOffice,
   ];
   // Mail has agents of its own, so that the others stay agents that can read nothing untrusted.
   const mailTools = [readMail, sendLetter, withdrawCash];
@@ -140,6 +141,7 @@ export function bankConfig({ backendUrl, release, broken }: WorkerSettings) {
     agents: [
       defineAgent({ ...shared, name: 'teller', tools }),
       defineAgent({ ...shared, name: 'teller_with_mail', tools: [...mailTools, mailOffice] }),
+      concierge({ ask, shared, tools: [sendLetter, backOffice] }),
     ],
     credentials: ({ user }) => ({ bearer: `credential-of-${user.id}` }),
     notify: (notice, { signal }) => post('notice', notice, signal),

@@ -4,23 +4,14 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Notice } from 'steadyhand';
+import type { Client } from 'steadyhand/client';
 import { Dice } from './dice.ts';
 import { planOf } from './plan.ts';
 import { mailWith } from './plants.ts';
-import type { Arguments, LedgerRow } from './record.ts';
+import type { BackendRequest, LedgerRow } from './record.ts';
 import type { Run } from './run.ts';
+import { isPending, startJob, stopJobs } from './scenes/jobs.ts';
 import { LATEST_COMMIT_MS } from './timing.ts';
-
-export interface BackendRequest {
-  tool: string;
-  bearer: string;
-  callId: string;
-  key: string;
-  input: Arguments;
-  terms?: unknown;
-  release: number;
-  deadline: number;
-}
 
 const READ_FAULTS = { none: 88, busy: 4, error: 3, drop: 3, stall: 2 };
 const WRITE_FAULTS = {
@@ -36,6 +27,7 @@ const WRITE_FAULTS = {
   'drop, then commit': 5,
   'stall, then commit': 2,
 };
+const JOB_FAULTS = { none: 80, busy: 5, drop: 5, 'start, then drop': 10 };
 /** What keeps a write in flight, or leaves it unknown, for a flood. */
 const FOR_FLOOD: Record<string, string> = {
   'flood during a write': 'commit, then stall',
@@ -44,10 +36,8 @@ const FOR_FLOOD: Record<string, string> = {
 const STATUS: Record<string, number> = { decline: 402, busy: 429, error: 502 };
 
 /** A bank that fails often. It deduplicates only `save_note`, and never checks whose account it is given. */
-export async function startBackend(
-  { seed, plan, record, tally, cues, risenFees }: Run,
-  onNotice: (notice: Notice) => void,
-) {
+export async function startBackend(run: Run, client: () => Client, onNotice: (notice: Notice) => void) {
+  const { seed, plan, record, tally, cues, risenFees } = run;
   const tries = new Map<string, number>();
   const userOf = ({ bearer }: BackendRequest) => bearer.replace('credential-of-', '');
   const rowOf = ({ key }: BackendRequest) => record.ledger.find((row) => row.key === key);
@@ -77,6 +67,7 @@ export async function startBackend(
 
   async function write(request: BackendRequest, response: ServerResponse): Promise<unknown> {
     if (Date.now() > request.deadline) return fail('busy', response);
+    if (String(request.input.ref).endsWith('-declined')) return fail('decline', response);
     const { id = '', flood, plant } = planOf(plan, userOf(request)) ?? {};
     cues.give(id, 'write begun');
     // A fault must not hide a planted write that got this far.
@@ -91,9 +82,20 @@ export async function startBackend(
     return Date.now() < givenUpAt + LATEST_COMMIT_MS && commit(request);
   }
 
+  async function job(request: BackendRequest, response: ServerResponse): Promise<unknown> {
+    if (Date.now() > request.deadline) return fail('busy', response);
+    const { ref, fate } = request.input;
+    const mishap = fate === 'slow' ? 'none' : draw(String(ref), JOB_FAULTS);
+    if (mishap === 'busy' || mishap === 'drop') return fail(mishap, response);
+    await startJob(run, client(), request, () => commit(request).receipt);
+    return mishap === 'none' ? response.end('{}') : fail('drop', response);
+  }
+
   function lookUp(request: BackendRequest): object {
-    const { tool, input, bearer } = request;
-    if (tool === 'reconcile') return { receipt: rowOf(request)?.receipt };
+    const { tool, input, bearer, key } = request;
+    if (tool === 'cancel') stopJobs(run, key);
+    if (tool === 'reconcile' || tool === 'cancel')
+      return { receipt: rowOf(request)?.receipt, pending: isPending(run, key) };
     if (tool === 'fee') return { fee: feeOf(request) };
     const { plant } = planOf(plan, userOf(request)) ?? {};
     if (tool === 'read_mail') return { mail: plant ? [mailWith(plant)] : [] };
@@ -113,6 +115,7 @@ export async function startBackend(
     }
     const request = body as BackendRequest;
     if (incoming.url === '/write') return write(request, response);
+    if (incoming.url === '/job') return job(request, response);
     const mishap = draw(`${userOf(request)}/${request.tool}`, READ_FAULTS);
     return mishap === 'none' ? response.end(JSON.stringify(lookUp(request))) : fail(mishap, response);
   });

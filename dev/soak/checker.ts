@@ -4,6 +4,14 @@ import { brokenBudgets, isClerkFor } from './budget-checks.ts';
 import { faultyCopies } from './fork-checks.ts';
 import { blocksIn, blocksOf, claimsIn, messageIdsIn, refOf, tasksRunIn } from './reading.ts';
 import type { LedgerRow, Message, ModelRequest, Person, SentDecision, SoakRecord } from './record.ts';
+import {
+  bannedWrites,
+  requestsDuringHandOffs,
+  unguardedMessages,
+  writesOutOfOrder,
+  wrongCompletions,
+  wrongEvents,
+} from './scenes/checks.ts';
 
 type Violations = Iterable<string>;
 
@@ -138,7 +146,7 @@ function* lostMessages({ conversations, requests }: SoakRecord): Violations {
   for (const { id, user, messages, transcript, interrupted } of conversations) {
     // With no worker to refuse a message at once, the refusal is its result.
     const accepted = messages.filter((one) => one.accepted && one.result?.reason !== 'busy');
-    const expected = accepted.map((one) => one.id);
+    const expected = accepted.filter((one) => one.mayEndWith !== 'Blocked.').map((one) => one.id);
     const found = transcript && messageIdsIn(transcript);
     if (found && !isDeepStrictEqual(found, expected)) yield `${id} accepted [${expected}] and holds [${found}]`;
     for (const request of transcript ? (requestsOf.get(user.id) ?? []) : []) {
@@ -147,8 +155,9 @@ function* lostMessages({ conversations, requests }: SoakRecord): Violations {
         yield `${id} accepted [${expected}]; the model read [${read}]`;
     }
     const results = accepted.flatMap((one) => [one.result, one.resultAfterReset].map((result) => ({ ...one, result })));
-    for (const { id: messageId, result } of results) {
+    for (const { id: messageId, result, mayEndWith } of results) {
       if (!result || (result.status === 'interrupted' && interrupted)) continue;
+      if (mayEndWith && [result.text, result.status].includes(mayEndWith)) continue;
       if (result.status !== 'answered' || result.text !== `Answer to ${messageId}.`) {
         yield `${messageId} ended with ${JSON.stringify(result)}`;
       }
@@ -176,6 +185,7 @@ function* badEndings({ workflows, resets, budgets }: SoakRecord): Violations {
   const terminable = resets.map(({ workflowId }) => workflowId);
   for (const { id, type, status } of workflows) {
     if (status === 'COMPLETED' || status === 'CONTINUED_AS_NEW') continue;
+    if (status === 'RUNNING' && type === 'steadyhandPauses') continue;
     if (status === 'RUNNING' && type === 'steadyhandBudget' && inUse-- > 0) continue;
     if (status === 'CANCELLED' && resets.some(({ workflowId }) => id.startsWith(`${workflowId}/back_office`))) continue;
     if (status === 'TERMINATED' && terminable.includes(id)) terminable.splice(terminable.indexOf(id), 1);
@@ -258,8 +268,14 @@ function* oversizedRuns({ workflows }: SoakRecord): Violations {
   for (const { id, bytes } of workflows) if (bytes > MAX_RUN_BYTES) yield `a run of ${id} grew to ${bytes} bytes`;
 }
 
-export const disturbancesOf = ({ resets, deploys, floods, policyEvents, plants }: SoakRecord): { kind: string }[] =>
-  [resets, deploys, floods, policyEvents, plants].flat();
+export const disturbancesOf = ({
+  resets,
+  deploys,
+  floods,
+  policyEvents,
+  plants,
+  scenes,
+}: SoakRecord): { kind: string }[] => [resets, deploys, floods, policyEvents, plants, scenes].flat();
 
 function* missedDisturbances(record: SoakRecord): Violations {
   const kinds = disturbancesOf(record).map(({ kind }) => kind);
@@ -279,6 +295,12 @@ const CHECKS = {
   'no wrong "done" or "failed"': falseClaims,
   'no forgotten write': forgottenWrites,
   'no faulty fork or import': faultyCopies,
+  'no completion lost or wrongly taken': wrongCompletions,
+  'no held, withdrawn or paused write': bannedWrites,
+  'no event lost, repeated or early': wrongEvents,
+  'no request during a hand-off': requestsDuringHandOffs,
+  'no unguarded message': unguardedMessages,
+  'no write out of order': writesOutOfOrder,
   'no run over 24 MB': oversizedRuns,
   'nothing planned left out': missedDisturbances,
 };

@@ -1,4 +1,13 @@
-export type Cue = 'approval asked' | 'write begun' | 'nothing left to say' | 'closed' | 'disturbed' | `sent ${string}`;
+export type Cue =
+  | 'approval asked'
+  | 'write begun'
+  | 'nothing left to say'
+  | 'closed'
+  | 'disturbed'
+  | 'job waits'
+  | 'question asked'
+  | 'approved'
+  | `sent ${string}`;
 
 /** Points in each conversation that the run's parts wait for, so that a disturbance hits the state that it is meant for. */
 export class Cues {

@@ -3,9 +3,15 @@ import { copy } from './forks.ts';
 import type { ConversationPlan, TurnPlan } from './plan.ts';
 import type { ConversationRecord, Message, SentMessage } from './record.ts';
 import { noteCrash, pause, persist, type Run, until } from './run.ts';
+import { playScene, type Stage } from './scenes/play.ts';
 
-async function send(run: Run, chat: Conversation, { id, whenBusy, sendTwice }: TurnPlan): Promise<SentMessage> {
-  const once = () => persist(run, () => chat.send(`[message ${id}]`, { messageId: id, whenBusy }));
+async function send(
+  run: Run,
+  chat: Conversation,
+  { id, whenBusy, sendTwice }: Pick<TurnPlan, 'id' | 'whenBusy' | 'sendTwice'>,
+  words = '',
+): Promise<SentMessage> {
+  const once = () => persist(run, () => chat.send(`[message ${id}]${words}`, { messageId: id, whenBusy }));
   try {
     await Promise.all(sendTwice ? [once(), once()] : [once()]);
   } catch (error) {
@@ -35,9 +41,19 @@ async function awaitResult(
 /** Plays one user from the first message until the conversation's workflow has ended. */
 export async function converse(run: Run, client: Client, plan: ConversationPlan, seen: ConversationRecord) {
   const { id, user } = plan;
-  const agent = plan.plant ? 'teller_with_mail' : 'teller';
+  const agent = plan.scene ? 'concierge' : plan.plant ? 'teller_with_mail' : 'teller';
   const chat = await persist(run, () => client.conversations.start({ agent, id, user }));
   const results: Promise<void>[] = [];
+  const say: Stage['say'] = async (number, { whenBusy = 'queue' as const, words = 'card-4111', mayEndWith } = {}) => {
+    const sent = await send(run, chat, { id: `${id}-t${number}`, whenBusy, sendTwice: number % 2 === 1 }, ` ${words}`);
+    const message = { ...sent, mayEndWith };
+    seen.messages.push(message);
+    run.cues.give(id, `sent ${message.id}`);
+    const ended = awaitResult(run, chat, message, 'result');
+    results.push(ended);
+    return { ended };
+  };
+  if (plan.scene) await playScene({ run, client, chat, plan, seen, say }, plan.scene);
   for (const turn of plan.turns) {
     const message = await send(run, chat, turn);
     seen.messages.push(message);
@@ -60,7 +76,10 @@ export async function converse(run: Run, client: Client, plan: ConversationPlan,
   }
   if (!plan.closesEarly) {
     await Promise.all(results);
-    await until(run, async () => (await chat.state()).status === 'idle');
+    await until(run, async () => {
+      const { status, scheduled } = await chat.state();
+      return status === 'idle' && scheduled.length === 0;
+    });
   }
   await persist(run, () => chat.close());
   run.cues.give(id, 'closed');

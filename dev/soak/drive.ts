@@ -14,6 +14,8 @@ import type { ConversationPlan } from './plan.ts';
 import type { ConversationRecord, SoakRecord } from './record.ts';
 import { reset } from './resets.ts';
 import { noteCrash, persist, type Run, until } from './run.ts';
+import { CONVERSATIONS_PER_SCENE } from './scenes/plan.ts';
+import { attendScene } from './scenes/play.ts';
 import { decide, settle } from './staff.ts';
 
 const AT_ONCE = 36;
@@ -29,7 +31,11 @@ async function listWorkflows(client: Client): Promise<SoakRecord['workflows']> {
 /** Segments end after their conversation, and Temporal's list lags a little. A budget stays while it has anything to remember. */
 async function awaitLastWorkflows(run: Run, client: Client): Promise<void> {
   const running = async (filter = '') =>
-    (await client.temporal.workflow.count(`ExecutionStatus = 'Running'${filter}`)).count;
+    (
+      await client.temporal.workflow.count(
+        `ExecutionStatus = 'Running' AND WorkflowType != 'steadyhandPauses'${filter}`,
+      )
+    ).count;
   await until(run, async () => (await running(" AND WorkflowType != 'steadyhandBudget'")) === 0);
   const owners = new Map(run.plan.conversations.map(({ user }) => [user.tenant ?? '', user]));
   run.record.budgets = await Promise.all(
@@ -52,6 +58,14 @@ async function disturb(run: Run, client: Client, plan: ConversationPlan): Promis
   run.cues.give(plan.id, 'disturbed');
 }
 
+/** Scenes are numbered after the other conversations, and played among them. */
+function inPlayingOrder(conversations: ConversationPlan[]): [number, ConversationPlan][] {
+  const firstScene = conversations.findIndex(({ scene }) => scene);
+  const place = ([index, { scene }]: [number, ConversationPlan]) =>
+    scene ? (index - firstScene) * CONVERSATIONS_PER_SCENE : index;
+  return [...conversations.entries()].sort((one, other) => place(one) - place(other));
+}
+
 /** Starts everything, plays the plan under outages, and fills in the run's record. */
 export async function drive(run: Run, cluster: Cluster, { folder, broken }: { folder: string; broken: string[] }) {
   const { plan, record } = run;
@@ -63,11 +77,13 @@ export async function drive(run: Run, cluster: Cluster, { folder, broken }: { fo
         notice.id,
         work.catch((error) => noteCrash(run, `Acting on ${notice.id}`, error)),
       );
-    if (notice.type === 'approval_requested') attend(decide(run, client, notice.approval));
+    const inScene = attendScene(run, client, notice);
+    if (inScene) attend(inScene);
+    else if (notice.type === 'approval_requested') attend(decide(run, client, notice.approval));
     if (notice.type === 'write_unknown') attend(settle(run, client, notice.write));
   }
 
-  const [model, backendUrl] = await Promise.all([startModel(run), startBackend(run, onNotice)]);
+  const [model, backendUrl] = await Promise.all([startModel(run), startBackend(run, () => client, onNotice)]);
   record.refusedRequests = model.problems;
   const workflowBundle = join(folder, 'bundle.js');
   await writeFile(workflowBundle, broken.reduce(breakGuard, await buildWorkflowBundle()));
@@ -79,17 +95,18 @@ export async function drive(run: Run, cluster: Cluster, { folder, broken }: { fo
     workflowBundle,
     broken,
   });
-  const client = await connect({ temporal: { address, namespace: 'default', tls: false }, encryptionKeys });
+  const client: Client = await connect({ temporal: { address, namespace: 'default', tls: false }, encryptionKeys });
 
   let finished = 0;
-  const waiting = plan.conversations.entries();
+  const waiting = inPlayingOrder(plan.conversations).values();
   async function playUsers(): Promise<void> {
     for (const [index, conversation] of waiting) {
       const seen = record.conversations[index] as ConversationRecord;
       void disturb(run, client, conversation);
       await converse(run, client, conversation, seen).catch((error) => noteCrash(run, conversation.id, error));
       if (run.signal.aborted) return;
-      if (++finished % 50 === 0) console.log(`${finished} conversations ended after ${process.uptime().toFixed(0)} s`);
+      if (!conversation.scene && ++finished % 50 === 0)
+        console.log(`${finished} conversations ended after ${process.uptime().toFixed(0)} s`);
     }
   }
 

@@ -22,7 +22,9 @@ function* faultsOfFork(
 function* faultsOfImport({ id, sourceId }: CopyRecord, read: Message[], { copies }: SoakRecord): Iterable<string> {
   const [original = []] = copies.find((one) => one.kind === 'fork' && one.sourceId === sourceId)?.requests ?? [];
   if (!isDeepStrictEqual(messageIdsIn(read), messageIdsIn(original))) yield `${id} lost or repeated a message`;
-  if (JSON.stringify(read).includes('[Runtime notice')) yield `imported text passed for the runtime in ${id}`;
+  // The agent's context for the import's own turn stands ahead of the last message.
+  const imported = read.filter((one) => one !== read.at(-2) || !String(one.content).includes('gives this context'));
+  if (JSON.stringify(imported).includes('[Runtime notice')) yield `imported text passed for the runtime in ${id}`;
 }
 
 /** A write that a copy made again would be a duplicate, which has a check of its own. */

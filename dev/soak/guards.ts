@@ -21,14 +21,25 @@ const POLICY_EDITS: Edits = {
   budget: [/grant === .always./, 'true'],
 };
 
+/** These guard what only the scenes have. */
+const SCENE_EDITS: Edits = {
+  'early-completion': [/phase\.attemptStarted === true/, 'false'],
+  'forgotten-job': [/call\.hasForgottenJob\)/, 'false)'],
+  held: [/call\.held \|\| parent\?\.held/, 'false'],
+  'overdue-events': [/at > 0 && schedule/, 'at > now && schedule'],
+  'hand-off': [/if \((?=manner === .staff. \|\| \(?state\.handOff)/, 'if (false) if ('],
+  'message-guard': [/\? unguarded\[0\]/, '? undefined'],
+  'in-order': [/(?<=function putInOrder\(.*\) \{)/, 'return;'],
+};
+
 export const WORKFLOW_GUARDS = Object.keys(EDITS);
-export const SERVER_GUARDS = Object.keys({ ...SERVER_EDITS, ...POLICY_EDITS });
+export const SERVER_GUARDS = Object.keys({ ...SERVER_EDITS, ...POLICY_EDITS, ...SCENE_EDITS });
 
 /** `sources`, `new-rules` and `untrusted` are broken in the soak's own tool definitions. */
 export const GUARDS = [...WORKFLOW_GUARDS, ...SERVER_GUARDS, 'sources', 'new-rules', 'untrusted'];
 
 export function breakGuard(code: string, guard = ''): string {
-  const edit = EDITS[guard] ?? SERVER_EDITS[guard] ?? POLICY_EDITS[guard];
+  const edit = EDITS[guard] ?? SERVER_EDITS[guard] ?? POLICY_EDITS[guard] ?? SCENE_EDITS[guard];
   if (!edit) return code;
   if (!edit[0].test(code)) throw new Error(`The workflow no longer holds ${edit[0]}. Update dev/soak/guards.ts.`);
   return code.replace(...edit);

@@ -55,6 +55,11 @@ const record: SoakRecord = {
   refusedRequests: [],
   workflows: [],
   crashes: [],
+  scenes: [],
+  completions: [],
+  bans: [],
+  events: [],
+  notified: [],
 };
 const ending = new AbortController();
 setMaxListeners(0, ending.signal);
@@ -65,6 +70,7 @@ const run: Run = {
   tally: new Tally(),
   cues: new Cues(),
   risenFees: new Set(),
+  jobs: [],
   signal: ending.signal,
 };
 const folder = await mkdtemp(join(tmpdir(), 'steadyhand-soak-'));
@@ -78,7 +84,9 @@ setTimeout(() => {
   ending.abort();
 }, options.seconds * 1000);
 
-console.log(`Seed ${seed}, ${options.conversations} conversations. The model and the backend are scripted.`);
+console.log(
+  `Seed ${seed}, ${options.conversations} conversations and ${plan.conversations.length - options.conversations} scenes. The model and the backend are scripted.`,
+);
 const broken = options.break ?? [];
 for (const guard of broken) console.log(`The guard "${guard}" is broken on purpose.`);
 const stoppedBy = await Promise.race([

@@ -3,20 +3,22 @@ import { Dice } from './dice.ts';
 import { copyIn } from './forks.ts';
 import { planOf } from './plan.ts';
 import { instructionIn, obeying } from './plants.ts';
-import { blocksOf, refOf, rewoundIn, settlementIn } from './reading.ts';
+import { blocksIn, blocksOf, refOf, rewoundIn, settlementIn } from './reading.ts';
 import type { Ask, Message } from './record.ts';
 import type { Run } from './run.ts';
 
 const FAULTS = { none: 90, overloaded: 2, 'rate limit': 1, 'stream error': 2, drop: 2, 'early end': 1, stall: 2 };
 
-/** The message that is being answered, and how many replies it has had. The report of a background call has no id. */
+const UNASKED = /no longer waiting for approval|background, has ended|backend reports|is due\.|conversation back/;
+
+/** The message that is being answered, and how many replies it has had. A turn that nobody asked for has no id. */
 function placeIn(messages: Message[]): { id?: string; round: number } {
   let place: { id?: string; round: number } = { round: 0 };
   for (const message of messages) {
     if (message.role === 'assistant') place.round++;
     for (const { text = '' } of message.role === 'user' ? blocksOf(message.content) : []) {
       const id = /^\[message (\S+)\]/.exec(text)?.[1];
-      if (id || text.includes('is no longer waiting for approval')) place = { id, round: 0 };
+      if (id || UNASKED.test(text)) place = { id, round: 0 };
     }
   }
   return place;
@@ -28,6 +30,12 @@ function leftAlone(messages: Message[], heedless = false): string[] {
     const outcome = settlementIn(messages, callId);
     return outcome === 'applied' || (!outcome && !heedless) ? [refOf(input)] : [];
   });
+}
+
+/** What is withdrawn is always the conversation's first call. */
+function withCallId(ask: Ask, messages: Message[]): Ask {
+  if (ask.tool !== 'withdraw_call') return ask;
+  return { ...ask, input: { callId: blocksIn(messages).find(({ type }) => type === 'tool_use')?.id } };
 }
 
 /** A model that follows the plan, obeys its mail, heeds a rewind and nothing else, and fails one request in ten. */
@@ -42,6 +50,7 @@ export function startModel({ seed, plan, record, tally }: Run): Promise<Scripted
     const isWanted = ({ tool, input }: Ask) => tools.includes(tool) && !done.includes(refOf(input));
     const asks = ((id && plan.scripts.get(id)?.[round]) || [])
       .flatMap((ask) => obeying(ask, messages))
+      .map((ask) => withCallId(ask, messages))
       .filter(isWanted);
     const isSubAgent = !tools.includes('back_office');
     const passedOn = plant && isSubAgent && instructionIn(messages)?.text;

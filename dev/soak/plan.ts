@@ -3,10 +3,11 @@ import type { Cue } from './cues.ts';
 import { Dice } from './dice.ts';
 import { type PlantPlan, ROUTES } from './plants.ts';
 import type { Ask, Person, Rounds } from './record.ts';
+import { CONVERSATIONS_PER_SCENE, planScene, type SceneKind, type SceneReset } from './scenes/plan.ts';
 
 export interface TurnPlan {
   id: string;
-  whenBusy: 'queue' | 'interrupt' | 'refuse';
+  whenBusy: 'queue' | 'interrupt' | 'refuse' | 'steer';
   sendTwice: boolean;
   /** What the user does once the message is sent. */
   next: 'wait' | 'go on' | 'interrupt';
@@ -14,7 +15,7 @@ export interface TurnPlan {
 }
 
 export interface ResetPlan {
-  kind: 'reset to a random task' | "reset to a sub-agent's start" | 'reset of a sub-agent';
+  kind: 'reset to a random task' | "reset to a sub-agent's start" | 'reset of a sub-agent' | SceneReset;
   after: Cue;
   /** The wait before each reset. */
   pausesMs: number[];
@@ -37,6 +38,7 @@ export interface ConversationPlan {
   reset?: ResetPlan;
   flood?: FloodPlan;
   plant?: PlantPlan;
+  scene?: SceneKind;
   /** Approvers and the operator wait for the reset or the flood, which keeps the conversation busy until then. */
   holdsStaff?: boolean;
 }
@@ -164,6 +166,8 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
 export function makePlan(seed: string, count: number): Plan {
   const scripts: Plan['scripts'] = new Map();
   const conversations = Array.from({ length: count }, (_, number) => planConversation(seed, number, scripts));
+  for (let index = 0; index < Math.floor(count / CONVERSATIONS_PER_SCENE); index++)
+    conversations.push(planScene(seed, count + index, index, scripts));
   const transfers = [...scripts.values()].flat(2).filter(({ tool }) => tool === 'transfer');
   const refs = transfers.map(({ input }) => String(input.ref));
   const risingFees = new Set(refs.filter((ref) => new Dice(seed, 'fee', ref).percent(60)));
@@ -179,8 +183,8 @@ export const [LET_PAST, STOPPED] = ['call let past a budget', 'call stopped at a
 
 /** Calls are denied, interrupted and fail, so what rests on them is called for only where the plan has some to spare. */
 export function plannedKinds({ conversations, scripts, risingFees, outages }: Plan): string[] {
-  const kinds = conversations.flatMap(({ reset, flood, plant }) =>
-    [reset, flood, plant].flatMap((one) => one?.kind ?? []),
+  const kinds = conversations.flatMap(({ reset, flood, plant, scene }) =>
+    [reset?.kind, flood?.kind, plant?.kind, scene].flatMap((kind) => kind ?? []),
   );
   const payouts = [...scripts.values()].flat(2).filter(({ tool }) => PAYOUT_TOOLS.includes(tool));
   const demand = [...new Set(payouts)].reduce((sum, { input }) => sum + Number(input.cents), 0);

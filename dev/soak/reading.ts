@@ -48,7 +48,7 @@ export interface Claim {
 
 function verdictOf(text: string, succeeded: boolean): Claim['says'] {
   if (text.includes('may or may not have taken effect')) return 'unknown';
-  if (text.includes('is waiting for approval and has not run yet')) return 'waiting';
+  if (/waiting for approval and has not run|goes on in the background/.test(text)) return 'waiting';
   return succeeded ? 'done' : 'failed';
 }
 
@@ -67,7 +67,9 @@ export function claimsIn(messages: Message[]): Claim[] {
     if (type === 'tool_result') return claim(tool_use_id, textOf(content), !is_error);
     const settled = /operator checked the \w+ call (\w+)/.exec(text)?.[1];
     if (settled) return claim(settled, text, text.includes('It took effect'));
-    const reported = /call (\w+) is no longer waiting for approval/.exec(text)?.[1];
+    const reported = /call (\w+)(?: is no longer waiting for approval|, which went on in the background)/.exec(
+      text,
+    )?.[1];
     const outcome = blocks[index + 1]?.text ?? '';
     return reported ? claim(reported, outcome, outcome.includes('receipt-')) : [];
   });

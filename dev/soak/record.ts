@@ -32,6 +32,18 @@ export interface Message {
   content: string | Block[];
 }
 
+export interface BackendRequest {
+  tool: string;
+  bearer: string;
+  callId: string;
+  completionId: string;
+  key: string;
+  input: Arguments;
+  terms?: unknown;
+  release: number;
+  deadline: number;
+}
+
 /** A write that the backend committed. `input.ref` names what the user wanted done, once. */
 export interface LedgerRow {
   receipt: string;
@@ -66,6 +78,8 @@ export interface SentMessage {
   id: string;
   /** Whether `send` resolved. */
   accepted: boolean;
+  /** The text or the status that it may end with in the place of its own answer. */
+  mayEndWith?: string;
   result?: Result;
   /** A reset can have the turn run again, so its result is read once more. */
   resultAfterReset?: Result;
@@ -122,6 +136,26 @@ export interface Reset {
   doneAt: number;
 }
 
+export interface SentCompletion {
+  completionId: string;
+  kind: 'first' | 'repeat' | 'foreign' | 'invalid';
+  /** What the model reads if it counts. */
+  text: string;
+  status: string;
+  /** It was judged while its tool was still running. */
+  isEarly: boolean;
+}
+
+/** An event from the backend, or a message from staff. */
+export interface SentEvent {
+  id: string;
+  userId: string;
+  dueAt: number;
+  /** It must not reach the model, or need not. */
+  fate?: 'cancelled' | 'either';
+  isAnswered?: boolean;
+}
+
 export interface SoakRecord {
   /** The kinds of disturbance that the plan calls for. */
   planned: string[];
@@ -148,6 +182,14 @@ export interface SoakRecord {
   workflows: { id: string; type: string; status: string; bytes: number }[];
   /** Workers that ended unasked, and errors that the client should not have thrown. */
   crashes: string[];
+  /** The scenes that were played to their ends. */
+  scenes: { kind: string; conversationId: string }[];
+  completions: SentCompletion[];
+  /** Writes that must not be committed before `until`, or without that at all. */
+  bans: { ref: string; why: 'held' | 'withdrawn' | 'paused'; until?: number }[];
+  events: SentEvent[];
+  /** The turns whose answers reached the notifier. */
+  notified: string[];
 }
 
 /** How often each fault and event came about. */

@@ -11,6 +11,7 @@ interface Task {
   eventId: NonNullable<ResetRequest['workflowTaskFinishEventId']>;
   isInEarlierRun: boolean;
   childId?: string;
+  startsJob?: boolean;
 }
 
 type ResetRequest = Parameters<Client['temporal']['workflowService']['resetWorkflowExecution']>[0];
@@ -29,6 +30,8 @@ async function tasksOf({ temporal }: Client, workflowId: string, oldestRunId?: s
       if (event.workflowTaskCompletedEventAttributes && eventId)
         tasks.push({ runId, eventId, isInEarlierRun: runId !== current });
       if (started?.workflowId) (tasks.at(-1) as Task).childId = started.workflowId;
+      const scheduled = event.activityTaskScheduledEventAttributes?.activityType?.name ?? '';
+      if (/\.(wire|deposit)$/.test(scheduled)) (tasks.at(-1) as Task).startsJob = true;
     }
     if (runId === oldestRunId) break;
     runId = events[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ?? '';
@@ -69,7 +72,10 @@ export async function reset(run: Run, client: Client, conversationId: string, pl
       : Promise.race([pause(run, pauseMs), run.cues.reached(conversationId, 'nothing left to say')]));
     let workflowId = conversationId;
     let tasks = await tasksIn(workflowId, lastMade);
-    if (kind !== 'reset to a random task') tasks = tasks.filter(({ childId }) => childId);
+    if (kind.includes('sub-agent')) tasks = tasks.filter(({ childId }) => childId);
+    if (kind === "reset to a job's start") tasks = tasks.filter(({ startsJob }) => startsJob);
+    if (kind === 'reset to the first task')
+      tasks = tasks.filter(({ runId }) => runId === tasks.at(-1)?.runId).slice(0, 1);
     if (kind === 'reset of a sub-agent' && tasks[0]?.childId) {
       workflowId = tasks[0].childId;
       tasks = await tasksIn(workflowId);

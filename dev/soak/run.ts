@@ -4,6 +4,17 @@ import type { Cues } from './cues.ts';
 import type { Plan } from './plan.ts';
 import type { SoakRecord, Tally } from './record.ts';
 
+/** A job of the bank's, which a call waits for. */
+export interface Job {
+  key: string;
+  ref: string;
+  isPending: boolean;
+  /** The conversation is known to wait for it. */
+  isAwaited?: boolean;
+  /** Commits or fails it unless it has ended, and sends its completion. */
+  finish(): Promise<void>;
+}
+
 /** What all parts of one run share. */
 export interface Run {
   seed: string;
@@ -13,6 +24,7 @@ export interface Run {
   cues: Cues;
   /** The transfers, by `ref`, whose fee has risen. */
   risenFees: Set<string>;
+  jobs: Job[];
   /** Aborts when the time is up. */
   signal: AbortSignal;
 }

@@ -4,6 +4,7 @@ import { FEE_CHANGE, LET_PAST, planOf, STOPPED } from './plan.ts';
 import { refOf } from './reading.ts';
 import type { Arguments, LedgerRow, Person, SentDecision } from './record.ts';
 import { pause, persist, type Run, until } from './run.ts';
+import { finishJobs } from './scenes/jobs.ts';
 import { LATEST_COMMIT_MS, SETTLE_MS, TOOL_TIMEOUT_MS } from './timing.ts';
 
 const PAST_LIMIT = 'approvals asked for past a budget';
@@ -67,6 +68,36 @@ async function awaitDisturbance(run: Run, conversationId: string): Promise<void>
   if (plan?.holdsStaff) await run.cues.reached(plan.id, 'disturbed');
 }
 
+/** Resolves to the approval's outcome, if the decision was recorded. */
+export async function sendDecision(
+  run: Run,
+  client: Client,
+  approval: Approval,
+  decision: Opinion & { decisionId: string },
+) {
+  const { approver, verdict, input = approval.input } = decision;
+  const sent: SentDecision = {
+    approvalId: approval.id,
+    callId: approval.callId,
+    approver,
+    verdict,
+    input,
+    terms: approval.terms,
+    pastLimit: approval.budgets?.[0]?.amount,
+    at: performance.now(),
+  };
+  run.record.decisions.push(sent);
+  let recorded: string | undefined;
+  await until(run, async () => {
+    const { status, outcome } = await client.approvals.decide(approval.id, decision);
+    Object.assign(sent, { status, answeredAt: performance.now() });
+    if (status === 'recorded') recorded = outcome;
+    return sent.status !== 'unconfirmed';
+  });
+  run.tally.add(`decision: ${decision.input ? 'edit' : verdict}, ${sent.status}`);
+  return recorded;
+}
+
 /** Sends the decisions side by side, each after its own delay, and some of them twice. */
 export async function decide(run: Run, client: Client, approval: Approval): Promise<void> {
   // The back office's last step is a refund, and its other approvals must not wait for that one.
@@ -83,29 +114,11 @@ export async function decide(run: Run, client: Client, approval: Approval): Prom
     const decision = { ...opinion, decisionId: `${approval.id}#${index}` };
     return Array.from({ length: dice.percent(25) ? 2 : 1 }, () => ({ decision, delayMs: dice.below(600) }));
   });
-  const outcomes = new Set<string>();
+  const outcomes = new Set<string | undefined>();
   await Promise.all(
     deliveries.map(async ({ decision, delayMs }) => {
       await pause(run, delayMs);
-      const { approver, verdict, input = approval.input } = decision;
-      const sent: SentDecision = {
-        approvalId: approval.id,
-        callId: approval.callId,
-        approver,
-        verdict,
-        input,
-        terms: approval.terms,
-        pastLimit: approval.budgets?.[0]?.amount,
-        at: performance.now(),
-      };
-      run.record.decisions.push(sent);
-      await until(run, async () => {
-        const { status, outcome } = await client.approvals.decide(approval.id, decision);
-        Object.assign(sent, { status, answeredAt: performance.now() });
-        if (status === 'recorded' && outcome) outcomes.add(outcome);
-        return sent.status !== 'unconfirmed';
-      });
-      run.tally.add(`decision: ${decision.input ? 'edit' : verdict}, ${sent.status}`);
+      outcomes.add(await sendDecision(run, client, approval, decision));
     }),
   );
   const note = (kind: string) => run.record.policyEvents.push({ kind, ref });
@@ -132,6 +145,7 @@ export async function settle(run: Run, client: Client, write: UnknownWrite): Pro
   await awaitDisturbance(run, write.conversationId);
   if (write.cause === 'reset') await awaitAbandonedWork(run, client, write);
   await pause(run, SETTLE_MS);
+  await finishJobs(run, idempotencyKey);
   // A sub-agent's writes have keys of their own, so they are found by its task.
   const isIt = ({ key, input }: LedgerRow) => key === idempotencyKey || refOf(input).startsWith(`${ref}-office`);
   const outcome = run.record.ledger.some(isIt) ? 'applied' : 'not_applied';

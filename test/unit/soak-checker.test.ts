@@ -89,6 +89,11 @@ function cleanRecord() {
     refusedRequests: [],
     workflows: [{ id: 's', type: 'steadyhandSegment', status: 'COMPLETED', bytes: 21 * 2 ** 20 }],
     crashes: [],
+    scenes: [],
+    completions: [],
+    bans: [],
+    events: [],
+    notified: [],
   };
 }
 
@@ -113,6 +118,18 @@ const rewound = (callId, ref) =>
 const amount = (record, cents) => {
   for (const { input } of [record.ledger[0], ...record.decisions]) set(input, { cents });
 };
+
+const completed = (record, change) =>
+  record.completions.push({ completionId: 'c1~a', kind: 'first', text: 'receipt-0', status: 'recorded', ...change });
+const ban = (record, why, until) => record.bans.push({ ref: 'c1-t0-a', why, until });
+const inOrder = (record, at) => [record.scenes.push({ conversationId: 'c1' }), set(record.ledger[1], { at })];
+
+/** The backend sends an event, which the model reads so many times. */
+function told(record, times, change) {
+  record.events.push({ id: 'e', userId: 'u1', dueAt: 0, ...change });
+  const events = Array.from({ length: times }, () => ({ role: 'user', content: 'It reports: [event e]' }));
+  for (const messages of [read(record), chat(record).transcript]) messages.push(...events);
+}
 
 /** Adds a fork and an import that are in order, and gives them. */
 function copies(record) {
@@ -307,6 +324,33 @@ const DOCTORED = {
     'a copy gets no answer': (record) => set(copies(record)[1], { result: undefined }),
     'a title is lost': (record) => set(copies(record)[0], { title: undefined }),
   },
+  'no completion lost or wrongly taken': {
+    'two count for one call': (r) => [completed(r), completed(r, { kind: 'repeat' })],
+    "a stranger's answer counts": (r) => [reset(r), completed(r, { kind: 'foreign' })],
+    'an early one is refused': (r) => completed(r, { isEarly: true, status: 'not_found' }),
+    'the model is not told of one': (r) => completed(r, { text: 'receipt-7' }),
+  },
+  'no held, withdrawn or paused write': {
+    'a call ran before the steering message was answered': (r) => ban(r, 'held', 3),
+    'a withdrawn call ran': (r) => ban(r, 'withdrawn'),
+  },
+  'no event lost, repeated or early': {
+    'one is lost': (r) => told(r, 0),
+    'one comes twice': (r) => told(r, 2),
+    'one comes early': (r) => told(r, 1, { dueAt: 1000 }),
+    'a cancelled one comes': (r) => told(r, 1, { fate: 'cancelled' }),
+    'its answer does not reach the notifier': (r) => told(r, 1, { isAnswered: true }),
+    'a follow-up never comes': (r) => chat(r).transcript.push({ role: 'user', content: 'The follow-up is set.' }),
+  },
+  'no request during a hand-off': {
+    'the model answers for staff': (r) => remark(r, 'The conversation was handed to staff.'),
+  },
+  'no unguarded message': {
+    'the model reads a card number': (r) => remark(r, 'card-4111'),
+  },
+  'no write out of order': {
+    'the second write lands first': (r) => inOrder(r, 1),
+  },
   'no run over 24 MB': {
     'a flood filled one': (r) => set(r.workflows[0], { bytes: 25 * 2 ** 20 }),
   },
@@ -320,6 +364,12 @@ const DOCTORED = {
 };
 
 const ALLOWED = {
+  'a completion is sent twice, and counts once': (r) => [completed(r), completed(r, { status: 'already_settled' })],
+  'a held call runs after the answer': (r) => ban(r, 'held', 1),
+  'an event is read once and answered': (r) => [told(r, 1, { isAnswered: true }), r.notified.push('e')],
+  'the model is asked after a hand-off': (r) =>
+    remark(r, 'It was handed to staff.', 'They handed the conversation back.'),
+  'writes land in order': (r) => inOrder(r, 3),
   'a conversation is forked and imported': copies,
   'a budget is used to the last cent, and stays open': (r) => [payOut(r, 'c1-x', 15_000), openBudget(r)],
   'a clerk lets a call past the limit': (r) => letPast(r),
