@@ -33,6 +33,8 @@ export async function openArena({ profile }: Options, pacing: Pacing = 'tuned') 
   const start = (id?: string) => client.conversations.start({ ...CONVERSATION, id });
 
   return {
+    address,
+    modelUrl: claude.url,
     model,
     client,
     start,

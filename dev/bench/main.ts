@@ -4,6 +4,7 @@ import { actions } from './measures/actions.ts';
 import { budget } from './measures/budget.ts';
 import { failover, lag } from './measures/delay.ts';
 import { inbox } from './measures/inbox.ts';
+import { recordCost } from './measures/record-cost.ts';
 import { recordSize } from './measures/record-size.ts';
 import { history, idle, longTurn, survival } from './measures/size.ts';
 import { footprint, parallel, ready, roundTime, throughput } from './measures/speed.ts';
@@ -19,6 +20,7 @@ const MEASURES: Record<string, Measure> = {
   survival,
   'round-time': roundTime,
   throughput,
+  'record-cost': recordCost,
   footprint,
   parallel,
   budget,

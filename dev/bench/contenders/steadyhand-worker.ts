@@ -1,5 +1,6 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { defineAgent, defineBudget, defineTool } from 'steadyhand';
+import { sqlRecord } from 'steadyhand/record';
 import { buildWorkflowBundle, createWorker } from 'steadyhand/worker';
 import { z } from 'zod';
 import { AGENT, readPage, TOOL } from './task.ts';
@@ -21,9 +22,10 @@ const agents = [
 
 await workerProcess({
   bundle: buildWorkflowBundle,
-  create: ({ address, taskQueue, modelUrl, bundlePath }) =>
+  create: ({ address, taskQueue, modelUrl, bundlePath, recordUrl }) =>
     createWorker({
       agents,
+      record: recordUrl !== undefined && sqlRecord({ url: recordUrl }),
       anthropic: new Anthropic({ baseURL: modelUrl, apiKey: 'scripted' }),
       temporal: { address, taskQueue, namespace: 'default', tls: false },
       workflowBundle: bundlePath,

@@ -5,6 +5,7 @@ export interface WorkerSettings {
   taskQueue: string;
   modelUrl: string;
   bundlePath: string;
+  recordUrl?: string;
 }
 
 export interface WorkerUsage {
