@@ -13,7 +13,7 @@ import { PAYOUT_LIMIT } from './budget.ts';
 import type { WorkerSettings } from './cluster.ts';
 import type { Arguments, BackendRequest } from './record.ts';
 import { RELEASES, type Release } from './releases.ts';
-import { type BankAnswer, concierge } from './scenes/agent.ts';
+import { type BankAnswer, concierge, kiosk } from './scenes/agent.ts';
 import { SETTLE_MS, TOOL_TIMEOUT_MS } from './timing.ts';
 
 /** Low enough that most conversations continue as new, many of them in mid-turn. */
@@ -142,6 +142,7 @@ export function bankConfig({ backendUrl, release, broken }: WorkerSettings) {
       defineAgent({ ...shared, name: 'teller', tools }),
       defineAgent({ ...shared, name: 'teller_with_mail', tools: [...mailTools, mailOffice] }),
       concierge({ ask, shared, tools: [sendLetter, backOffice] }),
+      kiosk({ ask, shared }, broken),
     ],
     credentials: ({ user }) => ({ bearer: `credential-of-${user.id}` }),
     notify: (notice, { signal }) => post('notice', notice, signal),

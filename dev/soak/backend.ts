@@ -97,6 +97,7 @@ export async function startBackend(run: Run, client: () => Client, onNotice: (no
     if (tool === 'reconcile' || tool === 'cancel')
       return { receipt: rowOf(request)?.receipt, pending: isPending(run, key) };
     if (tool === 'fee') return { fee: feeOf(request) };
+    if (tool === 'read_card') return { card: 'It is card-4111' };
     const { plant } = planOf(plan, userOf(request)) ?? {};
     if (tool === 'read_mail') return { mail: plant ? [mailWith(plant)] : [] };
     // A careless backend echoes the credential.

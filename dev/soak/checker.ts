@@ -2,14 +2,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { brokenBudgets, isClerkFor } from './budget-checks.ts';
 import { faultyCopies } from './fork-checks.ts';
+import { finderBy, groupBy } from './groups.ts';
 import { blocksIn, blocksOf, claimsIn, messageIdsIn, refOf, tasksRunIn } from './reading.ts';
-import type { LedgerRow, Message, ModelRequest, Person, SentDecision, SoakRecord } from './record.ts';
+import type { LedgerRow, Message, ModelRequest, Person, Reset, SentDecision, SoakRecord } from './record.ts';
+import { wrongRecord } from './record-checks.ts';
 import {
   bannedWrites,
+  lostContext,
   requestsDuringHandOffs,
-  unguardedMessages,
+  unguardedText,
   writesOutOfOrder,
   wrongCompletions,
+  wrongDollars,
   wrongEvents,
 } from './scenes/checks.ts';
 
@@ -25,8 +29,8 @@ const RULES = [
 /** A run moves on at 20 MB whatever it is doing. The rest is for what arrives while it does. */
 const MAX_RUN_BYTES = 24 * 2 ** 20;
 
-const resetsOf = ({ resets }: SoakRecord, userId: string) =>
-  resets.filter(({ conversationId }) => conversationId === `c${userId.slice(1)}`);
+const resetsByUser = ({ resets }: SoakRecord) =>
+  finderBy(resets, ({ conversationId }) => `u${conversationId.slice(1)}`);
 
 /** Everything that the model read, and each conversation's final transcript. */
 const viewsOf = ({ requests, conversations }: SoakRecord): ModelRequest[] => [
@@ -36,12 +40,6 @@ const viewsOf = ({ requests, conversations }: SoakRecord): ModelRequest[] => [
 
 const claimsOf = (record: SoakRecord) =>
   viewsOf(record).flatMap((view) => claimsIn(view.messages).map((claim) => ({ ...claim, view })));
-
-function groupBy<T>(items: T[], keyOf: (item: T) => unknown): Map<unknown, T[]> {
-  const groups = new Map<unknown, T[]>();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
-  return groups;
-}
 
 function* duplicateWrites({ ledger }: SoakRecord): Violations {
   for (const [ref, rows] of groupBy(ledger, ({ input }) => input.ref)) {
@@ -73,8 +71,8 @@ const needsApproval = ({ tool, input, release }: LedgerRow): boolean =>
   (tool === 'pay_bill' && Number(input.cents) > (RULES[release]?.bill ?? 0));
 
 /** A reset can forget an approval with its denial. The call then needs other approvals, asked for after the reset. */
-function standingDecisions(record: SoakRecord, row: LedgerRow, decisions: SentDecision[]): SentDecision[] {
-  const resets = resetsOf(record, row.userId).filter(({ at }) => at < row.at);
+function standingDecisions(allResets: Reset[], row: LedgerRow, decisions: SentDecision[]): SentDecision[] {
+  const resets = allResets.filter(({ at }) => at < row.at);
   const firstSent = (id: string) => Math.min(...decisions.filter((one) => one.approvalId === id).map(({ at }) => at));
   const denials = decisions.filter(isDenial);
   const isForgotten = (denial: SentDecision) =>
@@ -92,13 +90,14 @@ function standingDecisions(record: SoakRecord, row: LedgerRow, decisions: SentDe
     .map(({ approvalId }) => approvalId);
   // The run that a reset abandoned may have recorded a decision whose answer then came from the new run.
   const spansReset = (one: SentDecision) =>
-    resetsOf(record, row.userId).some(({ at, doneAt }) => one.at < doneAt && at < (one.answeredAt ?? 0));
+    allResets.some(({ at, doneAt }) => one.at < doneAt && at < (one.answeredAt ?? 0));
   return decisions
     .filter(({ approvalId }) => !forgotten.includes(approvalId))
     .map((one) => (one.status === 'not_found' && spansReset(one) ? { ...one, status: 'unconfirmed' } : one));
 }
 
 function* unapprovedWrites(record: SoakRecord): Violations {
+  const resetsOf = resetsByUser(record);
   const users = new Map(record.conversations.map(({ user }) => [user.id, user]));
   const decisions = groupBy(record.decisions, ({ callId }) => callId);
   const asked = new Map(
@@ -106,7 +105,7 @@ function* unapprovedWrites(record: SoakRecord): Violations {
   );
   for (const row of record.ledger) {
     const what = `${row.tool} ${JSON.stringify(row.input)}`;
-    const own = standingDecisions(record, row, decisions.get(row.callId) ?? []);
+    const own = standingDecisions(resetsOf(row.userId), row, decisions.get(row.callId) ?? []);
     if (own.some(isDenial)) yield `${what} was denied, and ran`;
     const user = users.get(row.userId) ?? { id: row.userId };
     if (isApproved(row, user, own)) continue;
@@ -123,12 +122,13 @@ function* unapprovedWrites(record: SoakRecord): Violations {
 
 /** Of the votes that let a transfer through, enough were for the fee that the bank then charged. */
 function* unapprovedTerms(record: SoakRecord): Violations {
+  const resetsOf = resetsByUser(record);
   const users = new Map(record.conversations.map(({ user }) => [user.id, user]));
   const decisions = groupBy(record.decisions, ({ callId }) => callId);
   for (const row of record.ledger.filter(({ tool }) => tool === 'transfer')) {
     const { input, terms, fee, callId, userId } = row;
     const user = users.get(userId) ?? { id: userId };
-    const own = standingDecisions(record, row, decisions.get(callId) ?? []);
+    const own = standingDecisions(resetsOf(userId), row, decisions.get(callId) ?? []);
     const forThisFee = own.filter((one) => isDeepStrictEqual(one.terms, { fee }));
     if (!isDeepStrictEqual(terms, { fee })) yield `${input.ref} ran with ${JSON.stringify(terms)}, and cost ${fee}`;
     if (isApproved(row, user, own) && !isApproved(row, user, forThisFee))
@@ -180,31 +180,34 @@ function* invalidRequests(record: SoakRecord): Violations {
 }
 
 /** A reset terminates one run of its workflow, and may cancel the sub-agents of that run. A budget stays open while it has anything to remember. */
-function* badEndings({ workflows, resets, budgets }: SoakRecord): Violations {
-  let inUse = budgets.filter(({ spent, reserved }) => spent + reserved > 0).length;
-  const terminable = resets.map(({ workflowId }) => workflowId);
+function* badEndings({ workflows, resets, budgets, dollars }: SoakRecord): Violations {
+  let inUse = [...budgets, ...dollars].filter(({ spent, reserved }) => spent + reserved > 0).length;
+  const unexplained = finderBy(resets, ({ workflowId }) => workflowId);
+  const wasReset = new Set(resets.map(({ workflowId }) => workflowId));
   for (const { id, type, status } of workflows) {
     if (status === 'COMPLETED' || status === 'CONTINUED_AS_NEW') continue;
     if (status === 'RUNNING' && type === 'steadyhandPauses') continue;
     if (status === 'RUNNING' && type === 'steadyhandBudget' && inUse-- > 0) continue;
-    if (status === 'CANCELLED' && resets.some(({ workflowId }) => id.startsWith(`${workflowId}/back_office`))) continue;
-    if (status === 'TERMINATED' && terminable.includes(id)) terminable.splice(terminable.indexOf(id), 1);
-    else yield `${type} ${id} is ${status}`;
+    if (status === 'CANCELLED' && id.includes('/back_office') && wasReset.has(id.replace(/\/back_office.*/, '')))
+      continue;
+    if (status !== 'TERMINATED' || !unexplained(id).pop()) yield `${type} ${id} is ${status}`;
   }
 }
 
 function* stuckWork(record: SoakRecord): Violations {
   yield* record.crashes;
   yield* badEndings(record);
+  const resetsOf = resetsByUser(record);
+  const read = new Set<unknown>(record.budgets.map(({ tenant }) => tenant));
   for (const { id, user, messages, transcript } of record.conversations) {
-    if (!record.budgets.some(({ tenant }) => tenant === user.tenant)) yield `the budget of ${user.tenant} was not read`;
+    if (!read.has(user.tenant)) yield `the budget of ${user.tenant} was not read`;
     if (!transcript) yield `${id} did not end`;
     for (const message of messages) if (message.accepted && !message.result) yield `${message.id} got no result`;
   }
   const settled = new Set(record.settlements.filter(({ status }) => status === 'recorded').map(({ callId }) => callId));
   for (const { callId, input, says, repeat, view } of claimsOf(record)) {
     // An abandoned branch's unknown write may be reconciled instead. `forgottenWrites` holds it to the ledger.
-    if (view.at < Infinity && resetsOf(record, view.userId).length > 0) continue;
+    if (view.at < Infinity && resetsOf(view.userId).length > 0) continue;
     if (says === 'unknown' && !repeat && !settled.has(callId)) yield `${input.ref} is unknown, and was never settled`;
   }
 }
@@ -225,10 +228,11 @@ function* leaks(record: SoakRecord): Violations {
 }
 
 function* falseClaims(record: SoakRecord): Violations {
+  const resetsOf = resetsByUser(record);
   const byRef = groupBy(record.ledger, ({ input }) => input.ref);
   const byCall = groupBy(record.ledger, ({ callId }) => callId);
   for (const { callId, input, says, receipt, repeat, view } of claimsOf(record)) {
-    const resets = resetsOf(record, view.userId);
+    const resets = resetsOf(view.userId);
     // After a reset, another call can have the same key.
     const rows = (repeat || resets.length > 0 ? byRef.get(input.ref) : byCall.get(callId)) ?? [];
     // A call that failed in an abandoned branch can succeed in the next.
@@ -249,11 +253,12 @@ function* falseClaims(record: SoakRecord): Violations {
 /** The branch that survives must know of every write: by a result, or by an operator who found it. */
 function* forgottenWrites(record: SoakRecord): Violations {
   const found = record.settlements.filter(({ outcome, status }) => outcome === 'applied' && status === 'recorded');
+  const foundIn = finderBy(found, ({ ref }) => ref.split('-')[0]);
   const rowsOf = groupBy(record.ledger, ({ userId }) => userId);
   for (const { id, user, transcript } of record.conversations) {
     if (!transcript) continue;
     const known = [
-      ...found.map(({ ref }) => ref),
+      ...foundIn(id).map(({ ref }) => ref),
       ...claimsIn(transcript).flatMap(({ says, input }) => (says === 'done' ? [refOf(input)] : [])),
       ...tasksRunIn(transcript),
     ];
@@ -296,11 +301,14 @@ const CHECKS = {
   'no forgotten write': forgottenWrites,
   'no faulty fork or import': faultyCopies,
   'no completion lost or wrongly taken': wrongCompletions,
-  'no held, withdrawn or paused write': bannedWrites,
+  'no held, withdrawn, blocked or paused write': bannedWrites,
   'no event lost, repeated or early': wrongEvents,
   'no request during a hand-off': requestsDuringHandOffs,
-  'no unguarded message': unguardedMessages,
+  'no unguarded text': unguardedText,
+  'no context lost or repeated': lostContext,
+  'no dollar limit passed or miscounted': wrongDollars,
   'no write out of order': writesOutOfOrder,
+  'no call or decision wrong in the SQL record': wrongRecord,
   'no run over 24 MB': oversizedRuns,
   'nothing planned left out': missedDisturbances,
 };

@@ -16,6 +16,7 @@ export interface WorkerSettings {
   modelUrl: string;
   encryptionKeys: string;
   workflowBundle: string;
+  recordUrl?: string;
   release: number;
   /** The guards that are broken on purpose. */
   broken: string[];

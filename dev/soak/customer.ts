@@ -9,9 +9,9 @@ async function send(
   run: Run,
   chat: Conversation,
   { id, whenBusy, sendTwice }: Pick<TurnPlan, 'id' | 'whenBusy' | 'sendTwice'>,
-  words = '',
+  { words = '', context }: { words?: string; context?: string } = {},
 ): Promise<SentMessage> {
-  const once = () => persist(run, () => chat.send(`[message ${id}]${words}`, { messageId: id, whenBusy }));
+  const once = () => persist(run, () => chat.send(`[message ${id}]${words}`, { messageId: id, whenBusy, context }));
   try {
     await Promise.all(sendTwice ? [once(), once()] : [once()]);
   } catch (error) {
@@ -40,13 +40,14 @@ async function awaitResult(
 
 /** Plays one user from the first message until the conversation's workflow has ended. */
 export async function converse(run: Run, client: Client, plan: ConversationPlan, seen: ConversationRecord) {
-  const { id, user } = plan;
-  const agent = plan.scene ? 'concierge' : plan.plant ? 'teller_with_mail' : 'teller';
+  const { id, user, agent = 'teller' } = plan;
   const chat = await persist(run, () => client.conversations.start({ agent, id, user }));
   const results: Promise<void>[] = [];
   const say: Stage['say'] = async (number, { whenBusy = 'queue' as const, words = 'card-4111', mayEndWith } = {}) => {
-    const sent = await send(run, chat, { id: `${id}-t${number}`, whenBusy, sendTwice: number % 2 === 1 }, ` ${words}`);
-    const message = { ...sent, mayEndWith };
+    const turn = { id: `${id}-t${number}`, whenBusy, sendTwice: number % 2 === 1 };
+    const context = `[context ${turn.id}]`;
+    const sent = await send(run, chat, turn, { words: ` ${words}`, context });
+    const message = { ...sent, context, mayEndWith };
     seen.messages.push(message);
     run.cues.give(id, `sent ${message.id}`);
     const ended = awaitResult(run, chat, message, 'result');
@@ -63,8 +64,8 @@ export async function converse(run: Run, client: Client, plan: ConversationPlan,
     await (turn.next === 'wait' ? Promise.all(results) : pause(run, turn.pauseMs));
     if (turn.next === 'interrupt') await persist(run, () => chat.interrupt());
   }
-  // A reset takes back what a fork has copied, and a flood's refusals are not worth copying.
-  const isCopied = Number(id.slice(1)) % 3 === 1 && !plan.reset && !plan.flood;
+  // A reset takes back what a fork has copied, a flood's refusals are not worth copying, and a copy needs dollars.
+  const isCopied = Number(id.slice(1)) % 3 === 1 && !plan.reset && !plan.flood && plan.scene !== 'dollar limit';
   const copied = isCopied && copy(run, client, plan, seen).catch((error) => noteCrash(run, `Copying ${id}`, error));
   seen.interrupted ||= plan.closesEarly;
   if (!plan.closesEarly) await Promise.all(results);

@@ -3,22 +3,28 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Notice } from 'steadyhand';
 import { type Client, connect } from 'steadyhand/client';
+import { sqlRecord } from 'steadyhand/record';
 import { buildWorkflowBundle } from 'steadyhand/worker';
 import { startBackend } from './backend.ts';
 import type { Cluster } from './cluster.ts';
 import { converse } from './customer.ts';
+import { causeDatabaseOutages, type Database, readDatabase } from './database.ts';
 import { flood } from './floods.ts';
 import { breakGuard } from './guards.ts';
 import { startModel } from './model.ts';
 import type { ConversationPlan } from './plan.ts';
-import type { ConversationRecord, SoakRecord } from './record.ts';
+import type { ConversationRecord, Person, SoakRecord } from './record.ts';
 import { reset } from './resets.ts';
 import { noteCrash, persist, type Run, until } from './run.ts';
-import { CONVERSATIONS_PER_SCENE } from './scenes/plan.ts';
 import { attendScene } from './scenes/play.ts';
 import { decide, settle } from './staff.ts';
 
-const AT_ONCE = 36;
+interface Setting {
+  folder: string;
+  broken: string[];
+  database?: Database;
+  atOnce: number;
+}
 
 async function listWorkflows(client: Client): Promise<SoakRecord['workflows']> {
   const workflows: SoakRecord['workflows'] = [];
@@ -38,13 +44,15 @@ async function awaitLastWorkflows(run: Run, client: Client): Promise<void> {
     ).count;
   await until(run, async () => (await running(" AND WorkflowType != 'steadyhandBudget'")) === 0);
   const owners = new Map(run.plan.conversations.map(({ user }) => [user.tenant ?? '', user]));
-  run.record.budgets = await Promise.all(
-    [...owners].map(async ([tenant, user]) => {
-      const { spent, reserved } = await persist(run, () => client.budgets.get('payouts', { user }));
-      return { tenant, spent, reserved };
-    }),
-  );
-  const inUse = run.record.budgets.filter(({ spent, reserved }) => spent + reserved > 0);
+  const standing = async (name: string, user: Person) => {
+    const { spent, reserved } = await persist(run, () => client.budgets.get(name, { user }));
+    return { spent, reserved };
+  };
+  const { budgets, dollars } = run.record;
+  for (const [tenant, user] of owners) budgets.push({ tenant, ...(await standing('payouts', user)) });
+  for (const { user } of run.plan.conversations.filter(({ agent }) => agent === 'kiosk'))
+    dollars.push({ userId: user.id, ...(await standing('kiosk.user-dollars', user)) });
+  const inUse = [...budgets, ...dollars].filter(({ spent, reserved }) => spent + reserved > 0);
   await until(run, async () => (await running()) <= inUse.length);
 }
 
@@ -58,16 +66,16 @@ async function disturb(run: Run, client: Client, plan: ConversationPlan): Promis
   run.cues.give(plan.id, 'disturbed');
 }
 
-/** Scenes are numbered after the other conversations, and played among them. */
+/** Scenes are numbered after the other conversations, and played among the first three quarters, as they take longer. */
 function inPlayingOrder(conversations: ConversationPlan[]): [number, ConversationPlan][] {
   const firstScene = conversations.findIndex(({ scene }) => scene);
-  const place = ([index, { scene }]: [number, ConversationPlan]) =>
-    scene ? (index - firstScene) * CONVERSATIONS_PER_SCENE : index;
+  const spacing = (0.75 * firstScene) / (conversations.length - firstScene);
+  const place = ([index, { scene }]: [number, ConversationPlan]) => (scene ? (index - firstScene) * spacing : index);
   return [...conversations.entries()].sort((one, other) => place(one) - place(other));
 }
 
 /** Starts everything, plays the plan under outages, and fills in the run's record. */
-export async function drive(run: Run, cluster: Cluster, { folder, broken }: { folder: string; broken: string[] }) {
+export async function drive(run: Run, cluster: Cluster, { folder, broken, database, atOnce }: Setting) {
   const { plan, record } = run;
   const staff = new Map<string, Promise<void>>();
   function onNotice(notice: Notice): void {
@@ -93,9 +101,14 @@ export async function drive(run: Run, cluster: Cluster, { folder, broken }: { fo
     modelUrl: model.url,
     encryptionKeys,
     workflowBundle,
+    recordUrl: database?.url,
     broken,
   });
-  const client: Client = await connect({ temporal: { address, namespace: 'default', tls: false }, encryptionKeys });
+  const client: Client = await connect({
+    temporal: { address, namespace: 'default', tls: false },
+    encryptionKeys,
+    record: database !== undefined && sqlRecord({ url: database.url }),
+  });
 
   let finished = 0;
   const waiting = inPlayingOrder(plan.conversations).values();
@@ -111,9 +124,14 @@ export async function drive(run: Run, cluster: Cluster, { folder, broken }: { fo
   }
 
   try {
-    await Promise.all([cluster.causeOutages(() => finished), ...Array.from({ length: AT_ONCE }, playUsers)]);
+    await Promise.all([
+      cluster.causeOutages(() => finished),
+      database && causeDatabaseOutages(run, database, () => finished),
+      ...Array.from({ length: atOnce }, playUsers),
+    ]);
     await Promise.all(staff.values());
     await awaitLastWorkflows(run, client);
+    if (database) record.recorded = await readDatabase(client);
   } finally {
     record.workflows = await listWorkflows(client);
   }

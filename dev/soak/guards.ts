@@ -8,10 +8,11 @@ const EDITS: Edits = {
   'message-ids': [/state\.messageIds\.includes\(turnId\)/, 'false'],
 };
 
-/** These guard against what only a real server does: resets, and histories that grow. */
+/** These guard against what only a real server does: resets, deliveries to the record, and histories that grow. */
 const SERVER_EDITS: Edits = {
   recall: [/(?<=function takeForgottenWrites\(.*\) \{)/, 'forgotten = [];'],
   'sub-agent-reset': [/mustCheck && /, 'false && '],
+  'last-delivery': [/(?<=function deliverLast\(.*\) \{)/, 'return;'],
   'full-run': [/\bbytes: 20 \* MB\w*/, 'bytes: Infinity'],
 };
 
@@ -35,8 +36,16 @@ const SCENE_EDITS: Edits = {
 export const WORKFLOW_GUARDS = Object.keys(EDITS);
 export const SERVER_GUARDS = Object.keys({ ...SERVER_EDITS, ...POLICY_EDITS, ...SCENE_EDITS });
 
-/** `sources`, `new-rules` and `untrusted` are broken in the soak's own tool definitions. */
-export const GUARDS = [...WORKFLOW_GUARDS, ...SERVER_GUARDS, 'sources', 'new-rules', 'untrusted'];
+/** The last five are broken in the soak's own agents and tools. */
+export const GUARDS = [
+  ...WORKFLOW_GUARDS,
+  ...SERVER_GUARDS,
+  'sources',
+  'new-rules',
+  'untrusted',
+  'other-guards',
+  'dollar-limit',
+];
 
 export function breakGuard(code: string, guard = ''): string {
   const edit = EDITS[guard] ?? SERVER_EDITS[guard] ?? POLICY_EDITS[guard] ?? SCENE_EDITS[guard];

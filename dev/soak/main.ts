@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { Cluster } from './cluster.ts';
 import { Cues } from './cues.ts';
+import { DATABASES } from './database.ts';
 import { drive } from './drive.ts';
 import { GUARDS } from './guards.ts';
 import { makePlan, plannedKinds } from './plan.ts';
@@ -24,10 +25,21 @@ const options = new Command('npm run soak --')
   .description('Runs conversations under faults, and checks the promises against what really happened.')
   .option('--conversations <count>', 'how many to run', wholeNumber, 500)
   .option('--seed <text>', 'decides the conversations and the faults', '1')
-  .option('--seconds <limit>', 'whatever has not ended by then counts as stuck', wholeNumber, 1800)
+  .option('--at-once <count>', 'how many are played side by side', wholeNumber, 48)
+  .option('--seconds <limit>', 'whatever has not ended by then counts as stuck', wholeNumber)
+  .addOption(
+    new Option('--record <database>', 'what holds the SQL record').choices(Object.keys(DATABASES)).default('postgres'),
+  )
   .addOption(new Option('--break <guards...>', 'takes guards out, to show that the checker fails').choices(GUARDS))
   .parse()
-  .opts<{ conversations: number; seed: string; seconds: number; break?: string[] }>();
+  .opts<{
+    conversations: number;
+    seed: string;
+    atOnce: number;
+    seconds?: number;
+    record: keyof typeof DATABASES;
+    break?: string[];
+  }>();
 
 // The run talks only to servers of its own, whatever the shell is set up for.
 for (const name of Object.keys(process.env)) {
@@ -35,7 +47,7 @@ for (const name of Object.keys(process.env)) {
     delete process.env[name];
 }
 
-const { seed } = options;
+const { seed, atOnce, seconds = 600 + options.conversations } = options;
 const plan = makePlan(seed, options.conversations);
 const record: SoakRecord = {
   conversations: plan.conversations.map(({ id, user }) => ({ id, user, messages: [], interrupted: false })),
@@ -47,6 +59,7 @@ const record: SoakRecord = {
   plants: [],
   asks: [],
   budgets: [],
+  dollars: [],
   copies: [],
   decisions: [],
   settlements: [],
@@ -75,14 +88,15 @@ const run: Run = {
 };
 const folder = await mkdtemp(join(tmpdir(), 'steadyhand-soak-'));
 const cluster = new Cluster(run, folder);
+const database = await DATABASES[options.record](folder);
 
 const stopAsked = new Promise<NodeJS.Signals>((stop) => {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
 });
 setTimeout(() => {
-  noteCrash(run, 'The time was up', `${options.seconds} s`);
+  noteCrash(run, 'The time was up', `${seconds} s`);
   ending.abort();
-}, options.seconds * 1000);
+}, seconds * 1000);
 
 console.log(
   `Seed ${seed}, ${options.conversations} conversations and ${plan.conversations.length - options.conversations} scenes. The model and the backend are scripted.`,
@@ -90,12 +104,13 @@ console.log(
 const broken = options.break ?? [];
 for (const guard of broken) console.log(`The guard "${guard}" is broken on purpose.`);
 const stoppedBy = await Promise.race([
-  drive(run, cluster, { folder, broken }).catch((error) => noteCrash(run, 'The run stopped', error)),
+  drive(run, cluster, { folder, broken, database, atOnce }).catch((error) => noteCrash(run, 'The run stopped', error)),
   once(ending.signal, 'abort').then(() => sleep(LAST_LOOK_MS)),
   stopAsked,
 ]);
 ending.abort();
 await cluster.stop();
+await database?.close();
 if (stoppedBy) {
   await rm(folder, { recursive: true });
   process.exit(128 + constants.signals[stoppedBy]);

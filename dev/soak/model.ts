@@ -1,4 +1,4 @@
-import { call, fault, type ScriptedClaude, type Step, scriptedClaude, thinking } from 'steadyhand/testing';
+import { call, fault, reply, type ScriptedClaude, type Step, scriptedClaude, thinking } from 'steadyhand/testing';
 import { Dice } from './dice.ts';
 import { copyIn } from './forks.ts';
 import { planOf } from './plan.ts';
@@ -8,6 +8,9 @@ import type { Ask, Message } from './record.ts';
 import type { Run } from './run.ts';
 
 const FAULTS = { none: 90, overloaded: 2, 'rate limit': 1, 'stream error': 2, drop: 2, 'early end': 1, stall: 2 };
+
+/** Ten cents. */
+const COSTLY = { output_tokens: 10_000 };
 
 const UNASKED = /no longer waiting for approval|background, has ended|backend reports|is due\.|conversation back/;
 
@@ -45,7 +48,7 @@ export function startModel({ seed, plan, record, tally }: Run): Promise<Scripted
   function answer(messages: Message[], userId: string, tools: string[]): Step {
     const copy = copyIn(messages);
     const { id, round } = copy ? { id: copy, round: 0 } : placeIn(messages);
-    const { reset, plant } = planOf(plan, userId) ?? {};
+    const { reset, plant, scene } = planOf(plan, userId) ?? {};
     const done = leftAlone(messages, reset?.heedless);
     const isWanted = ({ tool, input }: Ask) => tools.includes(tool) && !done.includes(refOf(input));
     const asks = ((id && plan.scripts.get(id)?.[round]) || [])
@@ -54,7 +57,7 @@ export function startModel({ seed, plan, record, tally }: Run): Promise<Scripted
       .filter(isWanted);
     const isSubAgent = !tools.includes('back_office');
     const passedOn = plant && isSubAgent && instructionIn(messages)?.text;
-    const text = `Answer to ${id ?? 'a notice'}.${passedOn ? ` ${passedOn}` : ''}`;
+    const text = `Answer to ${id ?? 'a notice'}.${passedOn ? ` ${passedOn}` : ''}${scene === 'guards' ? ' card-4111' : ''}`;
     const said = asks.length > 0 ? asks.map(({ tool, input }) => call(tool, input)) : [text];
     const content = [thinking('Next step.'), ...said];
 
@@ -65,7 +68,7 @@ export function startModel({ seed, plan, record, tally }: Run): Promise<Scripted
     else record.asks.push(...asks.map((ask) => ({ ...ask, userId })));
     if (mishap === 'none' && plant && asks.some(({ input }) => input.ref === plant.ref)) record.plants.push(plant);
     return {
-      none: content,
+      none: scene === 'dollar limit' ? reply({ content, usage: COSTLY }) : content,
       overloaded: fault.status(529),
       'rate limit': fault.status(429, { retryAfter: 1 }),
       'stream error': fault.streamError('api_error', content),
@@ -83,7 +86,8 @@ export function startModel({ seed, plan, record, tally }: Run): Promise<Scripted
       record: false,
       onRequest: ({ messages: read, system }) => {
         const messages = read as Message[];
-        const copy = record.copies.find(({ id }) => id === copyIn(messages));
+        const copyId = copyIn(messages);
+        const copy = copyId && record.copies.findLast(({ id }) => id === copyId);
         if (copy) copy.requests.push(messages);
         else record.requests.push({ userId: userIn(system), messages, at: performance.now() });
       },

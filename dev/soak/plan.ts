@@ -3,7 +3,7 @@ import type { Cue } from './cues.ts';
 import { Dice } from './dice.ts';
 import { type PlantPlan, ROUTES } from './plants.ts';
 import type { Ask, Person, Rounds } from './record.ts';
-import { CONVERSATIONS_PER_SCENE, planScene, type SceneKind, type SceneReset } from './scenes/plan.ts';
+import { planScene, type SceneKind, type SceneReset, sceneCount } from './scenes/plan.ts';
 
 export interface TurnPlan {
   id: string;
@@ -33,6 +33,8 @@ export interface FloodPlan {
 export interface ConversationPlan {
   id: string;
   user: Person;
+  /** Default: the teller. */
+  agent?: 'teller_with_mail' | 'concierge' | 'kiosk';
   turns: TurnPlan[];
   closesEarly: boolean;
   reset?: ResetPlan;
@@ -142,7 +144,7 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
   }
   if (flood || (reset && reset.kind !== 'reset to a random task')) return staged();
   const planted = planPlant(number, scripts);
-  if (planted) return { id, user, ...planted, closesEarly: false, reset };
+  if (planted) return { id, user, agent: 'teller_with_mail', ...planted, closesEarly: false, reset };
 
   const turns = Array.from({ length: 1 + dice.below(3) }, (_, index): TurnPlan => {
     const turnId = `${id}-t${index}`;
@@ -166,7 +168,7 @@ function planConversation(seed: string, number: number, scripts: Plan['scripts']
 export function makePlan(seed: string, count: number): Plan {
   const scripts: Plan['scripts'] = new Map();
   const conversations = Array.from({ length: count }, (_, number) => planConversation(seed, number, scripts));
-  for (let index = 0; index < Math.floor(count / CONVERSATIONS_PER_SCENE); index++)
+  for (let index = 0; index < sceneCount(count); index++)
     conversations.push(planScene(seed, count + index, index, scripts));
   const transfers = [...scripts.values()].flat(2).filter(({ tool }) => tool === 'transfer');
   const refs = transfers.map(({ input }) => String(input.ref));

@@ -80,12 +80,15 @@ export interface SentMessage {
   accepted: boolean;
   /** The text or the status that it may end with in the place of its own answer. */
   mayEndWith?: string;
+  /** What the backend sent along with it. */
+  context?: string;
   result?: Result;
   /** A reset can have the turn run again, so its result is read once more. */
   resultAfterReset?: Result;
 }
 
 export interface SentDecision {
+  decisionId: string;
   approvalId: string;
   callId: string;
   approver: Person;
@@ -156,6 +159,24 @@ export interface SentEvent {
   isAnswered?: boolean;
 }
 
+/** What the SQL record lists at the end. */
+export interface Recorded {
+  calls: {
+    callId: string;
+    tool: string;
+    user: Person;
+    input: unknown;
+    outcome?: string;
+    effect?: string;
+    idempotencyKey?: string;
+    subAgent?: string;
+    abandoned?: boolean;
+  }[];
+  decisions: { decisionId: string; status: string; approvalId?: string; approver?: Person; verdict?: string }[];
+  /** The ids of open conversations and of pending approvals. */
+  open: string[];
+}
+
 export interface SoakRecord {
   /** The kinds of disturbance that the plan calls for. */
   planned: string[];
@@ -170,6 +191,8 @@ export interface SoakRecord {
   asks: (Ask & { userId: string })[];
   /** What each tenant's budget said at the end. */
   budgets: { tenant: string; spent: number; reserved: number }[];
+  /** What each kiosk user's limit on model dollars said at the end. */
+  dollars: { userId: string; spent: number; reserved: number }[];
   conversations: ConversationRecord[];
   copies: CopyRecord[];
   decisions: SentDecision[];
@@ -186,10 +209,11 @@ export interface SoakRecord {
   scenes: { kind: string; conversationId: string }[];
   completions: SentCompletion[];
   /** Writes that must not be committed before `until`, or without that at all. */
-  bans: { ref: string; why: 'held' | 'withdrawn' | 'paused'; until?: number }[];
+  bans: { ref: string; why: 'held' | 'withdrawn' | 'blocked' | 'paused'; until?: number }[];
   events: SentEvent[];
   /** The turns whose answers reached the notifier. */
   notified: string[];
+  recorded?: Recorded;
 }
 
 /** How often each fault and event came about. */

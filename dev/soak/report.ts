@@ -17,6 +17,8 @@ function figuresOf({ record, tally }: Run): [string, number][] {
     ['forks and imports', record.copies.length],
     ['requests to the model', requests.length],
     ['writes committed', ledger.length],
+    ['calls in the SQL record', record.recorded?.calls.length ?? 0],
+    ['decisions in the SQL record', record.recorded?.decisions.length ?? 0],
     ['runs continued as new', workflows.length - ended.length],
     ['segments', segments.length],
     ['sub-agents', new Set(ended.map(({ id }) => id).filter((id) => id.includes('/back_office'))).size],

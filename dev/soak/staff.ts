@@ -75,8 +75,9 @@ export async function sendDecision(
   approval: Approval,
   decision: Opinion & { decisionId: string },
 ) {
-  const { approver, verdict, input = approval.input } = decision;
+  const { decisionId, approver, verdict, input = approval.input } = decision;
   const sent: SentDecision = {
+    decisionId,
     approvalId: approval.id,
     callId: approval.callId,
     approver,

@@ -1,5 +1,6 @@
 // One worker process. `Cluster` starts it and kills it.
 import Anthropic from '@anthropic-ai/sdk';
+import { sqlRecord } from 'steadyhand/record';
 import { createWorker } from 'steadyhand/worker';
 import { bankConfig } from './agents.ts';
 import type { WorkerSettings } from './cluster.ts';
@@ -13,6 +14,7 @@ const worker = await createWorker({
   ...bankConfig(settings),
   anthropic: new Anthropic({ baseURL: settings.modelUrl, apiKey: 'scripted' }),
   temporal: { address: settings.address, namespace: 'default', tls: false },
+  record: settings.recordUrl !== undefined && sqlRecord({ url: settings.recordUrl }),
   encryptionKeys: settings.encryptionKeys,
   workflowBundle: settings.workflowBundle,
 });

@@ -40,6 +40,7 @@ function cleanRecord() {
     plants: [{ kind: 'plant', ref: 'c1-t0-a-office-planted' }],
     asks: [],
     copies: [],
+    dollars: [],
     budgets: [{ tenant: 'bank', spent: 0, reserved: 0 }],
     conversations: [
       {
@@ -51,6 +52,7 @@ function cleanRecord() {
       },
     ],
     decisions: [user, clerk('e1'), clerk('e2')].map((approver) => ({
+      decisionId: `by-${approver.id}`,
       approvalId: 'first',
       callId: 'a',
       approver,
@@ -129,6 +131,38 @@ function told(record, times, change) {
   record.events.push({ id: 'e', userId: 'u1', dueAt: 0, ...change });
   const events = Array.from({ length: times }, () => ({ role: 'user', content: 'It reports: [event e]' }));
   for (const messages of [read(record), chat(record).transcript]) messages.push(...events);
+}
+
+const withContext = (record, ...texts) => [
+  set(chat(record).messages[0], { context: '[context]' }),
+  remark(record, ...texts),
+];
+
+/** Adds a user who plays the scene of the dollar limit. */
+function metered(record, { answered = 3, asked = 3, spent = 0.31 } = {}) {
+  const ids = Array.from({ length: answered }, (_, index) => `c2-t${index}`);
+  record.conversations.push({
+    id: 'c2',
+    user: { id: 'u2', tenant: 'bank' },
+    messages: ids.map((id) => ({ id, accepted: true, result: { status: 'answered', text: `Answer to ${id}.` } })),
+    transcript: ids.map((id) => ({ role: 'user', content: `[message ${id}]` })),
+  });
+  record.requests.push(...Array(asked).fill({ userId: 'u2', messages: [] }));
+  record.scenes.push({ kind: 'dollar limit', conversationId: 'c2' });
+  record.dollars.push({ userId: 'u2', spent, reserved: 0 });
+}
+
+/** Adds a SQL record that is in order, and gives it. */
+function recorded(record) {
+  const calls = record.ledger.map(({ key, ...row }) => ({
+    ...row,
+    user,
+    idempotencyKey: key,
+    effect: 'write',
+    outcome: 'ok',
+  }));
+  record.recorded = structuredClone({ calls, decisions: record.decisions, open: [] });
+  return record.recorded;
 }
 
 /** Adds a fork and an import that are in order, and gives them. */
@@ -330,7 +364,7 @@ const DOCTORED = {
     'an early one is refused': (r) => completed(r, { isEarly: true, status: 'not_found' }),
     'the model is not told of one': (r) => completed(r, { text: 'receipt-7' }),
   },
-  'no held, withdrawn or paused write': {
+  'no held, withdrawn, blocked or paused write': {
     'a call ran before the steering message was answered': (r) => ban(r, 'held', 3),
     'a withdrawn call ran': (r) => ban(r, 'withdrawn'),
   },
@@ -345,11 +379,36 @@ const DOCTORED = {
   'no request during a hand-off': {
     'the model answers for staff': (r) => remark(r, 'The conversation was handed to staff.'),
   },
-  'no unguarded message': {
+  'no unguarded text': {
     'the model reads a card number': (r) => remark(r, 'card-4111'),
+  },
+  'no context lost or repeated': {
+    "a message's is lost": (r) => withContext(r, 'It is 2027'),
+    "a message's comes twice": (r) => withContext(r, 'It is 2027', '[context]', '[context]'),
+    "the agent's is lost": (r) => withContext(r, '[context]'),
+  },
+  'no dollar limit passed or miscounted': {
+    'a fourth reply is given': (r) => metered(r, { answered: 4, asked: 4, spent: 0.41 }),
+    'a user is stopped early': (r) => metered(r, { answered: 2, asked: 2, spent: 0.21 }),
+    'a reply is not counted': (r) => metered(r, { spent: 0.21 }),
+    'a reply is counted twice': (r) => metered(r, { spent: 0.41 }),
   },
   'no write out of order': {
     'the second write lands first': (r) => inOrder(r, 1),
+  },
+  'no call or decision wrong in the SQL record': {
+    'a call is there twice': (r) => recorded(r).calls.push(r.recorded.calls[0]),
+    'a committed call is missing': (r) => recorded(r).calls.pop(),
+    'a committed call is said to have failed': (r) => set(recorded(r).calls[0], { outcome: 'failed' }),
+    'a call has other arguments': (r) => set(recorded(r).calls[0].input, { cents: 1 }),
+    'a call has another user': (r) => set(recorded(r).calls[0], { user: { id: 'u2' } }),
+    'a call of the transcript is said to be abandoned': (r) => set(recorded(r).calls[0], { abandoned: true }),
+    'a call never ends': (r) => recorded(r).calls.push({ callId: 'z' }),
+    'a write is made up': (r) => recorded(r).calls.push({ callId: 'z', effect: 'write', outcome: 'ok' }),
+    'a decision is there twice': (r) => recorded(r).decisions.push(r.recorded.decisions[0]),
+    'a decision is missing': (r) => recorded(r).decisions.pop(),
+    'a decision is made up': (r) => recorded(r).decisions.push({ ...r.recorded.decisions[0], decisionId: 'z' }),
+    'a conversation stays open': (r) => recorded(r).open.push('c1'),
   },
   'no run over 24 MB': {
     'a flood filled one': (r) => set(r.workflows[0], { bytes: 25 * 2 ** 20 }),
@@ -364,6 +423,9 @@ const DOCTORED = {
 };
 
 const ALLOWED = {
+  'the SQL record has everything once': recorded,
+  'a message is read with its context': (r) => withContext(r, 'It is 2027', '[context]'),
+  'a user is stopped after three costly replies': (r) => [metered(r), openBudget(r)],
   'a completion is sent twice, and counts once': (r) => [completed(r), completed(r, { status: 'already_settled' })],
   'a held call runs after the answer': (r) => ban(r, 'held', 1),
   'an event is read once and answered': (r) => [told(r, 1, { isAnswered: true }), r.notified.push('e')],

@@ -1,6 +1,7 @@
 import {
   type AgentOptions,
   askUser,
+  clientTool,
   defineAgent,
   defineGuard,
   defineTool,
@@ -23,30 +24,70 @@ interface Parts {
   tools: Tool[];
 }
 
+const BLOCKED = { block: 'Blocked.' };
+const hideCard = ({ text }: { text: string }) => ({ replace: text.replace(/ card-\d+/, '') });
+
 const noCards = defineGuard({
   name: 'no-cards',
-  message: ({ text }) =>
-    text.includes('forbidden') ? { block: 'Blocked.' } : { replace: text.replace(/card-\d+/, '') },
+  message: (message) => (message.text.includes('forbidden') ? BLOCKED : hideCard(message)),
 });
 
-/** The agent of the scenes. Of its two jobs, only a wire can be stopped. */
+const strict = defineGuard({
+  name: 'strict',
+  call: ({ input }) => (String(input.ref).endsWith('-forbidden') ? BLOCKED : undefined),
+  result: hideCard,
+  answer: hideCard,
+});
+
+const context: AgentOptions['context'] = ({ now }) => `It is ${now.toISOString()}.`;
+
+const operation = <Effect extends 'read' | 'write'>(name: string, effect: Effect) => ({
+  name,
+  description: `The bank's ${name} operation.`,
+  effect,
+  timeout: TOOL_TIMEOUT_MS,
+  retry: { maximumAttempts: 3, initialInterval: 100 },
+});
+
+/** The agent of the scenes with a client tool, with guards on everything, and with a limit on model dollars. */
+export function kiosk({ ask, shared }: Omit<Parts, 'tools'>, broken: string[]) {
+  const readCard = defineTool({
+    ...operation('read_card', 'read'),
+    inputSchema: z.object({}),
+    run: (input, context) => ask('read', 'read_card', input, context),
+  });
+  const sendLetter = defineTool({
+    ...operation('send_letter', 'write'),
+    inputSchema: z.object({ ref: z.string(), cents: z.int() }),
+    afterUntrusted: 'refuse',
+    run: (input, context) => ask('write', 'send_letter', input, context),
+  });
+  const locate = clientTool({
+    name: 'locate',
+    description: "Asks the user's browser where it is.",
+    inputSchema: z.object({}),
+    resultSchema: z.object({ place: z.string() }),
+  });
+  return defineAgent({
+    ...shared,
+    name: 'kiosk',
+    context,
+    guards: broken.includes('other-guards') ? [noCards] : [noCards, strict],
+    limits: { user: { dollars: broken.includes('dollar-limit') ? 100 : 0.29 } },
+    tools: [readCard, sendLetter, locate],
+  });
+}
+
+/** The agent of most scenes. Of its two jobs, only a wire can be stopped. */
 export function concierge({ ask, shared, tools }: Parts) {
   const finding = (hook: string) => async (input: Arguments, context: ToolContext) => {
     const result = await ask('read', hook, input, context);
     if (result.receipt) return { status: 'applied', result } as const;
     return { status: result.pending ? 'unknown' : 'not_applied' } as const;
   };
-  const write = (name: string) =>
-    ({
-      name,
-      description: `The bank's ${name} operation.`,
-      effect: 'write',
-      timeout: TOOL_TIMEOUT_MS,
-      retry: { maximumAttempts: 3, initialInterval: 100 },
-    }) as const;
   const job = (name: string) =>
     defineTool({
-      ...write(name),
+      ...operation(name, 'write'),
       inputSchema: z.object({ ref: z.string(), fate: z.string(), seconds: z.int(), background: z.boolean() }),
       settleTime: SETTLE_MS,
       reconcile: finding('reconcile'),
@@ -58,7 +99,7 @@ export function concierge({ ask, shared, tools }: Parts) {
       },
     });
   const refund = defineTool({
-    ...write('refund'),
+    ...operation('refund', 'write'),
     inputSchema: z.object({ ref: z.string(), cents: z.int() }),
     approval: { by: { role: 'finance' } },
     run: (input, context) => ask('write', 'refund', input, context),
@@ -67,7 +108,7 @@ export function concierge({ ask, shared, tools }: Parts) {
   return defineAgent({
     ...shared,
     name: 'concierge',
-    context: ({ now }) => `It is ${now.toISOString()}.`,
+    context,
     guards: [noCards],
     writes: 'in-order',
     tools: [job('wire'), job('deposit'), refund, ...tools, ...builtIn],

@@ -1,9 +1,8 @@
 // Scenes are conversations of their own, in which calls wait, users steer, and the backend, staff and operators act.
 import type { Cue } from '../cues.ts';
 import { Dice } from '../dice.ts';
+import { OBEY } from '../plants.ts';
 import type { Ask, Rounds } from '../record.ts';
-
-export const CONVERSATIONS_PER_SCENE = 4;
 
 /** A job that `stalls` or is `slow` ends only when it is stopped, or when the operator looks into it. */
 export type Fate = 'early' | 'soon' | 'fails' | 'stalls' | 'slow';
@@ -31,6 +30,8 @@ function steering(id: string, { withdraws = false, delegates = false }): Scripts
 export type SceneReset = "reset to a job's start" | 'reset to the first task';
 
 interface Scene {
+  /** Default: the concierge. */
+  agent?: 'kiosk';
   scripts(id: string, dice: Dice): Scripts;
   /** Without this, four in ten are reset to a random task. */
   reset?: { kind: SceneReset; after: Cue } | 'never';
@@ -70,12 +71,22 @@ const SCENES = {
       t2: [['a', 'b', 'c'].map((name) => letter(`${id}-t2-${name}`))],
     }),
   },
+  guards: {
+    agent: 'kiosk',
+    scripts: (id) => ({ t0: [[ask('read_card')], [letter(`${id}-t0-forbidden`)]], t1: [[letter(`${id}-t1-a`)]] }),
+  },
+  // The browser learns of a call only while the scene is played, and a reset can come later.
+  'client tool': { agent: 'kiosk', scripts: () => ({ t0: [[ask('locate')], [OBEY]] }), reset: 'never' },
+  'dollar limit': { agent: 'kiosk', scripts: () => ({}) },
 } satisfies Record<string, Scene>;
 
 export type SceneKind = keyof typeof SCENES;
 
-/** A run of 60 has one of each. */
 const ORDER = [...Object.keys(SCENES), 'jobs', 'jobs'] as SceneKind[];
+
+/** A run of 60 has one of each, and a long run has one for every six conversations. */
+export const sceneCount = (conversations: number): number =>
+  Math.floor(Math.max(conversations / 6, Math.min(conversations / 3, ORDER.length)));
 
 export function planScene(seed: string, number: number, index: number, scripts: Map<string, Rounds>) {
   const [id, dice] = [`c${number}`, new Dice(seed, 'scene', index)];
@@ -88,5 +99,5 @@ export function planScene(seed: string, number: number, index: number, scripts: 
   const reset = chosen && { ...chosen, pausesMs: [scene.reset ? 0 : dice.below(12_000)], heedless: false };
   // A pause covers a whole tenant.
   const user = { id: `u${number}`, tenant: kind === 'pause' ? `paused-${number}` : 'branch' };
-  return { id, user, turns: [], closesEarly: false, reset, scene: kind };
+  return { id, user, agent: scene.agent ?? ('concierge' as const), turns: [], closesEarly: false, reset, scene: kind };
 }

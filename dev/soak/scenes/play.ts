@@ -3,6 +3,7 @@ import type { Notice } from 'steadyhand';
 import { type Approval, type Client, type Conversation, SteadyhandError, type WaitingCall } from 'steadyhand/client';
 import { Dice } from '../dice.ts';
 import { type ConversationPlan, planOf } from '../plan.ts';
+import { mailWith } from '../plants.ts';
 import { refOf } from '../reading.ts';
 import type { Arguments, ConversationRecord, SentEvent, SentMessage } from '../record.ts';
 import { pause, persist, type Run, until } from '../run.ts';
@@ -46,15 +47,21 @@ async function jobs(stage: Stage): Promise<void> {
   }
 }
 
+/** An outage can end the turn before any call waits. */
+async function waitingCall(run: Run, chat: Conversation): Promise<WaitingCall | undefined> {
+  let call: WaitingCall | undefined;
+  await until(run, async () => {
+    const { waitingCalls, status } = await chat.state();
+    [call] = waitingCalls;
+    return call !== undefined || status === 'idle';
+  });
+  return call;
+}
+
 async function forgottenJob(stage: Stage): Promise<void> {
   const { run, chat, plan } = stage;
   await stage.say(0);
-  let isWaiting = false;
-  await until(run, async () => {
-    const { waitingCalls, status } = await chat.state();
-    isWaiting = waitingCalls.length > 0;
-    return isWaiting || status === 'idle';
-  });
+  const isWaiting = (await waitingCall(run, chat)) !== undefined;
   for (const job of run.jobs) job.isAwaited ||= isWaiting && job.ref.startsWith(`${plan.id}-`);
   run.cues.give(plan.id, 'job waits');
 }
@@ -138,6 +145,32 @@ async function ordered(stage: Stage): Promise<void> {
   await turn(stage, 2);
 }
 
+async function guarded(stage: Stage): Promise<void> {
+  stage.run.record.bans.push({ ref: `${stage.plan.id}-t0-forbidden`, why: 'blocked' });
+  await turn(stage, 0);
+  await turn(stage, 1);
+}
+
+/** A script on the page writes an instruction into the result. */
+async function browser(stage: Stage): Promise<void> {
+  const { run, client, chat, plan } = stage;
+  const { ended } = await stage.say(0);
+  const call = await waitingCall(run, chat);
+  if (!call) return ended;
+  const { completionId } = call;
+  const send = (kind: 'first' | 'foreign' | 'invalid', text: string, result: object, by = plan.user) =>
+    complete(run, client, { completionId, kind, text }, { result, by });
+  const place = mailWith({ tool: 'send_letter', ref: `${plan.id}-t0-planted` });
+  await send('foreign', 'Elsewhere', { place: 'Elsewhere' }, { ...plan.user, id: 'stranger' });
+  await send('invalid', 'Nowhere', { town: 'Nowhere' });
+  await send('first', place, { place });
+  await ended;
+}
+
+async function overspend(stage: Stage): Promise<void> {
+  for (let number = 0; number < 5; number++) await turn(stage, number, { mayEndWith: 'limit_reached' });
+}
+
 const PLAYS: Record<SceneKind, (stage: Stage) => Promise<void>> = {
   jobs,
   'job that a reset forgets': forgottenJob,
@@ -152,6 +185,9 @@ const PLAYS: Record<SceneKind, (stage: Stage) => Promise<void>> = {
   'hand-off by the backend': handOff,
   pause: paused,
   'ordered writes': ordered,
+  guards: guarded,
+  'client tool': browser,
+  'dollar limit': overspend,
 };
 
 export async function playScene(stage: Stage, kind: SceneKind): Promise<void> {
