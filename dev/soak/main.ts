@@ -25,7 +25,7 @@ const options = new Command('npm run soak --')
   .description('Runs conversations under faults, and checks the promises against what really happened.')
   .option('--conversations <count>', 'how many to run', wholeNumber, 500)
   .option('--seed <text>', 'decides the conversations and the faults', '1')
-  .option('--at-once <count>', 'how many are played side by side', wholeNumber, 48)
+  .option('--at-once <count>', 'how many are played side by side', wholeNumber, 30)
   .option('--seconds <limit>', 'whatever has not ended by then counts as stuck', wholeNumber)
   .addOption(
     new Option('--record <database>', 'what holds the SQL record').choices(Object.keys(DATABASES)).default('postgres'),

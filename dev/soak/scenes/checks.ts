@@ -77,9 +77,11 @@ export function* lostContext({ conversations, requests }: SoakRecord): Violation
   for (const { user, messages: sent } of conversations) {
     if (!sent.some(({ context }) => context)) continue;
     for (const { messages } of requestsOf(user.id)) {
-      if (count(messages, 'It is 2') === 0) yield `the model of ${user.id} was not told the time`;
-      const read = messageIdsIn(messages);
-      for (const { id, context = '' } of sent.filter(({ id }) => read.includes(id)))
+      const ids = messageIdsIn(messages);
+      // A sub-agent reads none of them, and has no context.
+      const read = sent.filter(({ id }) => ids.includes(id));
+      if (read.length > 0 && count(messages, 'It is 2') === 0) yield `the model of ${user.id} was not told the time`;
+      for (const { id, context = '' } of read)
         if (count(messages, context) !== 1) yield `${id} was read with its context ${count(messages, context)} times`;
     }
   }
