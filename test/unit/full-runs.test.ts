@@ -105,6 +105,15 @@ describe('a sub-agent whose parent has continued as new', () => {
     expect(chat.log('call_finished')).toMatchObject([{ callId: 'task', outcome: 'unknown' }]);
   });
 
+  test('is looked for again soon if it has signalled its end and is still open, however old it is', () => {
+    const { chat, child } = withDetachedSubAgent();
+    chat.advance(24 * 3_600_000);
+    chat.signal('ended', child.id);
+    chat.temporal.terminate(child.id);
+    chat.advance(10_000);
+    expect(chat.log('call_finished')).toMatchObject([{ callId: 'task' }]);
+  });
+
   test('stops if its parent is terminated', () => {
     const { chat, child } = withDetachedSubAgent();
     chat.advance(10_000);

@@ -41,7 +41,8 @@ export async function outputOfDetached(
   phase: Delegated,
 ): Promise<ConversationOutput | undefined> {
   for (;;) {
-    const at = nextCheck(phase.detachedAt ?? Date.now());
+    // A sub-agent signals only once, and an outage can keep it open past the check that follows.
+    const at = nextCheck(phase.endingAt ?? phase.detachedAt ?? Date.now());
     await until(() => phase.mayHaveEnded === true, { at, summary: 'Wait for the sub-agent' });
     const found = await steps.run(() => {
       beginCheck(phase);

@@ -36,6 +36,8 @@ interface Delegation {
   detachedAt?: number;
   told?: string;
   mayHaveEnded?: boolean;
+  /** When the sub-agent said that it was about to end. */
+  endingAt?: number;
 }
 
 export type Wait = { since: number; expiresAt: number };

@@ -68,9 +68,11 @@ function takeOver(moment: Moment, call: Call, { untrusted, ...write }: Handover)
 const callOfChild = (state: State, id: unknown): Call | undefined =>
   state.calls.find((call) => id !== undefined && inPhase(call, 'delegated')?.childId === id);
 
-export function receiveEnd({ state }: Moment, childId: unknown): void {
+export function receiveEnd({ state, now }: Moment, childId: unknown): void {
   const phase = callOfChild(state, childId)?.phase;
-  if (phase?.name === 'delegated') phase.mayHaveEnded = true;
+  if (phase?.name !== 'delegated') return;
+  phase.mayHaveEnded = true;
+  phase.endingAt = now;
 }
 
 export function detach({ state, now }: Moment, call: Call, phase: Delegated): Inheritance {
