@@ -6,7 +6,6 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type DevServer, startDevServer } from 'steadyhand/testing';
 import { Dice } from './dice.ts';
-import { CONVERSATIONS_PER_OUTAGE } from './plan.ts';
 import { RELEASES } from './releases.ts';
 import { noteCrash, pause, type Run } from './run.ts';
 
@@ -25,6 +24,11 @@ export interface WorkerSettings {
 const JITI = join(dirname(createRequire(import.meta.url).resolve('jiti/package.json')), 'lib/jiti-cli.mjs');
 const WORKER = fileURLToPath(new URL('worker.ts', import.meta.url));
 const OUTAGES = ['both workers', 'server', 'worker', 'worker', 'worker', 'worker'] as const;
+
+/** The server reads its queues in batches, as it does by default. That costs a little time and saves CPU. */
+const BATCHING = Object.fromEntries(
+  ['transfer', 'timer', 'visibility'].map((queue) => [`history.${queue}ProcessorMaxPollRPS`, 10]),
+);
 
 async function kill(child: ChildProcess): Promise<void> {
   if (child.exitCode === null && child.signalCode === null && child.kill('SIGKILL')) await once(child, 'exit');
@@ -56,8 +60,8 @@ export class Cluster {
   async causeOutages(finished: () => number): Promise<void> {
     const run = this.#run;
     const dice = new Dice(run.seed, 'outages');
-    for (let index = 0; index < run.plan.outages; index++) {
-      while (finished() < index * CONVERSATIONS_PER_OUTAGE + 1) await pause(run, 50);
+    for (const [index, after] of run.plan.outages.entries()) {
+      while (finished() < after) await pause(run, 50);
       await pause(run, dice.below(500));
       const outage = OUTAGES[index % OUTAGES.length];
       if (outage === 'server') await this.#restartServer();
@@ -73,7 +77,12 @@ export class Cluster {
 
   #startServer(port?: number): Promise<DevServer> {
     this.#run.signal.throwIfAborted();
-    this.#server = startDevServer({ port, dbFile: join(this.#folder, 'temporal.db'), detached: true });
+    this.#server = startDevServer({
+      port,
+      dbFile: join(this.#folder, 'temporal.db'),
+      detached: true,
+      dynamicConfig: BATCHING,
+    });
     return this.#server;
   }
 

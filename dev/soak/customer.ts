@@ -1,6 +1,6 @@
 import { type Client, type Conversation, SteadyhandError } from 'steadyhand/client';
 import { copy } from './forks.ts';
-import type { ConversationPlan, TurnPlan } from './plan.ts';
+import { type ConversationPlan, hasCostlyExtras, type TurnPlan } from './plan.ts';
 import type { ConversationRecord, Message, SentMessage } from './record.ts';
 import { noteCrash, pause, persist, type Run, until } from './run.ts';
 import { playScene, type Stage } from './scenes/play.ts';
@@ -41,6 +41,7 @@ async function awaitResult(
 /** Plays one user from the first message until the conversation's workflow has ended. */
 export async function converse(run: Run, client: Client, plan: ConversationPlan, seen: ConversationRecord) {
   const { id, user, agent = 'teller' } = plan;
+  const index = Number(id.slice(1));
   const chat = await persist(run, () => client.conversations.start({ agent, id, user }));
   const results: Promise<void>[] = [];
   const say: Stage['say'] = async (number, { whenBusy = 'queue' as const, words = 'card-4111', mayEndWith } = {}) => {
@@ -65,7 +66,12 @@ export async function converse(run: Run, client: Client, plan: ConversationPlan,
     if (turn.next === 'interrupt') await persist(run, () => chat.interrupt());
   }
   // A reset takes back what a fork has copied, a flood's refusals are not worth copying, and a copy needs dollars.
-  const isCopied = Number(id.slice(1)) % 3 === 1 && !plan.reset && !plan.flood && plan.scene !== 'dollar limit';
+  const isCopied =
+    index % 3 === 1 &&
+    (plan.scene || hasCostlyExtras(index)) &&
+    !plan.reset &&
+    !plan.flood &&
+    plan.scene !== 'dollar limit';
   const copied = isCopied && copy(run, client, plan, seen).catch((error) => noteCrash(run, `Copying ${id}`, error));
   seen.interrupted ||= plan.closesEarly;
   if (!plan.closesEarly) await Promise.all(results);

@@ -2,12 +2,10 @@
 import { join } from 'node:path';
 import Sqlite from 'libsql';
 import type { Client } from 'steadyhand/client';
-import { CONVERSATIONS_PER_OUTAGE } from './plan.ts';
 import type { Recorded } from './record.ts';
 import { pause, type Run } from './run.ts';
 
-/** This shares no factor with the six outages of the cluster, so the database is in turn away during each. */
-const PERIODS_PER_OUTAGE = 5;
+const CONVERSATIONS_PER_OUTAGE = 15;
 
 export interface Database {
   url: string;
@@ -38,12 +36,12 @@ export const DATABASES = {
 
 /** Each outage lasts until more conversations have ended, so a run in which they wait for the database is stuck. */
 export async function causeDatabaseOutages(run: Run, database: Database, finished: () => number): Promise<void> {
-  for (let index = 0; index < run.plan.outages; index += PERIODS_PER_OUTAGE) {
-    const from = index * CONVERSATIONS_PER_OUTAGE + 1;
+  // The cluster has a cycle of six outages, so each kind comes both with this one and without it.
+  for (const from of run.plan.outages.filter((_, index) => index % 5 !== 1)) {
     while (finished() < from) await pause(run, 50);
     await database.stop();
     run.tally.add('outage: database away');
-    while (finished() < from + CONVERSATIONS_PER_OUTAGE / 2) await pause(run, 50);
+    while (finished() < from + CONVERSATIONS_PER_OUTAGE) await pause(run, 50);
     await database.start();
   }
 }

@@ -47,6 +47,9 @@ for (const name of Object.keys(process.env)) {
     delete process.env[name];
 }
 
+// Temporal's server takes a third of the run's CPU, and less if it collects garbage less often.
+process.env.GOGC = '400';
+
 const { seed, atOnce, seconds = 600 + options.conversations } = options;
 const plan = makePlan(seed, options.conversations);
 const record: SoakRecord = {

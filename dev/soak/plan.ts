@@ -51,11 +51,19 @@ export interface Plan {
   scripts: Map<string, Rounds>;
   /** The transfers, by `ref`, whose fee rises once people have been shown it. */
   risingFees: Set<string>;
-  /** Each brings a deploy, unless it is the server's. */
-  outages: number;
+  /** How many conversations have ended before each. Each brings a deploy, unless it is the server's. */
+  outages: number[];
 }
 
-export const CONVERSATIONS_PER_OUTAGE = 30;
+/** Floods and copies cost several conversations each, so only a quarter of a long run has them. */
+export const hasCostlyExtras = (number: number): boolean => number % 260 < 65;
+
+/** A run of 60 has two. Each leaves conversations to end after it. */
+function planOutages(count: number): number[] {
+  const later = Array.from({ length: Math.floor(count / 100) }, (_, index) => (index + 1) * 100);
+  return [1, 30, ...later].filter((after) => after + 29 <= count);
+}
+
 const TOOLS = {
   read_statement: 4,
   save_note: 2,
@@ -71,10 +79,10 @@ const OFFICE_TOOLS = { send_letter: 1, pay_bill: 1, refund: 1 };
 
 /** The rarer kinds go by the conversation's number, so that a run of 60 has each of them. */
 function planDisturbance(dice: Dice, number: number): Pick<ConversationPlan, 'reset' | 'flood'> {
-  if (number % 20 === 2) {
+  if (number % 20 === 2 && hasCostlyExtras(number)) {
     const kind = FLOODS[Math.floor(number / 20) % FLOODS.length] as FloodPlan['kind'];
     // A large flood takes as long as a run of 60 does, so the first comes after those.
-    return { flood: { kind, megabytes: number % 260 === 62 ? 28 : 5 } };
+    return { flood: { kind, megabytes: number % 1040 === 62 ? 28 : 5 } };
   }
   const once = { pausesMs: [0], heedless: dice.percent(60) };
   if (number % 30 === 9) return { reset: { ...once, kind: 'reset of a sub-agent', after: 'approval asked' } };
@@ -173,7 +181,7 @@ export function makePlan(seed: string, count: number): Plan {
   const transfers = [...scripts.values()].flat(2).filter(({ tool }) => tool === 'transfer');
   const refs = transfers.map(({ input }) => String(input.ref));
   const risingFees = new Set(refs.filter((ref) => new Dice(seed, 'fee', ref).percent(60)));
-  return { conversations, scripts, risingFees, outages: Math.floor(count / CONVERSATIONS_PER_OUTAGE) };
+  return { conversations, scripts, risingFees, outages: planOutages(count) };
 }
 
 /** The plan of the conversation that an id or a `ref` begins with, or that a user has. */
@@ -192,7 +200,7 @@ export function plannedKinds({ conversations, scripts, risingFees, outages }: Pl
   const demand = [...new Set(payouts)].reduce((sum, { input }) => sum + Number(input.cents), 0);
   return [
     ...new Set(kinds),
-    ...(outages > 0 ? ['deploy'] : []),
+    ...(outages.length > 0 ? ['deploy'] : []),
     ...(risingFees.size >= 3 ? [FEE_CHANGE] : []),
     ...(demand > 2 * PAYOUT_LIMIT ? [LET_PAST, STOPPED] : []),
   ];

@@ -84,9 +84,9 @@ export type SceneKind = keyof typeof SCENES;
 
 const ORDER = [...Object.keys(SCENES), 'jobs', 'jobs'] as SceneKind[];
 
-/** A run of 60 has one of each, and a long run has one for every six conversations. */
+/** A run of 60 has one of each, and a long run has one for every ten conversations. */
 export const sceneCount = (conversations: number): number =>
-  Math.floor(Math.max(conversations / 6, Math.min(conversations / 3, ORDER.length)));
+  Math.floor(Math.max(conversations / 10, Math.min(conversations / 3, ORDER.length)));
 
 export function planScene(seed: string, number: number, index: number, scripts: Map<string, Rounds>) {
   const [id, dice] = [`c${number}`, new Dice(seed, 'scene', index)];
