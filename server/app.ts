@@ -51,7 +51,8 @@ export function createServer(options: ServerOptions): Hono {
   api.use('/v1/approvals/:id/decision', refusedDecisions.middleware);
   api.use('/v1/*', refuseForgery(settings), limitRate(settings));
   for (const route of ROUTES) {
-    api[route.method](route.path, limitBody(settings, route), (context) =>
+    if (route.method === 'post') api.use(route.path, limitBody(settings, route));
+    api[route.method](route.path, (context) =>
       availability.failFastOnOutage(
         run(route, { ...settings, context, user: context.get('user'), streams, lists, refusedDecisions }),
       ),

@@ -57,18 +57,17 @@ export const lookingBackRoutes = [
   }),
   route({
     method: 'get',
-    path: '/v1/conversations/:id/files',
+    path: '/v1/conversations/:id/files/:cursor',
     name: 'listMessageFiles',
-    summary: "The files of one of the user's messages, as they can be sent again",
-    query: z.object({ cursor: z.string().describe("The cursor of the message's event.") }),
+    summary: 'The files of the message whose event has this cursor, as they can be sent again',
     responses: {
       200: z.object({
         files: z.array(file.partial()).describe('One that the backend gave by URL or by id has no data.'),
       }),
     },
-    async handle(caller, { id, query }) {
-      const cursor = parse(position.unwrap().min(1), query.cursor, 'cursor');
+    async handle(caller, { id }) {
       const { chat } = await ownConversation(caller, id);
+      const cursor = parse(position.unwrap().min(1), caller.context.req.param('cursor'), 'cursor');
       for await (const entry of chat.entries(cursor - 1)) {
         const said = asSaid(entry);
         if (said.type !== 'message_accepted' && !(said.type === 'imported_message' && said.role === 'user')) break;

@@ -167,6 +167,8 @@ describe.concurrent('the HTTP API, under a path prefix in Node’s server', () =
       'GET /v1/conversations/:id': ofChat,
       'POST /v1/conversations/:id/messages': { ...ofChat, body: { text: 'Hello.' } },
       'GET /v1/conversations/:id/events': ofChat,
+      'GET /v1/conversations/:id/sub-agents': ofChat,
+      'GET /v1/conversations/:id/files/:cursor': ofChat,
       'POST /v1/conversations/:id/interrupt': ofChat,
       'POST /v1/conversations/:id/close': ofChat,
       'POST /v1/conversations/:id/fork': { ...ofChat, body: {} },
