@@ -46,6 +46,7 @@ function typeLines() {
     const name = type.aliasSymbol ?? type.symbol;
     const isListedElsewhere = depth > 0 && listed.has(name) && !(name.flags & ts.SymbolFlags.Function);
     if (depth > DEEPEST || OPAQUE.has(name?.name) || OPAQUE.has(type.symbol?.name) || isListedElsewhere) return;
+    if (type.isIntersection() && type.types.some((part) => OPAQUE.has(part.symbol?.name))) return;
     if (type.isStringLiteral()) {
       if (!type.value.startsWith('claude-')) lines.add(`${path} = ${type.value}`);
       return;

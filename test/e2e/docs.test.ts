@@ -3,13 +3,30 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { FORMAT_VERSION } from '../../record/migrations.ts';
 
-const PAGES = ['README.md', ...readdirSync('docs').map((name) => join('docs', name))]
+const PAGES = ['README.md', ...readdirSync('docs', { recursive: true }).map((name) => join('docs', name))]
   .filter((path) => path.endsWith('.md'))
   .map((path) => ({ path, text: readFileSync(path, 'utf8') }));
 
+const CONTEXT = readFileSync('test/fixtures/sample-context.ts', 'utf8');
+const CONTEXT_NAMES = [
+  ...[...CONTEXT.matchAll(/^export (?:declare const|\{) (\w+)/gm)].map(([, name]) => name),
+  ...(await Promise.all([...CONTEXT.matchAll(/^export \* from '(.*)'/gm)].map(([, name]) => import(name)))).flatMap(
+    Object.keys,
+  ),
+];
+
+/** A sample that imports nothing is a fragment, and gets the names that it uses and does not declare. */
+function withContext(code) {
+  if (/^import /m.test(code)) return code;
+  const names = CONTEXT_NAMES.filter((name) => code.includes(name) && !code.includes(`const ${name} `));
+  return `import { ${names.join(', ')} } from './context.js'; ${code}`;
+}
+
 async function typeErrors(folder, samples) {
   mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, 'context.ts'), CONTEXT);
   for (const { name, code } of samples) writeFileSync(join(folder, name), `${code}\nexport {};\n`);
   const compilerOptions = {
     strict: true,
@@ -32,7 +49,7 @@ test('every TypeScript sample type-checks against the built package, and a wrong
   const samples = PAGES.flatMap(({ path, text }) =>
     [...text.matchAll(/^```ts\r?\n(.*?)^```/gms)].map(([, code], index) => ({
       name: `${path.replace(/\W/g, '-')}-${index + 1}.ts`,
-      code,
+      code: withContext(code),
     })),
   );
   const wrong = {
@@ -53,15 +70,22 @@ test('every TypeScript sample type-checks against the built package, and a wrong
     expect(await typeErrors(join(folder, String(index)), program)).toBe('');
 });
 
-test('every link leads to a file and a heading, and the README lists every page', () => {
-  const anchors = (path) =>
-    [...readFileSync(path, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
-      title
-        .trim()
-        .toLowerCase()
-        .replace(/[^\w -]/g, '')
-        .replaceAll(' ', '-'),
-    );
+test('every link leads to a file and a heading, and the index lists every page', () => {
+  const anchorsIn = (path) =>
+    [...readFileSync(path, 'utf8').matchAll(/^#+ (.*)/gm)]
+      .map(([, title]) =>
+        title
+          .trim()
+          .toLowerCase()
+          .replace(/[^\w -]/g, '')
+          .replaceAll(' ', '-'),
+      )
+      .map((anchor, index, all) => {
+        const earlier = all.slice(0, index).filter((one) => one === anchor).length;
+        return earlier > 0 ? `${anchor}-${earlier}` : anchor;
+      });
+  const known = new Map();
+  const anchors = (path) => known.get(path) ?? known.set(path, anchorsIn(path)).get(path);
   const broken = PAGES.flatMap(({ path, text }) =>
     [...text.replace(/^```.*?^```/gms, '').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].flatMap(
       ([link, file, anchor]) => {
@@ -71,9 +95,18 @@ test('every link leads to a file and a heading, and the README lists every page'
     ),
   );
   expect(broken).toEqual([]);
-  expect(
-    PAGES.slice(1)
-      .filter(({ path }) => !PAGES[0].text.includes(`(${path.replace('\\', '/')})`))
-      .map(({ path }) => path),
-  ).toEqual([]);
+  const index = readFileSync('docs/README.md', 'utf8');
+  const names = PAGES.map(({ path }) => path.replaceAll('\\', '/').replace('docs/', ''));
+  expect(names.filter((name) => name !== 'README.md' && !index.includes(`(${name})`))).toEqual([]);
+});
+
+test('the table of stored formats gives the versions that the code has', () => {
+  const [, table] = /## Stored formats(.*?)\n## /s.exec(readFileSync('docs/upgrades.md', 'utf8'));
+  const rows = [...table.matchAll(/^\|[^|]*\| (\d+) .*`(\S+\.ts)` *\|/gm)];
+  expect(rows).toHaveLength(11);
+  for (const [, listed, file] of rows) {
+    // A format that has never needed a number in its source is at version 1.
+    const [, version = '1'] = /(?:VERSION = '?v?|encrypted-v)(\d+)/.exec(readFileSync(file, 'utf8')) ?? [];
+    expect(`${file} ${listed}`).toBe(`${file} ${file.startsWith('record/') ? FORMAT_VERSION : version}`);
+  }
 });
