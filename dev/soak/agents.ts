@@ -100,7 +100,7 @@ export function bankConfig({ backendUrl, release, broken }: WorkerSettings) {
   const office = defineAgent({ ...shared, name: 'back_office', tools: [sendLetter, payBill, refund] });
   const backOffice = agentTool({ agent: office, description: 'Hands a task to the back office.' });
   const tools = [
-    defineTool({ ...basics('list_accounts', 'read'), inputSchema: z.object({}), effect: 'read' }),
+    defineTool({ ...basics('list_accounts', 'read'), inputSchema: z.object({}), effect: 'read', local: true }),
     defineTool({
       ...basics('read_statement', 'read'),
       ...ownAccount,
