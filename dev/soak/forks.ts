@@ -6,8 +6,9 @@ import { pause, persist, type Run } from './run.ts';
 
 const COPY = /^\[copy (\S+)\]/;
 
-/** The fork or import whose message the model is to answer, if these are the messages of one. */
-export const copyIn = (messages: Message[]): string | undefined => COPY.exec(String(messages.at(-1)?.content))?.[1];
+/** The fork or import that these are the messages of. News from a fork's source can follow its own message. */
+export const copyIn = (messages: Message[]): string | undefined =>
+  messages.flatMap(({ content }) => COPY.exec(String(content))?.[1] ?? []).at(-1);
 
 /** Names the copy, has it answer one message, and closes it. */
 async function talkTo(run: Run, chat: Conversation, copy: CopyRecord): Promise<void> {

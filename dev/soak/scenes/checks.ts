@@ -11,6 +11,9 @@ const CLOCK_SLACK_MS = 50;
 /** Each reply in the scene of the dollar limit costs ten cents and a little, and the limit is 29 cents. */
 const [REPLY_DOLLARS, MOST_REPLY_DOLLARS, REPLIES_IN_LIMIT] = [0.1, 0.11, 3];
 
+/** A worker that is killed before its request has left is charged an estimate. */
+const ESTIMATE_DOLLARS = 0.05;
+
 const count = (messages: Message[], text: string): number => JSON.stringify(messages).split(text).length - 1;
 
 export function* wrongCompletions({ completions, conversations, resets }: SoakRecord): Violations {
@@ -101,7 +104,7 @@ export function* wrongDollars({ scenes, conversations, requests, dollars }: Soak
     if (answered > REPLIES_IN_LIMIT) yield `${id} got ${answered} replies`;
     if (asked < REPLIES_IN_LIMIT) yield `${id} was stopped after ${asked} requests`;
     for (const { spent, reserved } of standingOf(user.id))
-      if (spent < answered * REPLY_DOLLARS || spent + reserved > asked * MOST_REPLY_DOLLARS)
+      if (spent < answered * REPLY_DOLLARS || spent + reserved > asked * MOST_REPLY_DOLLARS + ESTIMATE_DOLLARS)
         yield `${id} got ${answered} replies to ${asked} requests, and has $${spent} spent and $${reserved} reserved`;
   }
 }
