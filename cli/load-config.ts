@@ -1,4 +1,5 @@
-import { statSync } from 'node:fs';
+import { isUtf8 } from 'node:buffer';
+import { readFileSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { ModelClients } from '../activities/host.ts';
 import { SteadyhandError } from '../contract/errors.ts';
@@ -8,6 +9,7 @@ import type { Tool } from '../definitions/tool.ts';
 import type { Authenticate, ServerOptions } from '../server/options.ts';
 import { messageOf } from './failure.ts';
 import type { GlobalOptions } from './options.ts';
+import { warn } from './output.ts';
 
 export interface LoadedConfig {
   config: Config;
@@ -56,12 +58,14 @@ export async function importFile<Module>(file: string): Promise<Module> {
   });
 }
 
-export async function loadConfig(options: Pick<GlobalOptions, 'config'>): Promise<LoadedConfig> {
+export async function loadConfig(options: Pick<GlobalOptions, 'config' | 'json'>): Promise<LoadedConfig> {
   const file = findConfig(options);
   if (!file) {
     const fix = 'Create one with `steadyhand init`, or name yours with --config.';
     throw invalid(`There is no steadyhand.config.ts in ${process.cwd()}. ${fix}`);
   }
+  if (!isUtf8(readFileSync(file)))
+    warn('invalid_settings', `${file} is not UTF-8 text, so its accents are garbled. Save it as UTF-8.`, options);
   const [module, { defineConfig }] = await Promise.all([importFile<Exports>(file), import('../definitions/config.ts')]);
   const exported = module?.default ?? module;
   if (exported?.agents === undefined) {

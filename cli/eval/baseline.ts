@@ -55,6 +55,9 @@ export async function readBaseline(file: string): Promise<Baseline> {
   }
 }
 
+export const sharesCase = (baseline: Baseline, cases: readonly { name: string }[]): boolean =>
+  baseline.cases.some((saved) => cases.some(({ name }) => caseKey(name) === caseKey(saved.name)));
+
 export const toBaseline = (cases: Named[], scripted: boolean): Baseline => ({
   version: VERSION,
   scripted,

@@ -11,7 +11,7 @@ import { print, printJson, remark, warn } from '../output.ts';
 import { prepareWorker } from '../run-worker.ts';
 import { stopRequested } from '../stop-signal.ts';
 import { terminalLine } from '../terminal-text.ts';
-import { type Baseline, readBaseline, toBaseline } from './baseline.ts';
+import { type Baseline, readBaseline, sharesCase, toBaseline } from './baseline.ts';
 import { junitReport } from './junit.ts';
 import { countTrials, describePlans, type Plan, type PlanOptions, planRun, writingTools } from './plan.ts';
 import { type Report, toReport, unjudgedOf } from './report.ts';
@@ -116,6 +116,10 @@ export async function evaluate(files: string[], options: Options): Promise<void>
     warn('usage', 'eval starts a server of its own, and ignores --address, --namespace and --task-queue.', options);
   const baseline = await baselineOf(options);
   const plans = await planRun(files, options);
+  const cases = plans.flatMap((plan) => plan.cases);
+  // With nothing to compare, any run would count as no worse.
+  if (baseline && !sharesCase(baseline, cases))
+    throw usageError(`${options.baseline} has none of this run's cases. Name their baseline, or make one with --save.`);
   checkWritable('--junit', options.junit);
   checkWritable('--save', options.save);
   const message = describePlans(plans, options);

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { cliProject } from '../support/cli.ts';
@@ -35,6 +35,13 @@ describe.concurrent('the commands', async () => {
         },
       ],
     });
+  });
+
+  test('a config that is not UTF-8 gets a warning, and one that is gets none', async () => {
+    const args = config('accents', { name: 'get_menu', description: 'Returns the café’s menu.', effect: 'read' });
+    expect((await cli('tools', ...args)).stderr).toBe('');
+    writeFileSync(args[1], readFileSync(args[1], 'utf8').replace('’', ''), 'latin1');
+    expect(await cli('tools', ...args)).toMatchObject({ code: 0, stderr: expect.stringContaining('Save it as UTF-8') });
   });
 
   test('warnings and waived errors are shown as text, and exit with 0', async () => {

@@ -83,6 +83,10 @@ describe('eval', () => {
     expect(compared.code).toBe(0);
     expect(compared.stdout).toMatch(/fails one in 2 +0\/1 .* 2\/4, now lower, within chance/);
     expect(compared.stdout).toContain('agent: No.');
+
+    const other = suiteFile(`cases: [{ name: 'another', messages: ['Hello'] }]`);
+    const unrelated = await evaluate([other, '--baseline', 'out/baseline.json'], []);
+    expect(unrelated).toMatchObject({ code: 2, stderr: expect.stringContaining("none of this run's cases") });
   });
 
   test('approvals, questions and jobs get a response, and nothing hangs', async () => {
