@@ -7,8 +7,8 @@ const ALONE = [
   'test/e2e/{dev-server,examples}.test.ts',
   'test/integration/{identity,own-worker,telemetry}.test.ts',
 ];
-/** It installs the package several times over, so it has a command of its own. */
-const PACKAGE = 'test/e2e/package.test.ts';
+/** These install the package several times over, so they have a command of their own. */
+const PACKAGE = 'test/e2e/{package,next-js}.test.ts';
 
 /** These need Chromium, which `npm test` does not install. */
 const BROWSER = [

@@ -148,6 +148,13 @@ export class Conversations<C extends Config = Config> {
     return described && ownerOf(described);
   }
 
+  /** @internal One search, which can lag. */
+  async *idsStartingWith(prefix: string): AsyncGenerator<string> {
+    for await (const { workflowId } of search(this.#temporal, [`WorkflowId STARTS_WITH ${quoted(prefix)}`])) {
+      yield workflowId;
+    }
+  }
+
   async #describe(id: string): Promise<WorkflowExecutionDescription | undefined> {
     try {
       return await describeOwn(this.#temporal, givenId('id', id));

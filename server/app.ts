@@ -15,8 +15,9 @@ import { limitRate } from './http/rate-limit.ts';
 import { RefusedDecisions } from './http/refused-decisions.ts';
 import { run } from './http/route.ts';
 import { type ServerOptions, toSettings } from './options.ts';
+import { agUiRoute } from './protocols/ag-ui/route.ts';
+import { chatRoutes } from './protocols/use-chat/routes.ts';
 import { approvalRoutes } from './routes/approvals.ts';
-import { chatRoutes } from './routes/chat.ts';
 import { conversationRoutes } from './routes/conversations.ts';
 import { handOffRoutes } from './routes/hand-offs.ts';
 import { meRoute } from './routes/me.ts';
@@ -29,6 +30,7 @@ const ROUTES = [
   meRoute,
   ...conversationRoutes,
   ...chatRoutes,
+  agUiRoute,
   ...approvalRoutes,
   ...waitingRoutes,
   ...handOffRoutes,

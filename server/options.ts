@@ -10,13 +10,14 @@ import { Checks } from './option-checks.ts';
 /** Says who sent a request, or null if nobody can be shown to have. It must not read the body. */
 export type Authenticate = (request: Request) => User | null | undefined | Promise<User | null | undefined>;
 
-/** `never` names the tools whose arguments no rule reveals. */
-export type Reveal = NonNullable<Agent['reveal']> & { never?: string[] };
+/** `never` names the tools whose arguments no rule reveals, and `asking` those that the user or their page answers. */
+export type Reveal = NonNullable<Agent['reveal']> & { never?: string[]; asking?: string[] };
 
 /** The arguments of the runtime's own tools hold a follow-up's note and a hand-off's reason. */
 const revealOf = ({ reveal, tools }: Agent): Reveal => ({
   ...reveal,
   never: tools.flatMap((tool) => (tool.kind === 'tool' && tool.builtIn && !tool.answering ? [tool.name] : [])),
+  asking: tools.flatMap((tool) => (tool.kind === 'tool' && tool.answering ? [tool.name] : [])),
 });
 
 /** The request that brings a user's message. `body` is all of its JSON, and is as little to be trusted as the message. */

@@ -3,6 +3,7 @@ import { sameUser } from '../../contract/user.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import { invalid, notFound } from '../http/problem.ts';
 import type { Caller } from '../http/route.ts';
+import { firstConversationId, latestBranch } from './chat-ids.ts';
 import { bearerToken } from './jwt.ts';
 
 export const findConversation = ({ client }: Caller, id: string): Promise<ConversationOwner | undefined> =>
@@ -12,9 +13,21 @@ export const findConversation = ({ client }: Caller, id: string): Promise<Conver
 export const isOwn = ({ user, agents }: Caller, found: ConversationOwner): boolean =>
   sameUser(found.user, user) && found.parentId === undefined && agents.has(found.agent);
 
+const ifOwn = (caller: Caller, found?: ConversationOwner) => (found && isOwn(caller, found) ? found : undefined);
+
+const ofChatId = async (caller: Caller, id: string) =>
+  ifOwn(caller, await latestBranch(caller, firstConversationId(caller.user, id)));
+
+/** Where a chat of `useChat` or a thread of AG-UI goes on. A conversation's own id can be the id of either. */
+export async function findChat(caller: Caller, id: string): Promise<ConversationOwner | undefined> {
+  const named = ifOwn(caller, await findConversation(caller, id));
+  return named ? ifOwn(caller, await latestBranch(caller, named.id)) : ofChatId(caller, id);
+}
+
+/** The caller's conversation with this id, or the one in which their chat with this id goes on. */
 export async function ownConversation(caller: Caller, id: string) {
-  const summary = await findConversation(caller, id);
-  if (!summary || !isOwn(caller, summary)) throw notFound('conversation');
+  const summary = ifOwn(caller, await findConversation(caller, id)) ?? (await ofChatId(caller, id));
+  if (!summary) throw notFound('conversation');
   return { summary, chat: caller.client.conversations.get(summary.id) };
 }
 

@@ -122,7 +122,13 @@ export const conversationRoutes = [
       const { status, turnId, cursor, approvals, waitingCalls, handOff, title, labels } = state;
       const reveal = caller.agents.get(summary.agent);
       return caller.context.json({
-        ...conversation.parse({ ...summary, ...(await caller.client.conversations.find(id)), status, title, labels }),
+        ...conversation.parse({
+          ...summary,
+          ...(await caller.client.conversations.find(chat.id)),
+          status,
+          title,
+          labels,
+        }),
         turnId,
         approvals: approvals.map((one) => approvalForRequester(one, reveal)),
         waitingCalls: waitingCalls.map((one) => waitingCallForUser(one, reveal)),

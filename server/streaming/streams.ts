@@ -5,7 +5,7 @@ import type { ServerSettings } from '../options.ts';
 
 const KEEP_ALIVE_MS = 15_000;
 /** A stream ends after this long, so that its viewer is authenticated again and one that never reads goes away. */
-const LIFETIME_MS = 15 * 60_000;
+export const LIFETIME_MS = 15 * 60_000;
 
 const HEADERS = {
   'content-type': 'text/event-stream; charset=utf-8',

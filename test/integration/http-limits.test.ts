@@ -87,6 +87,12 @@ const BODIES = {
     '{"id":"c","messages":[{"role":"user","parts":[{"type":"text","text":$}]}]}',
     '{"id":"c","messages":[{"role":"assistant","parts":[{"type":"t","state":"approval-responded","approval":{"id":$,"approved":true}}]}]}',
   ],
+  '/v1/ag-ui/{agent}': [
+    '{"threadId":$,"runId":"r","messages":[]}',
+    '{"threadId":"t","runId":"r","messages":[{"id":"m","role":"user","content":$}]}',
+    '{"threadId":"t","runId":"r","messages":[],"state":$,"resume":[{"interruptId":"a~b","status":"cancelled"}]}',
+    '{"threadId":"t","runId":"r","messages":[],"resume":[{"interruptId":$,"status":"resolved"}]}',
+  ],
   '/decode': ['{"payloads":$}', '{"payloads":[{"data":$}]}'],
   '/encode': ['{"payloads":[{"metadata":$}]}'],
 };
@@ -117,7 +123,7 @@ test('no route answers 500, or hangs, for a body, id or cursor around a stated l
         const target =
           method === 'GET'
             ? `${path.replace('{id}', text)}?cursor=${text}`
-            : path.replace('{id}', encodeURIComponent(id));
+            : path.replace('{id}', encodeURIComponent(id)).replace('{agent}', 'helper');
         const body = method === 'GET' ? undefined : template.replace('$', () => value);
         const status = await send(user, method, target, body, server);
         statuses.add(status);

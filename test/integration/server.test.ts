@@ -175,6 +175,7 @@ describe.concurrent('the HTTP API, under a path prefix in Node’s server', () =
       'POST /v1/conversations/:id/title': { ...ofChat, body: { title: 'Mine' } },
       'POST /v1/chat': { body: { id: chat.id, messages: [{ role: 'assistant', parts: [responded] }] }, status: 404 },
       'GET /v1/chat/:id/stream': { id: chat.id, status: 204 },
+      'POST /v1/ag-ui/:agent': { body: { threadId: chat.id, runId: 'r', messages: [] }, status: 404 },
       'GET /v1/approvals': { status: 200 },
       'GET /v1/approvals/:id': { id: approval.id, status: 404 },
       'POST /v1/approvals/:id/decision': {

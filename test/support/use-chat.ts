@@ -1,8 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { AbstractChat, DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from 'ai';
+import * as version6 from 'ai';
 
 /** The class behind `useChat`, with an array in place of React's state. */
-export function chatClient(url, { id = randomUUID(), user = 'c-1', messages = [], body, ...options } = {}) {
+export function chatClient(
+  url,
+  { id = randomUUID(), user = 'c-1', messages = [], body, ai = version6, transport, ...options } = {},
+) {
+  const { AbstractChat, DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } = ai;
   const state = {
     status: 'ready',
     messages,
@@ -14,7 +18,7 @@ export function chatClient(url, { id = randomUUID(), user = 'c-1', messages = []
   return new AbstractChat({
     id,
     state,
-    transport: new DefaultChatTransport({ api: `${url}/v1/chat`, headers: { 'x-user': user }, body }),
+    transport: new DefaultChatTransport({ api: `${url}/v1/chat`, headers: { 'x-user': user }, body, ...transport }),
     sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
     ...options,
   });

@@ -1,4 +1,7 @@
-import type { FrontEndEvent } from './front-end-view.ts';
+import type { FrontEndEvent } from '../../streaming/front-end-view.ts';
+import { trackRunning } from '../following.ts';
+import type { ShownApproval, Waits } from '../standing.ts';
+import { sourceChunks } from './sources.ts';
 
 /** A chunk of the AI SDK's UI message stream. */
 export interface Chunk {
@@ -32,7 +35,8 @@ export class UiMessage {
   #parts = 0;
   readonly #inputs = new Map<string, unknown>();
   readonly #shown = new Set<string>();
-  readonly #running = new Set<string>();
+  #running = new Set<string>();
+  readonly #sources = new Map<string, string>();
   readonly #askedAbout = new Set<string>();
   readonly #approvals = new Map<string, object>();
   readonly #waiting = new Map<string, object>();
@@ -46,7 +50,27 @@ export class UiMessage {
     return questions;
   }
 
+  /** Learns what an earlier message has shown of a call, whose outcome may come in this one. */
+  recall(event: FrontEndEvent): void {
+    if (event.type === 'call_requested') this.#inputs.set(event.callId, event.input);
+    if (event.type === 'call_waiting') this.#waiting.set(event.callId, event.call);
+    if (event.type !== 'approval_requested') return;
+    const { approval } = event;
+    this.#approvals.set(approval.id, approval);
+    if (approval.input !== undefined) this.#inputs.set(approval.callId, approval.input);
+  }
+
+  /** Goes on with a message in which the user has just answered this approval. The call is in the background. */
+  *resumeAfter(approval: ShownApproval, outcome: string): Generator<Chunk> {
+    this.#approvals.set(approval.id, approval);
+    this.#shown.add(approval.callId);
+    this.#askedAbout.add(approval.callId);
+    yield { type: 'data-approval', id: approval.id, data: { ...approval, outcome } };
+    yield { type: 'tool-output-available', ...settled(approval), output: { outcome: 'deferred' } };
+  }
+
   *take(event: FrontEndEvent): Generator<Chunk> {
+    this.#running = trackRunning(this.#running, event);
     switch (event.type) {
       case 'text':
       case 'thinking':
@@ -57,29 +81,30 @@ export class UiMessage {
       case 'reply':
         yield* this.#enterStep();
         this.#replied = true;
-        return yield* this.#endParts();
+        yield* this.#endParts();
+        return yield* sourceChunks(event, this.#sources);
+      case 'staff_message':
+        yield* this.#write('text', event.text);
+        yield* this.#endParts();
+        return yield* this.finish('stop', { from: 'staff' });
       case 'message_guarded': {
         const { turnId, rule, text } = event;
         return yield { type: 'data-guarded-message', id: turnId, data: { rule, text } };
       }
       case 'call_requested':
-        this.#inputs.set(event.callId, event.input);
-        return;
+        return this.recall(event);
       case 'call_started':
-        this.#running.add(event.callId);
         return yield* this.#show(event);
       case 'call_progress':
         return yield { type: 'data-progress', id: event.callId, data: { toolCallId: event.callId, text: event.text } };
       case 'call_waiting':
         this.#waiting.set(event.callId, event.call);
         if (event.call.kind !== 'job') {
-          this.#running.delete(event.callId);
           this.#inputs.set(event.callId, event.call.input);
           this.#questions.add(event.callId);
         }
         return yield { type: 'data-waiting', id: event.callId, data: { ...event.call, outcome: 'pending' } };
       case 'call_deferred':
-        this.#running.delete(event.callId);
         this.#questions.delete(event.callId);
         yield* this.#show(event);
         return yield { type: 'tool-output-available', ...settled(event), output: { outcome: 'deferred' } };
@@ -119,8 +144,25 @@ export class UiMessage {
     yield { type: 'tool-input-available', toolCallId: callId, toolName: tool, input, providerExecuted: false };
   }
 
+  /** Asks the user to confirm a call. The page answers under `approvalId`. */
+  *confirm(approval: ShownApproval, approvalId: string): Generator<Chunk> {
+    const { callId } = approval;
+    this.#inputs.set(callId, approval.input);
+    this.#shown.delete(callId);
+    this.#askedAbout.add(callId);
+    yield* this.#show(approval);
+    yield { type: 'tool-approval-request', approvalId, toolCallId: callId };
+  }
+
+  *showWaits({ approvals, waitingCalls }: Waits): Generator<Chunk> {
+    for (const one of approvals) yield { type: 'data-approval', id: one.id, data: { ...one, outcome: 'pending' } };
+    for (const one of waitingCalls)
+      yield { type: 'data-waiting', id: one.callId, data: { ...one, outcome: 'pending' } };
+  }
+
   *finish(finishReason: string, messageMetadata?: object): Generator<Chunk> {
     if (this.#inStep) yield { type: 'finish-step' };
+    this.#inStep = false;
     yield { type: 'finish', finishReason, messageMetadata };
   }
 
@@ -155,23 +197,16 @@ export class UiMessage {
   }
 
   *#request({ approval }: EventOf<'approval_requested'>): Generator<Chunk> {
-    const { id, callId, needs, input, background } = approval;
+    const { id, needs, background } = approval;
     this.#approvals.set(id, approval);
-    // A call that has started can be sent back for approval.
-    this.#running.delete(callId);
     yield { type: 'data-approval', id, data: { ...approval, outcome: 'pending' } };
     if (background || !needs.includes('user')) return;
-    this.#inputs.set(callId, input);
-    this.#shown.delete(callId);
-    this.#askedAbout.add(callId);
     this.#questions.add(id);
-    yield* this.#show(approval);
-    yield { type: 'tool-approval-request', approvalId: id, toolCallId: callId };
+    yield* this.confirm(approval, id);
   }
 
   *#finishCall(event: EventOf<'call_finished'>): Generator<Chunk> {
     const { callId: toolCallId, outcome, result, rule } = event;
-    this.#running.delete(toolCallId);
     this.#questions.delete(toolCallId);
     yield* this.#show(event);
     const waiting = this.#waiting.get(toolCallId);
