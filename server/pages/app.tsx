@@ -77,7 +77,7 @@ function App({ page, offer }: { page: string; offer: SignInOffer }) {
   const isForCustomer = page === 'chat' && offer.kind !== 'development' && !me?.user.roles?.length;
 
   function content() {
-    if (me) return page === 'chat' ? <Chat me={me} /> : <Inbox me={me} />;
+    if (me) return page === 'chat' ? <Chat me={me} isDevelopment={offer.kind === 'development'} /> : <Inbox me={me} />;
     if (hasStatus(error, 401)) return <SignInScreen offer={offer} onSignedIn={refresh} />;
     return <main>{error ? <Failed error={error} retry={refresh} /> : <Loading />}</main>;
   }

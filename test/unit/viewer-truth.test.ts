@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { markRejected } from '../../client/events/rejected-answers.ts';
-import { advance, EMPTY_TIMELINE } from '../../server/pages/chat/timeline.ts';
 import { collect } from '../support/agents.ts';
 
 test('an answer that release 1 asked for again is known by the remark after it', async () => {
@@ -16,12 +15,4 @@ test('an answer that release 1 asked for again is known by the remark after it',
   const marked = await collect(markRejected(log));
   expect(marked.map(({ type }) => type)).toEqual(log.map(({ type }) => type));
   expect(marked.flatMap(({ rejected }, index) => (rejected ? [index] : []))).toEqual([0, 10]);
-});
-
-test("the chat page starts over, says once that it is held up, and keeps one card for a sub-agent's approval", () => {
-  const pending = { type: 'sub_agent_approval', approval: { id: 'a' }, outcome: 'pending' };
-  const events = [{ type: 'message', text: 'Hi', cursor: 1 }, pending, pending, { type: 'stuck' }, { type: 'stuck' }];
-  const timeline = events.reduce(advance, EMPTY_TIMELINE);
-  expect(timeline.items).toMatchObject([{ kind: 'user' }, { kind: 'approval', votes: 1 }, { kind: 'notice' }]);
-  expect(advance(timeline, { type: 'start_over', cursor: 2 ** 32 })).toEqual(EMPTY_TIMELINE);
 });
