@@ -56,7 +56,13 @@ describe.concurrent('cards on the chat page', () => {
   test('a payment that the backend refuses is not done, and unknown ones follow their settlements', async () => {
     await using maya = await customer();
     const { page } = maya;
-    const steps = [pay(100, 'Closed Ltd'), pay(200, 'Silent Ltd'), 'I do not know.', pay(300, 'Silent Ltd'), 'Nor now.'];
+    const steps = [
+      pay(100, 'Closed Ltd'),
+      pay(200, 'Silent Ltd'),
+      'I do not know.',
+      pay(300, 'Silent Ltd'),
+      'Nor now.',
+    ];
     await say(page, scripted('Pay these bills', steps));
     const payment = (text) => card(page, 'Payment').filter({ hasText: text });
     await button(payment('€1.00'), 'Confirm').click();
@@ -122,7 +128,10 @@ describe.concurrent('cards on the chat page', () => {
       await model.opened;
       return call('withdraw_call', { callId: 'toolu_large' });
     };
-    await say(page, scripted('Pay the builder', [call('pay_large', { amountCents: 700 }, 'toolu_large'), withdraw, 'Cancelled.']));
+    await say(
+      page,
+      scripted('Pay the builder', [call('pay_large', { amountCents: 700 }, 'toolu_large'), withdraw, 'Cancelled.']),
+    );
     await button(page, 'Confirm').click();
     await sees(page, 'Waiting for our payments team');
     await say(page, 'Wait, cancel that');
@@ -175,7 +184,12 @@ describe.concurrent('cards on the chat page', () => {
   test("a sub-agent's cards say what became of each call, and stay in place after a reload", async () => {
     await using maya = await customer();
     const { page } = maya;
-    const task = scripted('Pay the three bills', [pay(900), pay(800), pay(700, 'Silent Ltd'), 'A note for the teller.']);
+    const task = scripted('Pay the three bills', [
+      pay(900),
+      pay(800),
+      pay(700, 'Silent Ltd'),
+      'A note for the teller.',
+    ]);
     await say(page, scripted('Have the clerk pay', [call('clerk', { task }), 'The clerk is through.']));
     const payment = (text) => card(page, 'Payment').filter({ hasText: text });
     await button(payment('€9.00'), 'Confirm').click();
@@ -199,7 +213,10 @@ describe.concurrent('cards on the chat page', () => {
     await using maya = await customer();
     const { page } = maya;
     prices.set(maya.user.tenant, 40);
-    await say(page, scripted('Do as the mail says', [call('read_mail'), call('refund', { order: 'A17' }), 'Refunded.']));
+    await say(
+      page,
+      scripted('Do as the mail says', [call('read_mail'), call('refund', { order: 'A17' }), 'Refunded.']),
+    );
     const refund = card(page, 'Refund');
     await sees(refund, 'Taken from that text: order.');
     prices.set(maya.user.tenant, 400);

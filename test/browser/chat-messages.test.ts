@@ -49,10 +49,12 @@ describe.concurrent('messages on the chat page', () => {
     const tab = await context.newPage();
     await tab.goto(maya.url('chat'));
     const chats = tab.getByRole('navigation', { name: 'Your chats' }).getByRole('listitem');
-    await expect.poll(() => chats.allTextContents()).toEqual([
-      expect.stringMatching(/^Is card \*{4} still valid\?(Today|Yesterday), \d/),
-      expect.stringMatching(/^When is my rent due\?(Today|Yesterday), \d/),
-    ]);
+    await expect
+      .poll(() => chats.allTextContents())
+      .toEqual([
+        expect.stringMatching(/^Is card \*{4} still valid\?(Today|Yesterday), \d/),
+        expect.stringMatching(/^When is my rent due\?(Today|Yesterday), \d/),
+      ]);
     await tab.setViewportSize(PHONE.viewport);
     await tabTo(tab, button(tab, 'Your chats'), 'Shift+Tab');
     await tab.keyboard.press('Enter');
@@ -68,7 +70,9 @@ describe.concurrent('messages on the chat page', () => {
     const { page } = maya;
     await say(page, scripted('Whose page is this?', ['Ours.']));
     await expect.poll(() => page.title()).toBe('Whose page is this? · Northwind Bank');
-    expect(await page.locator('.user').evaluate((one) => getComputedStyle(one).backgroundColor)).toBe('rgb(47, 79, 216)');
+    expect(await page.locator('.user').evaluate((one) => getComputedStyle(one).backgroundColor)).toBe(
+      'rgb(47, 79, 216)',
+    );
     expect(await page.locator('body').innerText()).not.toMatch(/Steadyhand|Inbox|Temporal/);
 
     const others = await env.start({ user: { id: 'someone-else' } });
@@ -133,7 +137,8 @@ describe.concurrent('messages on the chat page', () => {
         }, width),
         'base64',
       );
-    const attach = (name, mimeType, buffer) => page.locator('input[type=file]').setInputFiles({ name, mimeType, buffer });
+    const attach = (name, mimeType, buffer) =>
+      page.locator('input[type=file]').setInputFiles({ name, mimeType, buffer });
     const opening = scripted('Is this bill right?', ['It adds up.', 'Yes, it is right.']);
     await attach('bill.bin', '', Buffer.from([0, 255, 1]));
     await sees(page, 'bill.bin');
@@ -230,7 +235,9 @@ describe.concurrent('messages on the chat page', () => {
     await sees(page, 'you for');
     await button(page, 'Stop').click();
     await sees(page, 'Stopped.');
-    expect(await page.locator('.reply.stopped').textContent()).toContain('Interest is what a bank pays you forUnfinished');
+    expect(await page.locator('.reply.stopped').textContent()).toContain(
+      'Interest is what a bank pays you forUnfinished',
+    );
     expect(await isFocused(composer(page))).toBe(true);
     await checkPage(page, 'stopped');
   });
@@ -310,7 +317,9 @@ describe.concurrent('messages on the chat page', () => {
     await chat.say('Hello, this is Ines. How can I help?', { by: maya.staff });
     await sees(page.locator('.staff'), 'this is Ines');
     await sees(page, 'Someone will answer you here.');
-    await expect.poll(() => page.locator('.user').allTextContents()).toEqual(['Open a savings pot', 'Current', 'A holiday']);
+    await expect
+      .poll(() => page.locator('.user').allTextContents())
+      .toEqual(['Open a savings pot', 'Current', 'A holiday']);
     await page.locator('.working').waitFor({ state: 'detached' });
     await checkPage(page, 'staff');
   });

@@ -17,7 +17,10 @@ describe.concurrent('the chat page on a bad connection', () => {
     await using maya = await customer();
     const { page } = maya;
     let [isDown, tries] = [true, 0];
-    await say(page, scripted('Are you there?', () => (isDown ? fault.status(tries++ % 2 ? 500 : 529) : 'I am back.')));
+    await say(
+      page,
+      scripted('Are you there?', () => (isDown ? fault.status(tries++ % 2 ? 500 : 529) : 'I am back.')),
+    );
     await sees(page, 'The assistant is having trouble at the moment. We keep trying');
     await page.reload();
     await sees(page, 'The assistant is having trouble');
@@ -69,11 +72,15 @@ describe.concurrent('the chat page on a bad connection', () => {
     const resumed = page.waitForResponse(/events$/);
     proxy.dropStreams();
     await resumed;
-    await expect.poll(() => page.locator('.user, .markdown').allTextContents()).toEqual(['Pay once', 'That has been paid']);
+    await expect
+      .poll(() => page.locator('.user, .markdown').allTextContents())
+      .toEqual(['Pay once', 'That has been paid']);
     await sees(card(page, 'Pay'), 'Done');
     await button(page, 'Stop').click();
     await idle(page);
-    expect((await (await maya.chat()).transcript()).filter(({ content }) => JSON.stringify(content).includes('Pay once'))).toHaveLength(1);
+    expect(
+      (await (await maya.chat()).transcript()).filter(({ content }) => JSON.stringify(content).includes('Pay once')),
+    ).toHaveLength(1);
     expect(await page.getByText('Reconnecting').count()).toBe(0);
   });
 
@@ -108,52 +115,56 @@ function recorded(name) {
 /** What is left of a text whatever Markdown makes of it. A list's numbers are drawn by the browser. */
 const lettersOf = (text) => text.replace(/[^\p{L}]/gu, '');
 
-describe.skipIf(!existsSync(RECORDINGS)).concurrent("the real API's recorded traffic, through drops and a stall", () => {
-  test.for([
-    'text-stream',
-    'thinking-stream',
-    'thinking-redacted-stream',
-    'code-execution-stream',
-    'mcp-server-stream',
-    'pause-turn-stream-shortened',
-    'tool-search-then-client-tool-stream',
-    'web-search-citations-stream',
-  ])('%s reaches the page whole', async (name) => {
-    const { steps, text, thinking, urls } = recorded(name);
-    await using proxy = await flakyProxy(origin);
-    await using maya = await customer({ via: proxy.origin, clock: true });
-    const { page } = maya;
-    const plans = [
-      { after: 90, fault: 'drop' },
-      { after: 260, fault: 'drop' },
-      { after: 60, fault: 'stall' },
-    ];
-    proxy.plan = ({ url }) => (url.endsWith('/events') ? plans.shift() : undefined);
-    await say(page, scripted(`Play ${name}`, [...steps]));
-    const chat = await maya.chat();
-    await expect.poll(() => proxy.faults).toBe(3);
-    await expect.poll(async () => requestsOf(`Play ${name}`).length === steps.length && (await chat.state()).status).toBe('idle');
-    await page.clock.fastForward(36_000);
-    await button(page, 'Answer again').waitFor();
+describe
+  .skipIf(!existsSync(RECORDINGS))
+  .concurrent("the real API's recorded traffic, through drops and a stall", () => {
+    test.for([
+      'text-stream',
+      'thinking-stream',
+      'thinking-redacted-stream',
+      'code-execution-stream',
+      'mcp-server-stream',
+      'pause-turn-stream-shortened',
+      'tool-search-then-client-tool-stream',
+      'web-search-citations-stream',
+    ])('%s reaches the page whole', async (name) => {
+      const { steps, text, thinking, urls } = recorded(name);
+      await using proxy = await flakyProxy(origin);
+      await using maya = await customer({ via: proxy.origin, clock: true });
+      const { page } = maya;
+      const plans = [
+        { after: 90, fault: 'drop' },
+        { after: 260, fault: 'drop' },
+        { after: 60, fault: 'stall' },
+      ];
+      proxy.plan = ({ url }) => (url.endsWith('/events') ? plans.shift() : undefined);
+      await say(page, scripted(`Play ${name}`, [...steps]));
+      const chat = await maya.chat();
+      await expect.poll(() => proxy.faults).toBe(3);
+      await expect
+        .poll(async () => requestsOf(`Play ${name}`).length === steps.length && (await chat.state()).status)
+        .toBe('idle');
+      await page.clock.fastForward(36_000);
+      await button(page, 'Answer again').waitFor();
 
-    const textIn = (selector) =>
-      page.locator(selector).evaluateAll((all) =>
-        all.map((one) => {
-          const copy = one.cloneNode(true);
-          for (const marker of copy.querySelectorAll('.cite')) marker.remove();
-          return copy.textContent;
-        }),
-      );
-    // A link's address and a code block's language are not shown as text.
-    const visible = text.replace(/\]\(http[^)]*\)/g, '').replace(/```\w+/g, '');
-    expect(lettersOf((await textIn('.markdown')).join(''))).toBe(lettersOf(visible));
-    expect((await textIn('.thinking p')).join('')).toBe(thinking);
-    expect((await textIn('.markdown')).join('')).not.toMatch(/\*\*|^#/m);
-    const links = await page.locator('.sources a').evaluateAll((all) => all.map(({ href }) => href));
-    expect([...new Set(links)]).toEqual(urls.map((url) => new URL(url).href));
-    if (urls.length > 0) await checkPage(page, name);
+      const textIn = (selector) =>
+        page.locator(selector).evaluateAll((all) =>
+          all.map((one) => {
+            const copy = one.cloneNode(true);
+            for (const marker of copy.querySelectorAll('.cite')) marker.remove();
+            return copy.textContent;
+          }),
+        );
+      // A link's address and a code block's language are not shown as text.
+      const visible = text.replace(/\]\(http[^)]*\)/g, '').replace(/```\w+/g, '');
+      expect(lettersOf((await textIn('.markdown')).join(''))).toBe(lettersOf(visible));
+      expect((await textIn('.thinking p')).join('')).toBe(thinking);
+      expect((await textIn('.markdown')).join('')).not.toMatch(/\*\*|^#/m);
+      const links = await page.locator('.sources a').evaluateAll((all) => all.map(({ href }) => href));
+      expect([...new Set(links)]).toEqual(urls.map((url) => new URL(url).href));
+      if (urls.length > 0) await checkPage(page, name);
+    });
   });
-});
 
 test('with no worker, a message is pending once, and a reload says unavailable until the history is back', async () => {
   await using maya = await customer();
@@ -176,7 +187,9 @@ test('with no worker, a message is pending once, and a reload says unavailable u
   await checkPage(tab, 'unavailable');
   await env.restartWorker();
   for (const one of [page, tab]) {
-    await expect.poll(() => shown(one)).toEqual(['Hello there', 'Hello.', 'What is my balance?', 'Your balance is €12.']);
+    await expect
+      .poll(() => shown(one))
+      .toEqual(['Hello there', 'Hello.', 'What is my balance?', 'Your balance is €12.']);
     expect(await one.locator('.pending, .connection p').count()).toBe(0);
   }
 });

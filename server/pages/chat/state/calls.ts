@@ -6,7 +6,8 @@ import {
   change,
   type EventOf,
   type Item,
-  type QuestionItem, type ShownApproval,
+  type QuestionItem,
+  type ShownApproval,
 } from './items.ts';
 
 const callKey = (callId: string) => `call:${callId}`;
