@@ -8,7 +8,7 @@ import { notFound } from '../http/problem.ts';
 import { type Caller, IDEMPOTENCY, idempotentId, parse, route } from '../http/route.ts';
 import * as schemas from '../http/schemas.ts';
 import { RESUMABLE, resumePoint, streamEvents } from '../streaming/event-stream.ts';
-import { forStaff } from '../streaming/staff-view.ts';
+import { forStaff, withoutFileNames } from '../streaming/staff-view.ts';
 import { readMessages } from './history.ts';
 
 const { nextCursor } = schemas;
@@ -62,9 +62,11 @@ export const handOffRoutes = [
       const after = parse(schemas.position, cursor, 'cursor');
       const { chat, state, found } = await withCaller(caller, id);
       const page = await readMessages(chat, { after, until: state.cursor, limit });
-      const messages = page.messages.map((one) =>
-        one.role === 'user' && state.unguarded?.includes(one.turnId) ? { ...one, text: '', guarded: 'pending' } : one,
-      );
+      const messages = page.messages
+        .map(withoutFileNames)
+        .map((one) =>
+          one.role === 'user' && state.unguarded?.includes(one.turnId) ? { ...one, text: '', guarded: 'pending' } : one,
+        );
       return caller.context.json({ ...found, cursor: state.cursor, ...page, messages });
     },
   }),

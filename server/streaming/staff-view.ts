@@ -1,5 +1,6 @@
 // Staff see what the user sees, and what staff have to tell one another. They never read what a guard removed.
 import type { Conversation } from '../../client/conversation.ts';
+import type { AttachedFile } from '../../client/events/attachments.ts';
 import { originOf } from '../../client/events/cursors.ts';
 import type { ConversationEvent } from '../../client/events/events.ts';
 import type { ConversationState } from '../../contract/conversations.ts';
@@ -16,6 +17,10 @@ interface Reading {
   after: number;
   signal?: AbortSignal;
 }
+
+/** Guards check a file's name too, and the message keeps the one that they were given. */
+export const withoutFileNames = <Said extends { attachments?: AttachedFile[] }>(said: Said): Said =>
+  said.attachments ? { ...said, attachments: said.attachments.map(({ name: _name, ...file }) => file) } : said;
 
 function shownToStaff(event: ConversationEvent, reveal: Reveal): object | undefined {
   if (event.type === 'handed_off' || event.type === 'staff_message') return event;
@@ -54,7 +59,7 @@ export async function* forStaff(reading: Reading, reveal: Reveal = {}): AsyncGen
     if (event.type === 'message') {
       const isJudged = !isNew && !state.unguarded?.includes(event.turnId);
       const text = isJudged ? (verdicts.get(event.turnId) ?? event.text) : await awaitVerdict(reading, event);
-      yield schemas.event.parse({ ...shown, text });
+      yield schemas.event.parse({ ...withoutFileNames(event), text });
     } else if (shown) {
       yield schemas.event.parse(shown);
     }

@@ -39,7 +39,7 @@ describe.concurrent('cards on the chat page', () => {
     await idle(page);
     await say(page, 'Then please pay it today.');
     const payment = card(page, 'Payment');
-    await sees(payment, 'Pay €1100.00 to Harbour Lettings.');
+    await sees(payment, 'Pay €1,100.00 to Harbour Lettings.');
     await badge(page.locator('.call', { hasText: 'Look up your payees' }), 'Done');
     expect(await page.getByRole('log').innerText()).not.toMatch(/amountCents|110000|list_payees/);
     await checkPage(page, 'chat');

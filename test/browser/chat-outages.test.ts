@@ -7,7 +7,10 @@ import { button, card, chatSite, idle, say, sees } from '../support/chat-site.ts
 import { flakyProxy } from '../support/flaky-proxy.ts';
 
 const tools = [tool('pay', { effect: 'write', approval: { by: 'user' } }), tool('get_exchange_rate')];
-const helper = agent(tools, { reveal: { thinking: true }, retry: { initialInterval: 200, maximumInterval: 500 } });
+const helper = agent(tools, {
+  reveal: { thinking: true },
+  retry: { maximumAttempts: 1_000, initialInterval: 200, maximumInterval: 500 },
+});
 const { env, origin, customer, scripted, requestsOf } = await chatSite([helper], { onError() {} });
 
 const shown = (page) => page.getByRole('log').locator('.user, .markdown').allTextContents();

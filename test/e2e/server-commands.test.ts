@@ -4,7 +4,8 @@ import { cliProject } from '../support/cli.ts';
 import { JWT, tokenFor } from '../support/http-api.ts';
 
 const CONFIG = `import { defineAgent, defineConfig } from 'steadyhand';
-export default defineConfig({ agents: ['a', 'b'].map((name) => defineAgent({ name, model: 'claude-sonnet-5-6' })) });`;
+export default defineConfig({ agents: ['a', 'b'].map((name) => defineAgent({ name, model: 'claude-sonnet-5-6' })) });
+export const branding = { toolLabels: { send: 'Send a letter' } };`;
 const OWN = `${CONFIG}\nexport const authenticate = ({ headers }) => (headers.has('x-user') ? { id: 'ann' } : null);`;
 const WITH_MCP = `import { mcpServer } from 'steadyhand/mcp';
 const tools = [mcpServer({ name: 'crm', command: 'crm', tools: { send: { effect: 'write', approval: { by: { role: 'legal' } } } } })];
@@ -33,7 +34,11 @@ test.concurrent('serve refuses to start without authentication, and verifies tok
   const { url } = await ready(serve);
   const headers = { authorization: `Bearer ${await tokenFor({ id: 'ann' })}` };
   expect((await fetch(`${url}/v1/me`)).status).toBe(401);
-  expect(await (await fetch(`${url}/v1/me`, { headers })).json()).toMatchObject({ user: { id: 'ann' }, agents: ['b'] });
+  expect(await (await fetch(`${url}/v1/me`, { headers })).json()).toMatchObject({
+    user: { id: 'ann' },
+    agents: ['b'],
+    toolLabels: { send: 'Send a letter' },
+  });
   serve.child.kill('SIGTERM');
   expect((await serve.ended).code).toBe(0);
 });
@@ -52,6 +57,8 @@ test.concurrent("dev serves the API with the config's authenticate and an MCP to
       get(`${url}/v1/me`, { headers }, (response) => done(response.resume().statusCode)).on('error', reject);
     });
   expect(new URL(url).hostname).toBe('127.0.0.1');
+  const me = await fetch(`${url}/v1/me`, { headers: { 'x-user': '1' } });
+  expect((await me.json()).toolLabels).toEqual({ send: 'Send a letter' });
   expect(await statusWith({})).toBe(401);
   expect(await statusWith({ authorization: 'Bearer dev-legal-1' })).toBe(200);
   expect(await statusWith({ 'x-user': '1', origin: 'http://localhost:5173' })).toBe(200);

@@ -9,14 +9,18 @@ export const branding = {
   roleLabels: { finance: 'our payments team' },
 };
 
+const euros = new Intl.NumberFormat('en', { style: 'currency', currency: 'EUR' });
+
+const describe = ({ amountCents, payee }) => `Pay ${euros.format(amountCents / 100)} to ${payee}.`;
+
 /** A bank's agent. By tenant, `paid` has the amounts that went out, and `backends` what happens to a payment first. */
-export function bank(options = {}) {
+export function bank() {
   const [paid, backends, prices] = [new Map(), new Map(), new Map()];
-  const payment = (name, by) =>
+  const payment = (name, ...approvers) =>
     tool(name, {
       effect: 'write',
       inputSchema: z.object({ amountCents: z.int(), payee: z.string().default('Harbour Lettings') }),
-      approval: { by, describe: ({ amountCents, payee }) => `Pay €${(amountCents / 100).toFixed(2)} to ${payee}.` },
+      approval: approvers.map((by) => ({ by, describe })),
       async run({ amountCents, payee }, { user }) {
         await backends.get(user.tenant)?.();
         if (payee === 'Closed Ltd') throw new ToolError('The account is closed.');
@@ -28,7 +32,7 @@ export function bank(options = {}) {
   const refunds = defineBudget({ name: 'refunds', per: 'tenant', limit: 100, over: { role: 'finance' } });
   const tools = [
     payment('pay', 'user'),
-    payment('pay_large', ['user', { role: 'finance' }]),
+    payment('pay_large', 'user', { role: 'finance' }),
     payment('write_off', { role: 'risk_tier_2' }),
     tool('list_payees', { run: ({ note }) => `Harbour Lettings. ${note}` }),
     tool('scan', { run: () => waitFor() }),
@@ -48,6 +52,6 @@ export function bank(options = {}) {
       text === 'Abuse' ? { block: 'Please be <b>polite</b>.' } : { replace: text.replace('4242-4242', '****') },
   });
   const reveal = { arguments: ['list_payees'], results: ['list_payees'] };
-  const teller = agent([...tools, clerk, withdrawCall()], { guards: [noCards], reveal, ...options });
+  const teller = agent([...tools, clerk, withdrawCall()], { guards: [noCards], reveal });
   return { teller, backends, prices, paidBy: ({ tenant }) => paid.get(tenant) ?? [] };
 }

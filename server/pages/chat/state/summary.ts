@@ -17,10 +17,10 @@ const TITLE_CHARACTERS = 60;
 
 /** The start of the first message that guards let through. Staff read titles too, so it waits for the guards. */
 function titleFor({ items, isGuarded }: Timeline): string | undefined {
-  const first = items.filter((item) => item.kind === 'message').find(({ isBlocked }) => !isBlocked);
+  const first = items.filter((item) => item.kind === 'message').find(({ text }) => text !== '');
   const isAnswered = first && items.slice(items.indexOf(first)).some(({ kind }) => kind === 'reply' || kind === 'call');
   if (!isGuarded || !isAnswered) return undefined;
-  const words = (first.text || (first.attachments[0]?.name ?? '')).replace(/\s+/g, ' ').trim();
+  const words = first.text.replace(/\s+/g, ' ').trim();
   if (words.length <= TITLE_CHARACTERS) return words || undefined;
   return `${cut(words, TITLE_CHARACTERS).replace(/ \S{0,15}$/, '')}…`;
 }
