@@ -17,6 +17,15 @@ function hasTurn(attributes: Attributes): boolean | undefined {
   return payload && Buffer.from(payload.data ?? []).includes(JSON.stringify(WAITING_FOR.turn));
 }
 
+const isBookkeeping = (event: HistoryEvent): boolean =>
+  Boolean(
+    event.workflowTaskScheduledEventAttributes ??
+      event.workflowTaskStartedEventAttributes ??
+      event.workflowTaskCompletedEventAttributes ??
+      event.timerStartedEventAttributes ??
+      event.timerCanceledEventAttributes,
+  );
+
 /**
  * A turn's end changes the search attributes, or is followed by the marker with which the next turn opens. What is
  * scheduled can also end, with no turn, when it is due or cancelled. Updates `signs`.
@@ -41,7 +50,8 @@ export function mayEndTurn(signs: TurnSigns, event: HistoryEvent): boolean {
     signs.opening = undefined;
     return opening === undefined;
   }
-  if (event.workflowTaskStartedEventAttributes && signs.opening === 'turn') signs.opening = undefined;
+  // A query can push the opening into a task of its own. After anything else, the marker may be another turn's.
+  if (signs.opening === 'turn' && !isBookkeeping(event)) signs.opening = undefined;
   // A reset shows as a failed task.
   if (event.timerFiredEventAttributes ?? event.workflowTaskFailedEventAttributes) return true;
   return event.workflowExecutionSignaledEventAttributes?.signalName?.trim().toLowerCase() === SIGNALS.unschedule;

@@ -12,6 +12,7 @@ const EVENTS = {
   marker: { markerRecordedEventAttributes: {} },
   busy: { upsertWorkflowSearchAttributesEventAttributes: waitingFor(WAITING_FOR.turn) },
   idle: { upsertWorkflowSearchAttributesEventAttributes: waitingFor() },
+  signal: { workflowExecutionSignaledEventAttributes: { signalName: 'interrupt' } },
   timer: { timerFiredEventAttributes: {} },
   reset: { workflowTaskFailedEventAttributes: {} },
 };
@@ -21,7 +22,8 @@ test.each([
   ['a turn, from opening to end', 'start task marker task busy marker task task idle*'],
   ['a queued turn after another', 'start task marker busy marker task marker* task idle*'],
   ['a turn that ends in the task that began it', 'start task marker task marker*'],
-  ['a turn that begins a task before its marker', 'start task marker busy task marker*'],
+  ['a turn whose opening takes a second task', 'start task marker busy task marker task idle*'],
+  ['a signal before the marker', 'start task marker busy signal task marker*'],
   ['a new run, which may begin in a turn', 'nextRun* task marker*'],
   ['a watcher that joins in the middle', 'busy* marker*'],
   ['a timer and a reset', 'start timer* reset*'],
