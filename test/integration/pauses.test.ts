@@ -102,8 +102,10 @@ const ask = async (...args) => (await send(...args)).finish();
 
 test('a call that no pause covers has the history that it had before any pause', async () => {
   const steps = async (tenant) => {
-    const { chat } = await ask(tenant, 'look');
-    const { events } = await env.client.temporal.workflow.getHandle(chat.id).fetchHistory();
+    // A message sent after the start may or may not share its opening, so this one comes with the start.
+    const id = `history-${tenant}`;
+    await env.client.conversations.ask({ id, agent: 'desk', user: { id: 'u-1', tenant }, message: 'look' });
+    const { events } = await env.client.temporal.workflow.getHandle(id).fetchHistory();
     const activities = events.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType.name ?? []);
     const others = events.filter((event) => event.markerRecordedEventAttributes).length;
     return { activities, others };
