@@ -205,6 +205,7 @@ describe.concurrent('cards on the chat page', () => {
     await expect
       .poll(() => page.getByRole('log').textContent())
       .toMatch(/Clerk Done.*DonePay €9.*Not donePay €8.*You declined it.*DonePay €7.*The clerk is through/);
+    expect(await page.locator('.call').count()).toBe(1);
     const past = await maya.context.request.get(maya.url(`v1/conversations/${(await maya.chat()).id}/sub-agents`));
     expect(await past.text()).not.toMatch(/note for the teller|three bills|Paid Harbour/);
   });

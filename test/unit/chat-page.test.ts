@@ -35,6 +35,12 @@ describe('the timeline', () => {
     expect(items[0].asked).toMatchObject({ shown: undefined, isChanged: true });
   });
 
+  test("shows a sub-agent's unknown write that nobody was asked about, and its settlement", () => {
+    const unknown = { type: 'write_unknown', write: { ...ofCall, id: 'w' } };
+    expect(status(play(unknown)).label).toBe('Being checked');
+    expect(status(play(unknown, { type: 'write_settled', writeId: 'w', outcome: 'applied' })).label).toBe('Done');
+  });
+
   test('says who let an approval expire', () => {
     const expired = (...votes) =>
       play(

@@ -66,6 +66,14 @@ function finish(items: Item[], { callId, outcome, result, rule, isAnswer }: Even
   );
 }
 
+/** A sub-agent's unknown write is taken over by its parent, which has no item for that call yet. */
+function doubt(items: Item[], { write, at }: EventOf<'write_unknown'>): Item[] {
+  const changed = change<CallItem>(items, callKey(write.callId), ({ writeIds }) => ({
+    writeIds: [...writeIds, write.id],
+  }));
+  return changed === items ? [...items, { ...newCall(write, at), state: 'unknown', writeIds: [write.id] }] : changed;
+}
+
 /** Follows the calls of one conversation or sub-agent. Other events change nothing. */
 export function advanceCalls(items: Item[], event: ChatEvent): Item[] {
   const changeCall = (callId: string, patch: (call: CallItem) => Partial<CallItem>) =>
@@ -94,7 +102,7 @@ export function advanceCalls(items: Item[], event: ChatEvent): Item[] {
     case 'approval_settled':
       return changeAsked(items, event.approvalId, () => ({ outcome: event.outcome }));
     case 'write_unknown':
-      return changeCall(event.write.callId, ({ writeIds }) => ({ writeIds: [...writeIds, event.write.id] }));
+      return doubt(items, event);
     default:
       return items;
   }

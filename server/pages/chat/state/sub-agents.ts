@@ -23,6 +23,8 @@ function inOrder(items: Item[], requests: Item[]): Item[] {
   return all;
 }
 
+const writesOf = (item: Item) => (item.kind === 'call' ? item.writeIds : []);
+
 const approvalOf = (item: Item) => (item.kind === 'call' ? item.asked?.approval : undefined);
 
 /**
@@ -33,8 +35,10 @@ export function useSubAgents(id: string | undefined, timeline: Timeline): Pick<T
   const { live, news } = timeline.subAgents;
   const [fetched, setFetched] = useState({ news: 0, requests: [] as Item[], settlements: {} as Settlements });
   const isDue = useHasLasted(news, SETTLE_MS) && news > 0;
-  // No event says when an approved call has ended.
-  const isRunning = fetched.requests.some((one) => one.kind === 'call' && isUnderWay(one) && !awaitsApproval(one));
+  // No event says when an approved call has ended, unless it waits for a job.
+  const isRunning = fetched.requests.some(
+    (one) => one.kind === 'call' && isUnderWay(one) && !awaitsApproval(one) && one.state !== 'waiting',
+  );
   usePolling({
     key: isDue && news,
     everyMs: POLL_MS,
@@ -56,8 +60,10 @@ export function useSubAgents(id: string | undefined, timeline: Timeline): Pick<T
         known.key === one.key && (approvalOf(known)?.requestedAt ?? '') >= (approvalOf(one)?.requestedAt ?? ''),
     );
   const requests = new Map([...fetched.requests, ...live.filter(isNewer)].map((one) => [one.key, one]));
+  const onCards = new Set(fetched.requests.flatMap(writesOf));
+  const own = timeline.items.filter((item) => !writesOf(item).some((writeId) => onCards.has(writeId)));
   return {
-    items: inOrder(timeline.items, [...requests.values()]),
+    items: inOrder(own, [...requests.values()]),
     settlements: { ...fetched.settlements, ...timeline.settlements },
   };
 }

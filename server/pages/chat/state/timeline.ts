@@ -89,7 +89,7 @@ function followSubAgents({ subAgents, items }: Timeline, event: ChatEvent): Time
   const { live, news } = subAgents;
   if (event.type === 'sub_agent_approval' || event.type === 'sub_agent_waiting') {
     const request = liveRequest(event);
-    return request ? { live: [...live.filter(({ key }) => key !== request.key), request], news: news + 1 } : subAgents;
+    return { live: request ? [...live.filter(({ key }) => key !== request.key), request] : live, news: news + 1 };
   }
   // A reset with no turn opens a resumed stream, which tells again what is still waited for.
   if (event.type === 'reset' && !event.turnId && news > 0) return { live: [], news: news + 1 };
