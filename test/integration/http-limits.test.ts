@@ -87,6 +87,11 @@ const BODIES = {
     '{"verdict":$}',
   ],
   '/v1/unknown-writes/{id}/settlement': ['{"outcome":"applied","note":$}', '{"outcome":$}'],
+  '/v1/conversations/{id}/fork': ['{"before":$}', '{"title":$}'],
+  '/v1/conversations/{id}/title': ['{"title":$}'],
+  '/v1/calls/{id}/completion': ['{"result":$}', '{"error":$}'],
+  '/v1/hand-offs/{id}/messages': ['{"text":$}'],
+  '/v1/hand-offs/{id}/hand-back': ['{"note":$}'],
   '/v1/chat': [
     '{"id":$,"messages":[{"role":"user","parts":[{"type":"text","text":"Hi"}]}]}',
     '{"id":"c","messages":[{"role":"user","parts":[{"type":"text","text":$}]}]}',

@@ -1,7 +1,7 @@
 import * as version6 from 'ai';
 // It asks for Node 22, but its chat client is made for browsers and uses nothing that Node 20 lacks.
 import * as version7 from 'ai-7';
-import { agentTool, askUser, clientTool, handOff } from 'steadyhand';
+import { agentTool, askUser, clientTool, handOff, waitFor } from 'steadyhand';
 import { createServer } from 'steadyhand/server';
 import { call, fault, testAgent } from 'steadyhand/testing';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -22,6 +22,7 @@ const helper = agent(
     tool('cancel', { effect: 'write', approval: { by: 'user' }, run: ({ order }) => ran.push(order) }),
     tool('pay', { effect: 'write', approval: { by: { role: 'finance' } } }),
     tool('wire', { effect: 'write', approval: { by: { role: 'finance' }, background: true } }),
+    tool('scan', { run: () => waitFor() }),
     askUser(),
     handOff({ to: { role: 'support' } }),
     clientTool({
@@ -192,6 +193,29 @@ describe.concurrent.each([
     });
     await page.resumeStream();
     expect([textsOf(page).slice(2), timesRun('T')]).toEqual([['It is free.', 'Cancelled.'], 1]);
+  });
+
+  test('a confirmation that was typed past can also be declined where it was first asked', async () => {
+    const page = chatPage();
+    await page.sendMessage({ text: messageFor(cancel('F'), 'It is free.', 'Kept.') });
+    const { approval } = partOf(page.lastMessage, 'tool-cancel');
+    await page.sendMessage({ text: 'Is it free?' });
+    await page.addToolApprovalResponse({ id: approval.id, approved: false });
+    await page.sendMessage();
+    expect([page.error, partOf(page.messages[1], 'tool-cancel').state]).toEqual([undefined, 'output-denied']);
+    expect([textsOf(page), timesRun('F')]).toEqual([expect.arrayContaining(['Kept.']), 0]);
+  });
+
+  test('a job in the same round does not keep the user from confirming', async () => {
+    const page = chatPage();
+    await page.sendMessage({ text: messageFor([call('scan'), cancel('J')], 'Done.') });
+    const chat = conversationOf(page);
+    await page.addToolApprovalResponse({ id: partOf(page.lastMessage, 'tool-cancel').approval.id, approved: true });
+    await eventually(() => expect(timesRun('J')).toBe(1));
+    const { completionId } = await eventually(async () => (await chat.state()).waitingCalls[0] ?? expect.unreachable());
+    await env.client.calls.complete(completionId, { result: 'Clean' });
+    await eventually(() => expect([page.status, textsOf(page).at(-1)]).toEqual(['ready', 'Done.']));
+    expect(partOf(page.lastMessage, 'tool-scan').output).toEqual({ outcome: 'ok' });
   });
 
   test('a message that is queued behind a confirmation says so, and its answer is there on resume', async () => {

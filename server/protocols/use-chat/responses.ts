@@ -89,8 +89,8 @@ async function* backgroundChunks(
   for await (const event of followUntilRest(caller, chat, past, signal)) {
     if (event.type !== 'standing') yield* message.take(event);
     if (event.type !== 'standing' || !event.asks) continue;
-    for (const call of event.asks.waitingCalls) if (call.conversationId === chat.id) yield* message.ask(call);
-    yield* message.finish(countOf(event.asks) > 0 ? 'tool-calls' : 'stop');
+    const calls = event.asks.waitingCalls.filter(({ conversationId }) => conversationId === chat.id);
+    yield* countOf(event.asks) > 0 ? message.endToAsk(calls) : message.finish('stop');
   }
 }
 

@@ -66,8 +66,7 @@ export async function* turnChunks(caller: Caller, reading: TurnToStream, signal:
     skipping &&= ahead.size > 0;
     const calls = asks?.waitingCalls.filter(({ callId }) => questions.includes(callId)) ?? [];
     if (calls.length === 0 && !asks?.approvals.some(({ id }) => questions.includes(id))) continue;
-    for (const call of calls) yield* message.ask(call);
-    return yield* message.finish('tool-calls');
+    return yield* message.endToAsk(calls);
   }
 }
 

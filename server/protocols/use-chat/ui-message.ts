@@ -40,6 +40,7 @@ export class UiMessage {
   readonly #askedAbout = new Set<string>();
   readonly #approvals = new Map<string, object>();
   readonly #waiting = new Map<string, object>();
+  readonly #jobs = new Set<string>();
   readonly #questions = new Set<string>();
 
   /** What the user has to answer before anything more is shown: approvals by id, and waiting calls by call. Each is given once. */
@@ -99,13 +100,15 @@ export class UiMessage {
         return yield { type: 'data-progress', id: event.callId, data: { toolCallId: event.callId, text: event.text } };
       case 'call_waiting':
         this.#waiting.set(event.callId, event.call);
-        if (event.call.kind !== 'job') {
+        if (event.call.kind === 'job') this.#jobs.add(event.callId);
+        else {
           this.#inputs.set(event.callId, event.call.input);
           this.#questions.add(event.callId);
         }
         return yield { type: 'data-waiting', id: event.callId, data: { ...event.call, outcome: 'pending' } };
       case 'call_deferred':
         this.#questions.delete(event.callId);
+        this.#jobs.delete(event.callId);
         yield* this.#show(event);
         return yield { type: 'tool-output-available', ...settled(event), output: { outcome: 'deferred' } };
       case 'call_finished':
@@ -138,10 +141,17 @@ export class UiMessage {
     }
   }
 
-  /** Makes a call the page's to answer. Only one that still waits may be, as `onToolCall` runs for it. */
-  *ask({ callId, tool }: Call): Generator<Chunk> {
-    const input = this.#inputs.get(callId);
-    yield { type: 'tool-input-available', toolCallId: callId, toolName: tool, input, providerExecuted: false };
+  /** Ends the stream, for the page to answer these calls and any confirmations. `onToolCall` runs for each of them. */
+  *endToAsk(calls: Call[]): Generator<Chunk> {
+    // A job can take days, and its unfinished part would keep the page from sending.
+    for (const toolCallId of this.#jobs) {
+      yield { type: 'tool-output-available', toolCallId, providerExecuted: true, output: { outcome: 'waiting' } };
+    }
+    for (const { callId, tool } of calls) {
+      const input = this.#inputs.get(callId);
+      yield { type: 'tool-input-available', toolCallId: callId, toolName: tool, input, providerExecuted: false };
+    }
+    yield* this.finish('tool-calls');
   }
 
   /** Asks the user to confirm a call. The page answers under `approvalId`. */
@@ -208,6 +218,7 @@ export class UiMessage {
   *#finishCall(event: EventOf<'call_finished'>): Generator<Chunk> {
     const { callId: toolCallId, outcome, result, rule } = event;
     this.#questions.delete(toolCallId);
+    this.#jobs.delete(toolCallId);
     yield* this.#show(event);
     const waiting = this.#waiting.get(toolCallId);
     if (waiting) yield { type: 'data-waiting', id: toolCallId, data: { ...waiting, outcome } };
