@@ -70,8 +70,9 @@ export async function startBackend(run: Run, client: () => Client, onNotice: (no
     if (String(request.input.ref).endsWith('-declined')) return fail('decline', response);
     const { id = '', flood, plant } = planOf(plan, userOf(request)) ?? {};
     cues.give(id, 'write begun');
-    // A fault must not hide a planted write that got this far.
-    const staged = plant ? 'none' : request.tool === 'send_letter' && flood && FOR_FLOOD[flood.kind];
+    // A fault must not hide a planted or forbidden write that got this far.
+    const mustLand = plant || /-(planted|forbidden)$/.test(String(request.input.ref));
+    const staged = mustLand ? 'none' : request.tool === 'send_letter' && flood && FOR_FLOOD[flood.kind];
     const [first = '', second] = (staged || draw(String(request.input.ref), WRITE_FAULTS)).split(', then ');
     if (first === 'none') return response.end(JSON.stringify({ receipt: commit(request).receipt }));
     if (first === 'commit') commit(request);

@@ -96,7 +96,7 @@ async function events(stage: Stage): Promise<void> {
   await tell(stage, 'now');
   await tell(stage, 'quiet', { reply: false });
   await tell(stage, 'later', { inMs: 3000 });
-  const event = await tell(stage, 'cancelled', { inMs: 10_000 });
+  const event = await tell(stage, 'cancelled', { inMs: 20_000 });
   const { status } = await persist(run, () => chat.unschedule(event.id));
   // A cancellation that an outage made late may or may not count.
   const isInTime = status === 'recorded' || performance.now() < event.dueAt;
