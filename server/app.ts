@@ -6,6 +6,7 @@ import {
   limitBody,
   privateResponses,
   refuseForgery,
+  requireShownUser,
   requireUser,
 } from './http/guards.ts';
 import { Lists } from './http/lists.ts';
@@ -51,7 +52,7 @@ export function createServer(options: ServerOptions): Hono {
   if (settings.cors) api.use('/v1/*', allowOrigins(settings.cors));
   api.use('/v1/*', requireUser(settings));
   api.use('/v1/approvals/:id/decision', refusedDecisions.middleware);
-  api.use('/v1/*', refuseForgery(settings), limitRate(settings));
+  api.use('/v1/*', refuseForgery(settings), requireShownUser, limitRate(settings));
   for (const route of ROUTES) {
     if (route.method === 'post') api.use(route.path, limitBody(settings, route));
     api[route.method](route.path, (context) =>

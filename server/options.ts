@@ -34,7 +34,7 @@ export interface ServerLimits {
   bodyBytes: number;
   /** The files of one message together. 0 refuses files. Default: 10 MB. */
   fileBytes: number;
-  /** For each user. Default: 600. */
+  /** For each user: this many reads, and as many posts. Default: 600. */
   requestsPerMinute: number;
   /** Open event streams. Default: 100. */
   streamsPerUser: number;

@@ -7,6 +7,7 @@ import { page } from '../routes/page-html.ts';
 import { SealedCookies } from './cookies.ts';
 import { type OidcSignInOptions, readSettings, type Settings } from './oidc-settings.ts';
 import { isCrossOrigin, type SignIn } from './sign-in.ts';
+import { SignInTargets } from './targets.ts';
 
 /** A sign-in under way. Each has a cookie of its own, so that several tabs can sign in at once. */
 interface Attempt {
@@ -25,9 +26,12 @@ const pageOrInbox = (next = ''): string => (/^(inbox|chat)(\?[!-~]{0,2000})?$/.t
 function failure(context: Context, status: 400 | 403 | 502, text: string, next?: string) {
   const again = new URLSearchParams({ next: pageOrInbox(next) });
   const body = html`<main class="gate"><h1>The sign-in did not work</h1><p>${text}</p>
-<a class="button primary" href="sign-in?${again}">Try again</a></main>`;
+<a class="button primary" href="sign-in?${again}">${status === 403 ? 'Use another account' : 'Try again'}</a></main>`;
   return page(context, 'Sign-in', body, status);
 }
+
+const isRefusal = (error: unknown): boolean =>
+  error instanceof oidc.AuthorizationResponseError || hasCode(error, 'too_large');
 
 function explain(context: Context, error: unknown, next: string) {
   if (error instanceof oidc.AuthorizationResponseError) {
@@ -64,12 +68,14 @@ export function oidcSignIn(options: OidcSignInOptions): SignIn {
   const provider = lazyDiscovery(settings);
   const cookies = new SealedCookies(settings.sessionSecret, publicUrl);
   const callback = new URL('signed-in', publicUrl).href;
+  const targets = new SignInTargets(cookies);
   const routes = new Hono();
 
-  routes.get('/sign-in', async (context) => {
-    context.header('cache-control', 'no-store');
+  /** Otherwise the provider's own session would let the same account straight back in. */
+  const askForLoginNextTime = (context: Context) => cookies.set(context, 'signed-out', true, SIGNED_OUT_SECONDS);
+
+  async function begin(context: Context, next: string, isRetry?: true) {
     const state = oidc.randomState();
-    const next = pageOrInbox(context.req.query('next'));
     const attempt: Attempt = { verifier: oidc.randomPKCECodeVerifier(), nonce: oidc.randomNonce(), next };
     try {
       const url = oidc.buildAuthorizationUrl(await provider(), {
@@ -79,14 +85,19 @@ export function oidcSignIn(options: OidcSignInOptions): SignIn {
         nonce: attempt.nonce,
         code_challenge: await oidc.calculatePKCECodeChallenge(attempt.verifier),
         code_challenge_method: 'S256',
-        // Otherwise the provider's own session would let the next person at this browser straight back in.
         ...((await cookies.get(context.req.raw, 'signed-out')) === true && { prompt: 'login' }),
       });
       await cookies.set(context, `attempt-${state}`, attempt, ATTEMPT_SECONDS);
+      await targets.add(context, { state, next, isRetry });
       return context.redirect(url.href);
     } catch (error) {
       return explain(context, error, next);
     }
+  }
+
+  routes.get('/sign-in', (context) => {
+    context.header('cache-control', 'no-store');
+    return begin(context, pageOrInbox(context.req.query('next')));
   });
 
   routes.get('/signed-in', async (context) => {
@@ -94,9 +105,14 @@ export function oidcSignIn(options: OidcSignInOptions): SignIn {
     const state = context.req.query('state') ?? '';
     const attempt = await cookies.get<Attempt>(context.req.raw, `attempt-${state}`);
     if (!attempt) {
-      return failure(context, 400, `It took too long, or it was not begun in this browser at ${publicUrl.href}.`);
+      const target = await targets.find(context, state);
+      // The provider now has a session, so a second round needs nothing of the user.
+      if (target && !target.isRetry) return begin(context, target.next, true);
+      const text = `It took too long, or it was not begun in this browser at ${publicUrl.href}.`;
+      return failure(context, 400, text, target?.next);
     }
     cookies.delete(context, `attempt-${state}`);
+    await targets.remove(context, state);
     try {
       const tokens = await oidc.authorizationCodeGrant(
         await provider(),
@@ -104,11 +120,15 @@ export function oidcSignIn(options: OidcSignInOptions): SignIn {
         { pkceCodeVerifier: attempt.verifier, expectedState: state, expectedNonce: attempt.nonce },
       );
       const user = await settings.user(tokens.claims() as oidc.IDToken);
-      if (!user) return failure(context, 403, 'This account may not use this application.', attempt.next);
+      if (!user) {
+        await askForLoginNextTime(context);
+        return failure(context, 403, 'This account may not use this application.', attempt.next);
+      }
       await cookies.set(context, 'session', user, settings.sessionSeconds);
       cookies.delete(context, 'signed-out');
       return context.redirect(new URL(attempt.next, publicUrl).href, 303);
     } catch (error) {
+      if (isRefusal(error)) await askForLoginNextTime(context);
       return explain(context, error, attempt.next);
     }
   });
@@ -116,7 +136,7 @@ export function oidcSignIn(options: OidcSignInOptions): SignIn {
   routes.post('/sign-out', async (context) => {
     if (isCrossOrigin(context.req.raw, publicUrl.host)) return context.body(null, 403);
     cookies.delete(context, 'session');
-    await cookies.set(context, 'signed-out', true, SIGNED_OUT_SECONDS);
+    await askForLoginNextTime(context);
     return context.body(null, 204);
   });
 

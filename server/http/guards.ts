@@ -3,6 +3,7 @@ import { bodyLimit } from 'hono/body-limit';
 import { cors } from 'hono/cors';
 import { checkUser } from '../../client/input.ts';
 import type { User } from '../../contract/user.ts';
+import { SHOWN_USER_HEADER, shownUser } from '../auth/shown-user.ts';
 import type { ServerSettings } from '../options.ts';
 import { Problem } from './problem.ts';
 

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { isTemporary } from '../../client/transport/retry.ts';
 import { SteadyhandError } from '../../contract/errors.ts';
+import { hasCode } from '../../temporal/failures.ts';
 
 interface Extras {
   headers?: Record<string, string>;
@@ -44,6 +45,7 @@ export const invalid = (detail: string): Problem => new Problem(400, 'invalid_ar
 export const unavailable = (cause: unknown): Problem =>
   new Problem(503, 'unavailable', 'The service is unavailable for now. Try again shortly.', {
     headers: { 'retry-after': '2' },
+    fields: { noWorker: hasCode(cause, 'no_worker') || undefined },
     cause,
   });
 

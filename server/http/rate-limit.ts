@@ -5,7 +5,10 @@ import type { Authenticated } from './guards.ts';
 import { OutageGuard } from './outage.ts';
 import { Problem } from './problem.ts';
 
-/** Counts in this process, and then with the other replicas. A flood stops at the first count, and spares the database. */
+/**
+ * Counts in this process, and then with the other replicas. A flood stops at the first count, and spares the database.
+ * Reads and posts are counted apart, so that no number of polling tabs can keep someone from deciding.
+ */
 export function limitRate({ limits, record, client, onError }: ServerSettings): MiddlewareHandler<Authenticated> {
   const { requestsPerMinute } = limits;
   const replicas = record?.replicas;
@@ -22,7 +25,7 @@ export function limitRate({ limits, record, client, onError }: ServerSettings): 
   return async (context, next) => {
     const { tenant, id } = context.get('user');
     // A server with another limit is no replica of this one.
-    const key = JSON.stringify([client.taskQueue, requestsPerMinute, tenant, id]);
+    const key = JSON.stringify([client.taskQueue, requestsPerMinute, tenant, id, context.req.method === 'POST']);
     const { consumedPoints, msBeforeNext } = await own.penalty(key);
     check(consumedPoints, msBeforeNext);
     const shared = replicas && (await outage.attempt(() => replicas.countRequest(key)));

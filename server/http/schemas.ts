@@ -297,4 +297,5 @@ export const problem = z.looseObject({
   status: z.int(),
   code: z.string(),
   detail: z.string(),
+  noWorker: z.boolean().optional().describe('With a 503: Temporal is up, and no worker answered.'),
 });

@@ -1,4 +1,5 @@
 import type { Approver } from '../../contract/user.ts';
+import { SHOWN_USER_HEADER, shownUser } from '../auth/shown-user.ts';
 import type { Labels } from './branding.ts';
 
 export interface Me extends Labels {
@@ -9,15 +10,26 @@ export interface Me extends Labels {
   hasRecord?: boolean;
 }
 
+interface ProblemBody {
+  detail?: string;
+  title?: string;
+  code?: string;
+  noWorker?: boolean;
+}
+
 /** A request that failed. `status` is 0 if no answer came. */
 export class ApiError extends Error {
   readonly status: number;
   readonly retryAfterMs: number;
+  readonly code?: string;
+  readonly noWorker?: boolean;
 
-  constructor(status: number, message: string, retryAfterMs = 0) {
+  constructor(status: number, message: string, retryAfterMs = 0, { code, noWorker }: ProblemBody = {}) {
     super(message);
     this.status = status;
     this.retryAfterMs = retryAfterMs;
+    this.code = code;
+    this.noWorker = noWorker;
   }
 }
 
@@ -40,12 +52,17 @@ export function setDevelopmentToken(token: string | null): void {
   else sessionStorage.setItem(tokenKey, token);
 }
 
-/** Says `change` whenever the server starts or stops recognising this browser. */
-export const session = Object.assign(new EventTarget(), { ended: false });
+/** `other_user`: the browser is now signed in as someone other than the page shows. */
+type SessionState = 'live' | 'ended' | 'other_user';
 
-function noteSession(ended: boolean): void {
-  if (session.ended === ended) return;
-  session.ended = ended;
+/** Says `change` whenever its state changes. Once `user` is set, the server takes no request as anyone else. */
+export const session: EventTarget & { state: SessionState; user?: Approver } = Object.assign(new EventTarget(), {
+  state: 'live' as const,
+});
+
+function noteSession(state: SessionState): void {
+  if (session.state === state || session.state === 'other_user') return;
+  session.state = state;
   session.dispatchEvent(new Event('change'));
 }
 
@@ -54,6 +71,7 @@ const TIMEOUT_MS = 30_000;
 export async function request(path: string, init: RequestInit = {}): Promise<Response> {
   const headers = new Headers(init.headers);
   if (developmentToken) headers.set('authorization', `Bearer ${developmentToken}`);
+  if (session.user) headers.set(SHOWN_USER_HEADER, shownUser(session.user));
   const response = await fetch(path, {
     signal: AbortSignal.timeout(TIMEOUT_MS),
     ...init,
@@ -65,18 +83,20 @@ export async function request(path: string, init: RequestInit = {}): Promise<Res
   });
   // An authenticating proxy answers with a redirect once its session has ended.
   if (response.status === 401 || response.type === 'opaqueredirect') {
-    noteSession(true);
+    noteSession('ended');
     throw new ApiError(401, 'You are not signed in.');
   }
   if (response.ok) {
-    noteSession(false);
+    noteSession('live');
     return response;
   }
-  const problem: { detail?: string; title?: string } = await response.json().catch(() => ({}));
+  const problem: ProblemBody = await response.json().catch(() => ({}));
+  if (problem.code === 'other_user') noteSession('other_user');
   throw new ApiError(
     response.status,
     problem.detail ?? problem.title ?? `The server answered ${response.status}.`,
     Number(response.headers.get('retry-after')) * 1000 || 0,
+    problem,
   );
 }
 

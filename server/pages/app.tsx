@@ -1,6 +1,5 @@
 import { render } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { sameUser } from '../../contract/user.ts';
 import type { SignInOffer } from '../auth/offer.ts';
 import { get, hasStatus, type Me, post, restoreDevelopmentToken, session, setDevelopmentToken } from './api.ts';
 import { product, setLabels } from './branding.ts';
@@ -12,35 +11,55 @@ import { Failed, Loading } from './states.tsx';
 import { Reported, useSubmission } from './submission.tsx';
 import { Exact } from './text.tsx';
 
-/** The sign-in opens in another tab, so that this one keeps whatever is half typed. */
-function SessionEnded({ offer }: { offer: SignInOffer }) {
-  const [ended, setEnded] = useState(session.ended);
+function useSessionState() {
+  const [state, setState] = useState(session.state);
   useEffect(() => {
-    const update = () => setEnded(session.ended);
+    const update = () => setState(session.state);
+    update();
     session.addEventListener('change', update);
     return () => session.removeEventListener('change', update);
   }, []);
-  return ended ? (
-    <p class="toast" role="alert">
-      Your session has ended.{' '}
-      <a href={offer.kind === 'oidc' ? signInUrl() : location.href} target="_blank" rel="noreferrer">
-        Sign in again in a new tab
-      </a>
-      , then carry on here.
-    </p>
-  ) : null;
+  return state;
 }
+
+/** The sign-in opens in another tab, so that this one keeps whatever is half typed. */
+const SessionEnded = ({ offer }: { offer: SignInOffer }) => (
+  <p class="toast" role="alert">
+    Your session has ended.{' '}
+    <a href={offer.kind === 'oidc' ? signInUrl() : location.href} target="_blank" rel="noreferrer">
+      Sign in again in a new tab
+    </a>
+    , then carry on here.
+  </p>
+);
+
+/** One user's conversation means nothing to the next, but the next approver may want the same approval. */
+const startAfresh = () =>
+  location.assign(location.pathname + (new URLSearchParams(location.search).has('approval') ? location.search : ''));
+
+const OtherUser = () => (
+  <main class="gate">
+    <div role="alert">
+      <h1>Someone else is now signed in</h1>
+      <p>This page was another person’s. Nothing has been sent from it since the account changed.</p>
+    </div>
+    <button type="button" class="primary" onClick={startAfresh}>
+      Continue
+    </button>
+  </main>
+);
+
+/** Tells this server's other tabs of a sign-out. */
+const signOuts = new BroadcastChannel(`steadyhand:sign-out:${new URL('.', location.href).pathname}`);
+signOuts.addEventListener('message', startAfresh);
 
 function Account({ me, offer }: { me: Me; offer: SignInOffer }) {
   const { report, submit } = useSubmission();
   const signOut = () =>
     submit({}, async () => {
       if (offer.kind === 'development') setDevelopmentToken(null);
-      else await post('sign-out');
-      // One user's conversation means nothing to the next, but the next approver may want the same approval.
-      location.assign(
-        location.pathname + (new URLSearchParams(location.search).has('approval') ? location.search : ''),
-      );
+      else await post('sign-out').then(() => signOuts.postMessage(null));
+      startAfresh();
       return undefined;
     });
   return (
@@ -68,15 +87,19 @@ function App({ page, offer }: { page: string; offer: SignInOffer }) {
     key: page,
     everyMs: 60_000,
     load: () => get<Me>('v1/me'),
-    // Someone else has signed in from another tab, and must not inherit this one's drafts.
-    use: (found) => (me && !sameUser(me.user, found.user) ? location.reload() : setMe(found)),
+    use(found) {
+      session.user = found.user;
+      setMe(found);
+    },
   });
 
+  const state = useSessionState();
   if (me) setLabels(me);
   // A customer has no use for the inbox: they confirm in the chat.
   const isForCustomer = page === 'chat' && offer.kind !== 'development' && !me?.user.roles?.length;
 
   function content() {
+    if (state === 'other_user') return <OtherUser />;
     if (me) return page === 'chat' ? <Chat me={me} isDevelopment={offer.kind === 'development'} /> : <Inbox me={me} />;
     if (hasStatus(error, 401)) return <SignInScreen offer={offer} onSignedIn={refresh} />;
     return <main>{error ? <Failed error={error} retry={refresh} /> : <Loading />}</main>;
@@ -100,10 +123,10 @@ function App({ page, offer }: { page: string; offer: SignInOffer }) {
             </a>
           )}
         </nav>
-        {me && <Account me={me} offer={offer} />}
+        {me && state !== 'other_user' && <Account me={me} offer={offer} />}
       </header>
       {content()}
-      {me && <SessionEnded offer={offer} />}
+      {me && state === 'ended' && <SessionEnded offer={offer} />}
     </>
   );
 }

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { hasStatus, messageOf, randomId } from './api.ts';
 import { Prose } from './text.tsx';
 
@@ -36,11 +36,17 @@ export function useSubmission() {
 }
 
 /** Always in the page, as screen readers announce only what changes in a region that they already know. */
-export const Reported = ({ report }: { report: Report | undefined }) => (
-  <p role="status" class={report ? `report ${report.tone}` : 'report'}>
-    {report && <Prose text={report.text} />}
-  </p>
-);
+export function Reported({ report }: { report: Report | undefined }) {
+  const line = useRef<HTMLParagraphElement>(null);
+  useLayoutEffect(() => {
+    if (report) line.current?.scrollIntoView({ block: 'nearest' });
+  }, [report?.text]);
+  return (
+    <p role="status" ref={line} class={report ? `report ${report.tone}` : 'report'}>
+      {report && <Prose text={report.text} />}
+    </p>
+  );
+}
 
 /**
  * When off, it keeps the keyboard's focus, which a disabled button would lose. It ignores the second half of a double

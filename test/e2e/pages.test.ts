@@ -321,7 +321,7 @@ describe.concurrent('in a browser, behind a proxy and under a path prefix', () =
     await follow('Sign in');
     await follow('cancel');
     await sees(page, 'The identity provider refused: <b>No</b>');
-    await follow('Try again');
+    await follow('Use another account');
     const callback = page.waitForRequest(/signed-in\?code/);
     await follow('ines');
     await sees(page.getByRole('article'), 'Pay 6');

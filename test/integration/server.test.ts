@@ -338,10 +338,12 @@ describe.concurrent('the HTTP API, under a path prefix in Node’s server', () =
     const { owner, neighbour } = people();
     const on = createServer({ ...options, limits: { bodyBytes: 100, requestsPerMinute: 2 } });
     expect((await post(owner, '/v1/conversations', '', { agent: 'x'.repeat(100) }, { on })).status).toBe(413);
-    expect((await get(owner, '/v1/me', '', { on })).status).toBe(200);
+    for (const _ of [1, 2]) expect((await get(owner, '/v1/me', '', { on })).status).toBe(200);
     const refused = await get(owner, '/v1/me', '', { on });
     expect([refused.status, Number(refused.headers.get('retry-after')) > 0]).toEqual([429, true]);
     expect((await get(neighbour, '/v1/me', '', { on })).status).toBe(200);
+    const start = async () => (await post(owner, '/v1/conversations', '', { agent: 'helper' }, { on })).status;
+    expect([await start(), await start()]).toEqual([201, 429]);
 
     const { id } = await client.conversations.start({ agent: 'helper', user: owner });
     const narrow = await listen(createServer({ ...options, limits: { streamsPerUser: 1 } }).fetch);
