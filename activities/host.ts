@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type Anthropic from '@anthropic-ai/sdk';
 import { activityInfo, getClient } from '@temporalio/activity';
 import type { Problem } from '../contract/conversations.ts';
@@ -33,8 +34,20 @@ export interface Host {
 
 export const temporalOf = ({ settings }: Host): TemporalAccess => ({ client: getClient(), settings });
 
-/** The workflow run that scheduled this activity. */
-export function currentRun(): { id: string; runId: string } {
+interface Run {
+  id: string;
+  runId: string;
+}
+
+const represented = new AsyncLocalStorage<Run>();
+
+/** For an activity of another workflow that works on a conversation's call. */
+export const onBehalfOf = <T>(run: Run, work: () => T): T => represented.run(run, work);
+
+/** The workflow run that scheduled this activity, or that it works on behalf of. */
+export function currentRun(): Run {
+  const run = represented.getStore();
+  if (run) return run;
   const execution = activityInfo().workflowExecution;
   if (!execution) throw new Error("Steadyhand's activities run only within a conversation.");
   return { id: execution.workflowId, runId: execution.runId };

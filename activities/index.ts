@@ -13,6 +13,7 @@ import { withHeartbeat } from './heartbeat.ts';
 import { currentRun, type Host } from './host.ts';
 import { modelActivity } from './model/ask.ts';
 import { compactActivity } from './model/compaction.ts';
+import { namesActivity } from './names.ts';
 import { readBudgetActivity, whichHaveEndedActivity } from './policy/allowances.ts';
 import { guardMessageActivity, guardResultActivity } from './policy/guard-activities.ts';
 import { reserveActivity } from './policy/reserve.ts';
@@ -22,6 +23,7 @@ import { completeActivity } from './tools/complete.ts';
 import { findingActivity, previewActivity } from './tools/hooks.ts';
 import { readLocallyActivity } from './tools/local-reads.ts';
 import { planEdit } from './tools/plan-edit.ts';
+import { previewEditActivity } from './tools/preview-edit.ts';
 import { planAgain } from './tools/recheck.ts';
 
 /** The runtime's activities, and one activity type for each tool. */
@@ -42,6 +44,8 @@ export function createActivities(host: Host): Activities {
     'steadyhand.checkSource': checkSourceActivity(host),
     'steadyhand.guardResult': traced('steadyhand.guardResult', guardResultActivity(host)),
     'steadyhand.preview': traced('steadyhand.preview', previewActivity(host)),
+    'steadyhand.previewEdit': previewEditActivity(host),
+    'steadyhand.names': namesActivity(host),
     'steadyhand.reconcile': traced('steadyhand.reconcile', findingActivity(host, 'reconcile')),
     'steadyhand.readLocally': readLocallyActivity(host),
     'steadyhand.cancel': traced('steadyhand.cancel', findingActivity(host, 'cancel')),

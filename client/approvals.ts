@@ -18,8 +18,9 @@ import { tag, userTag, WAITING_FOR } from '../contract/tags.ts';
 import { type Approver, sameUser } from '../contract/user.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { quoted } from '../temporal/queries.ts';
+import { type CountedPage, type CountedRequest, countedPage } from './inbox/counted-page.ts';
 import { currentState } from './inbox/known-states.ts';
-import type { Listed } from './inbox/shared-search.ts';
+import type { Listed, ViewerSearch } from './inbox/shared-search.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { checkFilter, givenId } from './options.ts';
@@ -60,9 +61,11 @@ function approvalsIn({ approvals, staffPreviews = {} }: ConversationState, filte
     });
 }
 
+const tenantClause = ({ tenant }: Approver): string =>
+  tenant === undefined ? 'SteadyhandTenant IS NULL' : `SteadyhandTenant = '${tag(tenant)}'`;
+
 function approverClause(approver: Approver): string {
-  const tenant =
-    approver.tenant === undefined ? 'SteadyhandTenant IS NULL' : `SteadyhandTenant = '${tag(approver.tenant)}'`;
+  const tenant = tenantClause(approver);
   const own = `(SteadyhandUser = '${userTag(approver)}' AND ${waitsFor(WAITING_FOR.user)})`;
   const { roles = [] } = approver;
   const inTenant = `(${tenant} AND (${[own, ...roles.map((role) => waitsFor(WAITING_FOR.role(role)))].join(' OR ')}))`;
@@ -84,6 +87,32 @@ function mayWaitFor(approver: Approver): (listed: Listed) => boolean {
     );
 }
 
+const WAITING = `ExecutionStatus = 'Running' AND ${waitsFor(WAITING_FOR.approval)}`;
+
+const searchOf = (approver: Approver): ViewerSearch => ({
+  everyone: WAITING,
+  includes: mayWaitFor(approver),
+  clause: approverClause(approver),
+});
+
+/** A need that has been met leaves no tag, so this takes in all of the voter's tenant. */
+function searchOfVoter(voter: Approver): ViewerSearch {
+  const tenant = voter.tenant === undefined ? undefined : tag(voter.tenant);
+  const [self, stillNeeds] = [userTag(voter), mayWaitFor(voter)];
+  const isStaff = !!voter.roles?.length;
+  return {
+    everyone: WAITING,
+    includes: (listed) => (isStaff ? listed.tenant === tenant || stillNeeds(listed) : listed.user === self),
+    clause: isStaff ? `(${tenantClause(voter)} OR ${approverClause(voter)})` : `SteadyhandUser = '${self}'`,
+  };
+}
+
+const votedOn = (state: ConversationState, voter: Approver): Approval[] =>
+  approvalsIn(state, {}).filter(
+    ({ votes, needs, requester }) =>
+      votes.some(({ approver }) => sameUser(approver, voter)) && mayDecide(voter, needs, requester),
+  );
+
 export class Approvals {
   readonly #temporal: ClientAccess;
 
@@ -100,12 +129,18 @@ export class Approvals {
 
   /** @internal */
   page(approver: Approver, request: PageRequest): Promise<Page<Approval>> {
-    const everyone = `ExecutionStatus = 'Running' AND ${waitsFor(WAITING_FOR.approval)}`;
-    return pageOfStates(
-      this.#temporal,
-      { everyone, includes: mayWaitFor(approver), clause: approverClause(approver) },
-      { ...request, itemsOf: (state) => approvalsIn(state, { approver }) },
-    );
+    const itemsOf = (state: ConversationState) => approvalsIn(state, { approver });
+    return pageOfStates(this.#temporal, searchOf(approver), { ...request, itemsOf });
+  }
+
+  /** @internal The nearest deadline first. With `voted`, those that have this person's vote and wait for others. */
+  countedPage(approver: Approver, request: CountedRequest<Approval>, voted = false): Promise<CountedPage<Approval>> {
+    const source = {
+      ...(voted ? searchOfVoter(approver) : searchOf(approver)),
+      itemsOf: (state: ConversationState) => (voted ? votedOn(state, approver) : approvalsIn(state, { approver })),
+      timeOf: ({ expiresAt }: Approval) => expiresAt,
+    };
+    return countedPage(this.#temporal, source, request);
   }
 
   #search({ approver, role, tenant }: ApprovalFilter) {

@@ -14,6 +14,7 @@ import { Budgets } from './budgets.ts';
 import { Calls } from './calls.ts';
 import { Conversations } from './conversations.ts';
 import { HandOffs } from './hand-offs.ts';
+import { InboxReader } from './inbox/inbox-reader.ts';
 import { checkOptions } from './options.ts';
 import { Pauses } from './pauses.ts';
 import { RecordReader } from './record.ts';
@@ -32,6 +33,8 @@ export interface Client<C extends Config = Config> {
   readonly pauses: Pauses;
   readonly budgets: Budgets;
   readonly record: RecordReader;
+  /** @internal */
+  readonly inbox: InboxReader;
   /** Temporal's own client, on the same connection. */
   readonly temporal: TemporalClient;
   readonly taskQueue: string;
@@ -106,6 +109,7 @@ export async function openClient<C extends Config>(
     unknownWrites: new UnknownWrites(temporal),
     budgets: new Budgets(temporal),
     record: new RecordReader(record, temporal),
+    inbox: new InboxReader(temporal),
     pauses: new Pauses(temporal, afterPauseChange),
     temporal: client,
     taskQueue,

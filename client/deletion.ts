@@ -73,7 +73,7 @@ async function search(temporal: ClientAccess, clauses: string): Promise<Workflow
 const runsOf = (temporal: ClientAccess, id: string) =>
   search(temporal, `WorkflowId = ${quoted(id)} AND WorkflowType = '${WORKFLOWS.conversation}'`);
 
-/** A conversation's sub-agents, segments or deliveries. Tags can collide, so the memo decides. */
+/** A conversation's sub-agents, segments, deliveries or previews of edits. Tags can collide, so the memo decides. */
 async function owned(temporal: ClientAccess, id: string, type: string): Promise<WorkflowExecutionInfo[]> {
   const tagged = await search(temporal, ownedBy(id, type));
   return tagged.filter(({ memo }) => (memo?.steadyhand as { parentId?: string } | undefined)?.parentId === id);
@@ -117,6 +117,7 @@ async function collectRuns(temporal: ClientAccess, id: string, runs: Map<string,
   for (const subAgent of subAgents) await collectRuns(temporal, subAgent, runs);
   const found = [
     ...(await owned(temporal, id, WORKFLOWS.delivery)),
+    ...(await owned(temporal, id, WORKFLOWS.editPreview)),
     ...(await owned(temporal, id, WORKFLOWS.segment)),
     ...(await runsOf(temporal, id)),
     ...(last ? [last] : []),

@@ -4,10 +4,10 @@ import { tag, WAITING_FOR } from '../contract/tags.ts';
 import type { Approver } from '../contract/user.ts';
 import type { HandOff } from '../contract/waking.ts';
 import { waitsFor } from './approvals.ts';
+import { type CountedPage, type CountedRequest, countedPage } from './inbox/counted-page.ts';
 import type { Listed } from './inbox/shared-search.ts';
 import { search, statesOf } from './listing.ts';
 import { checkFilter } from './options.ts';
-import { type Page, type PageRequest, pageOfStates } from './paging.ts';
 import type { ClientAccess } from './transport/access.ts';
 
 /** A conversation that staff have. */
@@ -80,10 +80,18 @@ export class HandOffs {
     }
   }
 
-  /** @internal */
-  async page(staff: Approver, request: PageRequest): Promise<Page<HandedOffConversation>> {
-    if (!staff.roles?.length) return { items: [] };
-    const itemsOf = (state: ConversationState) => [handedOff(state, { staff }) ?? []].flat();
-    return pageOfStates(this.#temporal, { everyone: HANDED_OFF, ...searchOf(staff) }, { ...request, itemsOf });
+  /** @internal Oldest first. */
+  async page(
+    staff: Approver,
+    request: CountedRequest<HandedOffConversation>,
+  ): Promise<CountedPage<HandedOffConversation>> {
+    if (!staff.roles?.length) return { items: [], all: [], total: 0 };
+    const source = {
+      everyone: HANDED_OFF,
+      ...searchOf(staff),
+      itemsOf: (state: ConversationState) => [handedOff(state, { staff }) ?? []].flat(),
+      timeOf: ({ handOff }: HandedOffConversation) => handOff.since,
+    };
+    return countedPage(this.#temporal, source, request);
   }
 }

@@ -5,7 +5,7 @@ import { checkId } from '../contract/input.ts';
 import { looseName, PAUSE_LIMITS, type Pause, type PauseAct, type PauseScope } from '../contract/pauses.ts';
 import { cut } from '../contract/sizes.ts';
 import type { Approver } from '../contract/user.ts';
-import { type Change, type Head, hashTenant, type StoredPause } from '../temporal/pauses/changes.ts';
+import { type Change, type Head, hashExactTenant, hashTenant, type StoredPause } from '../temporal/pauses/changes.ts';
 import { type Register, readRegister, registerId, writeChange } from '../temporal/pauses/register.ts';
 import { decodeFirst, encodeOne } from '../temporal/payloads.ts';
 import type { TemporalAccess } from '../temporal/requests.ts';
@@ -62,10 +62,19 @@ export class Pauses {
   /** Resolves once the pause is stored. From 5 seconds later, no worker starts a call that matches all of its fields. */
   async add(options: PauseScope & Signed): Promise<Pause> {
     checkOptions('pauses.add()', options, ['tool', 'agent', 'tenant', 'operator', 'reason']);
+    return this.#add(options, hashTenant);
+  }
+
+  /** @internal Holds for exactly the operator's tenant, or for all if they have none. */
+  addInOwnTenant(options: Omit<PauseScope, 'tenant'> & Signed): Promise<Pause> {
+    return this.#add({ ...options, tenant: options.operator.tenant }, hashExactTenant);
+  }
+
+  async #add(options: PauseScope & Signed, hash: (tenant: string) => string): Promise<Pause> {
     const { tool, agent, tenant } = checkScope(options);
     const details = { ...checkSigned(options), tenant };
     const register = await readRegister(this.#temporal);
-    const tenantHash = tenant && hashTenant(tenant);
+    const tenantHash = tenant && hash(tenant);
     const head = { change: 'add', id: randomUUID(), tool, agent, tenantHash } as const;
     const added = find(await this.#write(head, details, register), head.id);
     if (added) return this.#decode(added);

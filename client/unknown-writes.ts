@@ -1,16 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import type { ConversationState } from '../contract/conversations.ts';
+import { type ConversationState, identityOf } from '../contract/conversations.ts';
 import { jsonProblem } from '../contract/input.ts';
 import { conversationOf, SIGNALS } from '../contract/names.ts';
 import { readSettlement } from '../contract/signal-input.ts';
 import { jsonBytes, SIZES } from '../contract/sizes.ts';
 import { tag, WAITING_FOR } from '../contract/tags.ts';
-import type { Settlement, SettlementResult, UnknownWrite } from '../contract/writes.ts';
+import type { OwnedWrite, Settlement, SettlementResult, UnknownWrite } from '../contract/writes.ts';
 import { hasCode } from '../temporal/failures.ts';
 import type { StoredSettlement } from '../temporal/settlements.ts';
 import { waitsFor } from './approvals.ts';
 import { readEndedRun } from './ended/ended-run.ts';
 import { alreadySettled, storeSettlement } from './ended/settlements.ts';
+import { type CountedPage, type CountedRequest, countedPage } from './inbox/counted-page.ts';
+import type { Listed } from './inbox/shared-search.ts';
 import { checkId } from './input.ts';
 import { search, statesOf } from './listing.ts';
 import { checkFilter, checkOptions } from './options.ts';
@@ -31,6 +33,19 @@ const tenantClause = (tenant: string | null | undefined): string | undefined =>
 const writesOf = ({ user, unknownWrites }: ConversationState, tenant: string | null | undefined): UnknownWrite[] =>
   tenant === undefined || (user.tenant ?? null) === tenant ? unknownWrites : [];
 
+export const ownedWrites = ({ unknownWrites, user, agent }: ConversationState): OwnedWrite[] =>
+  unknownWrites.map((write) => ({ ...write, user: identityOf(user), agent }));
+
+function sourceOf(tenant: string | null) {
+  const tagged = tenant === null ? undefined : tag(tenant);
+  return {
+    everyone: IN_DOUBT,
+    includes: (listed: Listed) => listed.tenant === tagged,
+    clause: tenantClause(tenant),
+    itemsOf: (state: ConversationState) => ((state.user.tenant ?? null) === tenant ? ownedWrites(state) : []),
+  };
+}
+
 export class UnknownWrites {
   readonly #temporal: ClientAccess;
 
@@ -49,13 +64,14 @@ export class UnknownWrites {
   }
 
   /** @internal */
-  page(tenant: string | null, request: PageRequest): Promise<Page<UnknownWrite>> {
-    const tagged = tenant === null ? undefined : tag(tenant);
-    return pageOfStates(
-      this.#temporal,
-      { everyone: IN_DOUBT, includes: (listed) => listed.tenant === tagged, clause: tenantClause(tenant) },
-      { ...request, itemsOf: (state) => writesOf(state, tenant) },
-    );
+  page(tenant: string | null, request: PageRequest): Promise<Page<OwnedWrite>> {
+    const { itemsOf, ...search } = sourceOf(tenant);
+    return pageOfStates(this.#temporal, search, { ...request, itemsOf });
+  }
+
+  /** @internal Oldest first. */
+  countedPage(tenant: string | null, request: CountedRequest<OwnedWrite>): Promise<CountedPage<OwnedWrite>> {
+    return countedPage(this.#temporal, { ...sourceOf(tenant), timeOf: ({ since }) => since }, request);
   }
 
   /** Records what an operator found in the backend. The model is told before its next request. */

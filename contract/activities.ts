@@ -3,6 +3,7 @@ import type { Allowance, BudgetQuestion, BudgetStanding, Hold } from './budgets.
 import type { Blank, HeldContent } from './content.ts';
 import type { ConversationOutput, Problem } from './conversations.ts';
 import type { ErrorCode } from './errors.ts';
+import type { EditPreview, WorkerNames } from './inquiries.ts';
 import type { Amendment, Compaction, Container, EntryOf, LogEntry, SegmentRef, Setup } from './log.ts';
 import type { Notice } from './notices.ts';
 import type { CallPlan, PlannedCall, Policy, RunPlan } from './plans.ts';
@@ -147,7 +148,7 @@ export interface CallInput extends Subject {
   sealedToken?: string;
 }
 
-export interface EditInput extends CallInput {
+export interface EditInput extends CallInput, Pick<AttemptInput, 'inDoubt'> {
   /** The arguments that approvers were shown. `input` is the edit. */
   before?: unknown;
   /** The path of a number in the edit that was rounded when its signal was decoded. */
@@ -157,6 +158,12 @@ export interface EditInput extends CallInput {
   editor?: Approver;
   /** `before` as it was given, where parsing changed it. */
   givenBefore?: unknown;
+}
+
+/** An edit to try out, with the run of the conversation that its call waits in. */
+export interface EditTrial {
+  run: { id: string; runId: string };
+  edit: EditInput & { editor: Approver };
 }
 
 export interface AttemptInput extends CallInput {
@@ -227,6 +234,8 @@ export interface Activities {
   'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */
   'steadyhand.plan'(input: EditInput): Promise<CallPlan>;
+  'steadyhand.previewEdit'(trial: EditTrial): Promise<EditPreview | { problem: string }>;
+  'steadyhand.names'(): Promise<WorkerNames>;
   'steadyhand.preview'(input: CallInput & { forStaff?: boolean }): Promise<string | undefined>;
   'steadyhand.reconcile'(input: AttemptInput): Promise<Finding>;
   /** Tries reads side by side. It gives null for each that has to run as an activity of its own. */

@@ -6,6 +6,8 @@ export const WORKFLOWS = {
   delivery: 'steadyhandDelivery',
   budget: 'steadyhandBudget',
   budgetReport: 'steadyhandBudgetReport',
+  editPreview: 'steadyhandEditPreview',
+  names: 'steadyhandNames',
 } as const;
 
 export const SIGNALS = {
@@ -31,7 +33,7 @@ export const SIGNALS = {
   hand_back: 'hand_back',
 } as const;
 
-export const QUERIES = { state: 'state', log: 'log', find: 'find', segment: 'segment' } as const;
+export const QUERIES = { state: 'state', log: 'log', find: 'find', segment: 'segment', edit: 'edit' } as const;
 
 /** The key of the memo that lists the sub-agents which earlier runs started and which are still at work. */
 export const DETACHED_MEMO = 'steadyhandSubAgents';

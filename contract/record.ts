@@ -212,6 +212,21 @@ export interface InboxRequest {
   search?: string;
 }
 
+export interface WaitingFilter {
+  tool?: string;
+  /** Lists those that have this person's vote and wait for others. */
+  voted?: boolean;
+}
+
+export interface PastFilter {
+  tool?: string;
+  outcome?: ApprovalOutcome;
+  /** Those approved whose call ended in one of these ways. */
+  callOutcome?: string[];
+  /** Only those that this person decided. */
+  decided?: boolean;
+}
+
 export interface InboxPage<Item> {
   items: Item[];
   next?: RecordPlace;
@@ -225,9 +240,11 @@ export type InboxApproval = RecordedApproval & { callSettled?: Settlement['outco
 /** The lists of the HTTP API. */
 export interface Inbox {
   /** What waits for this person's vote, the nearest deadline first. */
-  waitingApprovals(approver: Approver, request: InboxRequest): Promise<InboxPage<InboxApproval>>;
+  waitingApprovals(approver: Approver, request: InboxRequest & WaitingFilter): Promise<InboxPage<InboxApproval>>;
+  /** The tools of those approvals. */
+  waitingTools(approver: Approver, filter: Pick<WaitingFilter, 'voted'>): Promise<string[]>;
   /** What this person could have decided, the last to end first. A search can give a short page that is not the last. */
-  pastApprovals(approver: Approver, request: InboxRequest): Promise<InboxPage<InboxApproval>>;
+  pastApprovals(approver: Approver, request: InboxRequest & PastFilter): Promise<InboxPage<InboxApproval>>;
   /** The caller must check who may see these two. */
   approval(id: string): Promise<InboxApproval | undefined>;
   write(id: string): Promise<RecordedUnknownWrite | undefined>;

@@ -1,4 +1,6 @@
 import type { Hold } from './budgets.ts';
+import type { Approver } from './user.ts';
+
 export type Effect = 'read' | 'idempotent-write' | 'write';
 
 /** A write that may or may not have happened. It waits for an operator to settle it. */
@@ -18,6 +20,12 @@ export interface UnknownWrite {
   holds?: Hold[];
   cause: DoubtCause;
   since: string;
+}
+
+/** An unknown write with whose it is. */
+export interface OwnedWrite extends UnknownWrite {
+  user: Approver;
+  agent: string;
 }
 
 export type DoubtCause = 'error' | 'timeout' | 'worker_lost' | 'reset' | 'terminated' | 'not_completed';

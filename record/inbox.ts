@@ -5,12 +5,14 @@ import type {
   InboxApproval,
   InboxPage,
   InboxRequest,
+  PastFilter,
   RecordedCall,
   RecordedUnknownWrite,
   RecordPlace,
+  WaitingFilter,
 } from '../contract/record.ts';
 import type { Approver } from '../contract/user.ts';
-import { cell, chunks, keyOf, tenantCell } from './cells.ts';
+import { cell, chunks, fromCell, keyOf, tenantCell } from './cells.ts';
 import { approvalIn, hasWords } from './lists.ts';
 import type { Database } from './schema.ts';
 
@@ -66,17 +68,53 @@ function toPage<Row extends Placed, Item>(rows: Row[], limit: number, toItem: (r
 /** An empty page comes as one row that has only what was said of the whole list. */
 const present = <Row extends Placed>(rows: Row[]): Row[] => rows.filter(({ key }) => key !== null);
 
-export async function waitingApprovals(db: Database, approver: Approver, { limit, after, search }: InboxRequest) {
-  const [now, { deciding, voted }] = [Date.now(), audiencesOf(approver)];
+const ofApproval = (test: Sql): Sql =>
+  sql`exists (select 1 from steadyhand_approvals f where f.key = a.approval_key and ${test})`;
+
+/** What the filter asks of the audience `a`, besides its words. */
+function filterTests({ id, tenant }: Approver, { tool, outcome, callOutcome, decided }: PastFilter): Sql[] {
+  // An approval that is past its deadline has expired, whether or not its conversation has said so.
+  const outcomes = outcome === 'expired' ? ['expired', 'pending'] : [outcome];
+  const tests = [
+    tool !== undefined && ofApproval(sql`f.tool = ${cell(tool)}`),
+    outcome && ofApproval(sql`f.outcome in (${sql.join(outcomes)})`),
+    callOutcome &&
+      ofApproval(sql`f.outcome = 'approved' and exists (select 1 from steadyhand_calls c
+        where c.key = f.call_key and c.outcome in (${sql.join(callOutcome.map(cell))}))`),
+    decided &&
+      sql`exists (select 1 from steadyhand_decisions d where d.approval_key = a.approval_key and d.status = 'recorded'
+        and d.approver_tenant = ${tenantCell(tenant)} and d.approver_id = ${cell(id)})`,
+  ];
+  return tests.filter((test) => typeof test === 'object');
+}
+
+const matchesAll = (search: string | undefined, tests: Sql[]): Sql =>
+  sql`(${sql.join([hasWords('a', search), ...tests], sql` and `)})`;
+
+/** Selects the deadline and key of each approval that waits. */
+function waitingFor(approver: Approver, now: number, { search, tool, voted }: Partial<InboxRequest> & WaitingFilter) {
+  const audiences = audiencesOf(approver);
   const open = (audience: Sql) => sql`from steadyhand_audiences a where ${audience} and a.ends_at > ${now}`;
-  const waiting = deciding.map(
-    (one) =>
-      sql`select a.ends_at as at, a.approval_key as key ${open(one)} and a.waiting = 1 and ${hasWords('a', search)}`,
+  const matches = matchesAll(search, [...(voted ? [] : [sql`a.waiting = 1`]), ...filterTests(approver, { tool })]);
+  const found = audiences.deciding.map(
+    (one) => sql`select a.ends_at as at, a.approval_key as key ${open(one)} and ${matches}`,
   );
+  return sql`select distinct at, key from (${unionAll(found)}) w
+    where w.key ${voted ? sql`in` : sql`not in`} (select a.approval_key ${open(audiences.voted)})`;
+}
+
+export async function waitingTools(db: Database, approver: Approver, filter: WaitingFilter): Promise<string[]> {
+  const { rows } = await sql<{
+    tool: string;
+  }>`select distinct t.tool from (${waitingFor(approver, Date.now(), filter)}) p
+    join steadyhand_approvals t on t.key = p.key`.execute(db);
+  return rows.map(({ tool }) => fromCell(tool));
+}
+
+export async function waitingApprovals(db: Database, approver: Approver, request: InboxRequest & WaitingFilter) {
+  const [now, { limit, after }] = [Date.now(), request];
   const { rows } = await sql<Placed & ApprovalRow & { total: number }>`
-    with found as materialized (
-      select distinct at, key from (${unionAll(waiting)}) w
-      where w.key not in (select a.approval_key ${open(voted)}))
+    with found as materialized (${waitingFor(approver, now, request)})
     select n.total, p.at, p.key, ${DETAILS} from (select count(*) as total from found) n
     left join (
       select * from found where ${beyond(sql`at, key`, '>', after)} order by at, key limit ${sql.lit(limit + 1)}
@@ -86,16 +124,16 @@ export async function waitingApprovals(db: Database, approver: Approver, { limit
   return { ...toPage(present(rows), limit, (row) => toApproval(row, now)), total: rows[0]?.total };
 }
 
-export async function pastApprovals(db: Database, approver: Approver, { limit, after, search }: InboxRequest) {
-  const now = Date.now();
-  const reach = search?.trim() ? SEARCHED_AT_ONCE : limit + 1;
+export async function pastApprovals(db: Database, approver: Approver, request: InboxRequest & PastFilter) {
+  const [now, { limit, after, search }, tests] = [Date.now(), request, filterTests(approver, request)];
+  const reach = search?.trim() || tests.length > 0 ? SEARCHED_AT_ONCE : limit + 1;
   const newest = (count: number) => sql`order by at desc, key desc limit ${sql.lit(count)}`;
   // With two upper bounds, a planner may start at the wrong one and walk through all earlier pages.
   const ended =
     after && after[0] <= now ? beyond(sql`a.ends_at, a.approval_key`, '<', after) : sql`a.ends_at <= ${now}`;
   const past = audiencesOf(approver).deciding.map(
     (audience) => sql`select * from (
-      select a.ends_at as at, a.approval_key as key, ${hasWords('a', search)} as matches from steadyhand_audiences a
+      select a.ends_at as at, a.approval_key as key, ${matchesAll(search, tests)} as matches from steadyhand_audiences a
       where ${audience} and ${ended} ${newest(reach)}) one`,
   );
   const { rows } = await sql<Placed & ApprovalRow & { edge_at: number | null; edge_key: string }>`

@@ -35,6 +35,7 @@ export class SqlRecord implements RecordStore {
   readonly keepsMessages: boolean;
   readonly inbox: Inbox = {
     waitingApprovals: (...given) => this.use((db, { inbox }) => inbox.waitingApprovals(db, ...given)),
+    waitingTools: (...given) => this.use((db, { inbox }) => inbox.waitingTools(db, ...given)),
     pastApprovals: (...given) => this.use((db, { inbox }) => inbox.pastApprovals(db, ...given)),
     approval: (id) => this.use((db, { inbox }) => inbox.approval(db, id)),
     write: (id) => this.use((db, { inbox }) => inbox.write(db, id)),

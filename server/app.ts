@@ -22,8 +22,8 @@ import { approvalRoutes } from './routes/approvals.ts';
 import { conversationRoutes } from './routes/conversations.ts';
 import { handOffRoutes } from './routes/hand-offs.ts';
 import { meRoute } from './routes/me.ts';
+import { operatorRoutes } from './routes/operators/index.ts';
 import { pageRoutes } from './routes/pages.ts';
-import { unknownWriteRoutes } from './routes/unknown-writes.ts';
 import { waitingRoutes } from './routes/waiting.ts';
 import { Streams } from './streaming/streams.ts';
 
@@ -35,7 +35,7 @@ const ROUTES = [
   ...approvalRoutes,
   ...waitingRoutes,
   ...handOffRoutes,
-  ...unknownWriteRoutes,
+  ...operatorRoutes,
 ];
 
 /** The HTTP API for front ends, as a Hono app. Its `fetch` takes a standard Request and gives a Response. */

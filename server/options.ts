@@ -83,7 +83,7 @@ export interface ServerOptions {
   messageContext?(message: MessageRequest): string | null | undefined | Promise<string | null | undefined>;
   /** Each process counts its own streams, and its own requests unless the client has a record in Postgres. */
   limits?: Partial<ServerLimits>;
-  /** Who may see and settle their tenant's unknown writes. Default: `operator`. */
+  /** Who may see to their tenant's unknown writes, pauses, budgets and costs. Default: `operator`. */
   operatorRole?: string;
   /** Pages link to a conversation's workflow by appending its encoded id to this. */
   temporalUiUrl?: string;

@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import type { Activities } from '../../contract/activities.ts';
+import type { Activities, CallInput } from '../../contract/activities.ts';
 import { cut } from '../../contract/sizes.ts';
 import type { Rule } from '../../definitions/approval-rule.ts';
 import { ToolError } from '../../definitions/tool-error.ts';
@@ -34,27 +34,30 @@ export const findingActivity =
       return { status: finding?.status === 'not_applied' ? 'not_applied' : 'unknown' };
     });
 
+/** Without a `reader`, the text is for everyone who decides the call. */
+export async function describeCall(host: Host, call: CallInput, reader?: 'user' | 'staff') {
+  const prepared = await prepare(host, call);
+  if (!prepared?.asPlanned) return undefined;
+  const { tool, value } = prepared;
+  const applying = await rulesFor(tool, value, call.user, call.plan.terms?.value);
+  // A user who confirms reads the preview, and a role's may hold what is only for staff.
+  const userReads = reader === 'user' || call.plan.gate?.needs.includes('user') || call.plan.gate?.hasStaffPreview;
+  const suits = (rule: Rule) => (reader === 'staff' ? !isByUser(rule) : isByUser(rule) || !userReads);
+  const describe = [...applying, ...tool.rules].find((rule) => rule.describe && suits(rule))?.describe;
+  if (!describe) return undefined;
+  const session = new ToolSession(host, tool, call);
+  const preview = await session
+    .use((context) => describe(value, context))
+    .catch((error: unknown) =>
+      // A definite no, such as a slot that has gone, is just what an approver should know.
+      error instanceof ToolError && !error.retry && error.outcome === 'not_applied'
+        ? `This could not be previewed: ${error.message}`
+        : logAndFail('approval.describe', session, error),
+    );
+  return cut(session.scrubber.forPeople(String(preview)), PREVIEW_CHARACTERS);
+}
+
 export const previewActivity =
   (host: Host): Activities['steadyhand.preview'] =>
   (call) =>
-    withHeartbeat(async () => {
-      const prepared = await prepare(host, call);
-      if (!prepared?.asPlanned) return undefined;
-      const { tool, value } = prepared;
-      const applying = await rulesFor(tool, value, call.user, call.plan.terms?.value);
-      // A user who confirms reads the preview, and a role's may hold what is only for staff.
-      const userReads = call.plan.gate?.needs.includes('user') || call.plan.gate?.hasStaffPreview;
-      const suits = (rule: Rule) => (call.forStaff ? !isByUser(rule) : isByUser(rule) || !userReads);
-      const describe = [...applying, ...tool.rules].find((rule) => rule.describe && suits(rule))?.describe;
-      if (!describe) return undefined;
-      const session = new ToolSession(host, tool, call);
-      const preview = await session
-        .use((context) => describe(value, context))
-        .catch((error: unknown) =>
-          // A definite no, such as a slot that has gone, is just what an approver should know.
-          error instanceof ToolError && !error.retry && error.outcome === 'not_applied'
-            ? `This could not be previewed: ${error.message}`
-            : logAndFail('approval.describe', session, error),
-        );
-      return cut(session.scrubber.forPeople(String(preview)), PREVIEW_CHARACTERS);
-    });
+    withHeartbeat(() => describeCall(host, call, call.forStaff ? 'staff' : undefined));

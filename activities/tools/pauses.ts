@@ -6,7 +6,7 @@ import { PAUSE_TAKES_MS, sameName } from '../../contract/pauses.ts';
 import type { CallPlan, PlannedCall, RejectedPlan, RunPlan } from '../../contract/plans.ts';
 import { say } from '../../contract/sentences.ts';
 import { hasCode } from '../../temporal/failures.ts';
-import { type Head, hashTenant } from '../../temporal/pauses/changes.ts';
+import { coversTenant, type Head } from '../../temporal/pauses/changes.ts';
 import { request } from '../../temporal/requests.ts';
 import { within } from '../hook-timeout.ts';
 import { currentRun, type Host, temporalOf } from '../host.ts';
@@ -41,9 +41,7 @@ const mayBeSubAgent = ({ catalog }: Host, name: string): boolean =>
 /** Makes a request only for a sub-agent's call while another agent is paused, and then once for the run. */
 async function findPause(host: Host, active: Head[], { tool, agent, user, rootId }: Call): Promise<Head | undefined> {
   const candidates = active.filter(
-    (pause) =>
-      (pause.tool === undefined || sameName(pause.tool, tool)) &&
-      (pause.tenantHash === undefined || (user.tenant !== undefined && pause.tenantHash === hashTenant(user.tenant))),
+    (pause) => (pause.tool === undefined || sameName(pause.tool, tool)) && coversTenant(pause, user.tenant),
   );
   const ofAny = (agents: string[]) =>
     candidates.find((pause) => agents.some((name) => sameName(pause.agent ?? name, name)));

@@ -24,7 +24,7 @@ export function developmentSignIn(
   const people: { user: User; description: string }[] = [
     { user: { id: customer }, description: 'Chats and confirms' },
     ...approvers,
-    { user: { id: 'dev-operator', roles: ['operator'] }, description: 'Settles unknown writes' },
+    { user: { id: 'dev-operator', roles: ['operator'] }, description: 'Settles unknown writes and pauses tools' },
   ];
   const tokenOf = ({ id }: User) => encodeURIComponent(id);
   return {

@@ -71,3 +71,10 @@ export function limitBody({ limits }: ServerSettings, { takesFiles }: { takesFil
     },
   });
 }
+
+/** A page never reads or acts as someone other than it shows. */
+export const requireShownUser: MiddlewareHandler<Authenticated> = (context, next) => {
+  const shown = context.req.header(SHOWN_USER_HEADER);
+  if (shown === undefined || shown === shownUser(context.get('user'))) return next();
+  throw new Problem(409, 'other_user', 'Someone else is now signed in, so nothing was done. Load the page again.');
+};

@@ -1,5 +1,5 @@
-import type { Page, PageRequest } from '../../client/paging.ts';
-import type { Inbox, InboxPage, InboxRequest } from '../../contract/record.ts';
+import type { PageRequest, Place } from '../../client/paging.ts';
+import type { Inbox, InboxRequest, RecordPlace, RecordStore } from '../../contract/record.ts';
 import { hasCode } from '../../temporal/failures.ts';
 import type { ServerSettings } from '../options.ts';
 import { isRecordCursor, toCursor, toPlace, toRecordPlace } from './cursors.ts';
@@ -12,16 +12,21 @@ interface ListQuery {
   search?: string;
 }
 
-interface Listing<Item> {
+interface Found<Item, Next> {
   items: Item[];
   total?: number;
-  nextCursor?: string;
+  tools?: string[];
+  next?: Next;
 }
 
-type FromRecord<Item> = (inbox: Inbox, request: InboxRequest) => Promise<InboxPage<Item>>;
+type Listing<Item> = Omit<Found<Item, never>, 'next'> & { nextCursor?: string };
 
-const toListing = <Item>({ next, ...page }: Page<Item> | InboxPage<Item>): Listing<Item> => ({
-  ...page,
+type FromRecord<Item> = (inbox: Inbox, request: InboxRequest) => Promise<Found<Item, RecordPlace>>;
+
+const toListing = <Item>({ items, total, tools, next }: Found<Item, Place | RecordPlace>): Listing<Item> => ({
+  items,
+  total,
+  tools: tools?.toSorted(),
   nextCursor: toCursor(next),
 });
 
@@ -44,37 +49,43 @@ function inBackground(copy: () => Promise<void>, onError: (error: unknown) => vo
 
 /** Chooses where a list comes from. People must be able to decide while the record is down, so Temporal stands in. */
 export class Lists {
-  readonly #inbox: Inbox | undefined;
+  readonly #record: RecordStore | undefined;
   readonly #outage: OutageGuard;
   readonly #copyCutShort: () => void;
 
   constructor({ client, record, onError }: ServerSettings) {
-    this.#inbox = record?.inbox;
+    this.#record = record;
     this.#outage = new OutageGuard(onError, 'the lists of what waits come from Temporal');
     this.#copyCutShort = inBackground(() => client.record.copyCutShort(), onError);
   }
 
   /** For what only the record knows. */
-  async read<T>(work: (inbox: Inbox) => Promise<T>): Promise<T> {
-    if (!this.#inbox)
-      throw new Problem(400, 'no_record', 'Search and history need a record, and this server has none.');
-    return work(this.#inbox).catch((cause: unknown) => Promise.reject(unavailable(cause)));
+  async read<T>(work: (record: RecordStore) => Promise<T>): Promise<T> {
+    if (!this.#record)
+      throw new Problem(400, 'no_record', 'History and costs need a record, and this server has none.');
+    return work(this.#record).catch((cause: unknown) => Promise.reject(unavailable(cause)));
+  }
+
+  /** For what Temporal knows too. Gives undefined without a record, and while it is down. */
+  async tryRead<T>(work: (record: RecordStore) => Promise<T>): Promise<T | undefined> {
+    const record = this.#record;
+    return record && this.#outage.attempt(() => work(record));
   }
 
   async recorded<Item>({ limit, cursor, search }: ListQuery, fromRecord: FromRecord<Item>): Promise<Listing<Item>> {
     const after = toRecordPlace(cursor);
-    return toListing(await this.read((inbox) => fromRecord(inbox, { limit, after, search })));
+    return toListing(await this.read(({ inbox }) => fromRecord(inbox, { limit, after, search })));
   }
 
-  /** Later pages come from where the first did, as the two have different orders. */
+  /** Later pages come from where the first did, as the two have different cursors. */
   async waiting<Item>(
     query: ListQuery,
     fromRecord: FromRecord<Item>,
-    fromTemporal: (request: PageRequest) => Promise<Page<Item>>,
+    fromTemporal: (request: PageRequest) => Promise<Found<Item, Place>>,
   ): Promise<Listing<Item>> {
-    const [inbox, { limit, cursor, search }] = [this.#inbox, query];
-    if (search || (inbox && isRecordCursor(cursor))) return this.recorded(query, fromRecord);
-    const first = inbox && cursor === undefined && (await this.#outage.attempt(() => fromRecord(inbox, { limit })));
+    const { limit, cursor, search } = query;
+    if (this.#record && isRecordCursor(cursor)) return this.recorded(query, fromRecord);
+    const first = cursor === undefined && (await this.tryRead(({ inbox }) => fromRecord(inbox, { limit, search })));
     if (first) this.#copyCutShort();
     return toListing(first || (await fromTemporal({ limit, after: toPlace(cursor) })));
   }

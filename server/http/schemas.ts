@@ -17,10 +17,19 @@ export const pageQuery = z.object({
 });
 
 export const searchQuery = pageQuery.extend({
-  search: z.string().trim().max(200).optional().describe('Words that must all occur, in any case. It needs a record.'),
+  search: z.string().trim().max(200).optional().describe('Words that must all occur, in any case.'),
 });
 
-export const total = z.int().optional().describe('Of all pages together. Given when the list comes from the record.');
+export const flag = z.stringbool().optional();
+
+export const countedQuery = searchQuery.extend({
+  counted: flag.describe('Sort and count even without a record, as a search or a filter does.'),
+});
+
+export const total = z
+  .int()
+  .optional()
+  .describe('Of all pages together. Given when the list comes from the record, or has been counted.');
 
 export const messagesQuery = pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(200) });
 
@@ -40,7 +49,7 @@ export const me = z.object({
   agents: z.array(z.string()),
   operator: z.boolean(),
   temporalUiUrl: z.string().optional(),
-  hasRecord: z.boolean().optional().describe('Whether the server offers search and history.'),
+  hasRecord: z.boolean().optional().describe('Whether the server offers history and costs.'),
   toolLabels: z.record(z.string(), z.string()).optional(),
   roleLabels: z.record(z.string(), z.string()).optional(),
 });
@@ -104,20 +113,48 @@ export const approval = z.object({
 
 const finding = z.enum(['applied', 'not_applied']);
 
-export const pastApproval = approval.extend({
-  outcome: approvalOutcome,
+const decided = approval.extend({
+  outcome: approvalOutcome.or(z.literal('pending')),
   settledAt: time.optional(),
   decisions: z.array(
-    z.object({ verdict: z.enum(['approve', 'deny']), approver: person, reason: z.string().optional(), at: time }),
+    z.object({
+      verdict: z.enum(['approve', 'deny']),
+      approver: person,
+      reason: z.string().optional(),
+      input: input.describe('Edited arguments.'),
+      at: time,
+    }),
   ),
+  abandoned: z.boolean().optional().describe('It was on a branch that a workflow reset abandoned.'),
+});
+
+const callEnding = {
   callOutcome: z.string().optional().describe('How the call ended, once it has.'),
   callSettled: finding.optional().describe("What an operator found, if the call's outcome is unknown."),
-  abandoned: z.boolean().optional().describe('It was on a branch that a workflow reset abandoned.'),
+};
+
+export const pastApproval = decided.extend({ outcome: approvalOutcome, ...callEnding });
+
+export const callTrail = z.object({
+  approvals: z.array(decided).describe('Oldest first. An edit, new terms or a budget can each add one.'),
+  ...callEnding,
+  stoppedBy: rule.unwrap().shape.kind.optional().describe('The kind of rule that kept it from running.'),
+  closeReason: z.string().optional().describe('Set if its conversation ended while it waited.'),
+});
+
+export const editPreview = z.object({
+  effect: z.enum(['unchanged', 'runs', 'asks_again']).describe('What approving with this edit does.'),
+  input,
+  preview: z.string().optional(),
+  terms: z.unknown().optional(),
+  needs: approval.shape.needs,
 });
 
 export const unknownWrite = z.object({
   id: z.string(),
   conversationId: z.string(),
+  agent: z.string(),
+  user: person.omit({ roles: true }),
   ...ofCall,
   input,
   idempotencyKey: z.string(),
@@ -126,7 +163,7 @@ export const unknownWrite = z.object({
     .array(z.object({ name: z.string(), amount: z.number().optional() }))
     .optional()
     .describe('What it holds in budgets until it is settled.'),
-  cause: z.enum(['error', 'timeout', 'worker_lost', 'reset', 'terminated']),
+  cause: z.enum(['error', 'timeout', 'worker_lost', 'reset', 'terminated', 'not_completed']),
   since: time,
 });
 

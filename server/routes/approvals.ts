@@ -1,23 +1,18 @@
 import { z } from 'zod';
-import { type Approval, mayDecide, previewedFor } from '../../contract/approvals.ts';
+import { type Approval, mayDecide } from '../../contract/approvals.ts';
+import { type CallTrail, traceCall } from '../../contract/call-trail.ts';
+import { conversationOf } from '../../contract/names.ts';
 import { describeInexact, findInexactNumber } from '../../contract/numbers.ts';
-import type { InboxApproval } from '../../contract/record.ts';
-import { isTooDeep, SIZES } from '../../contract/sizes.ts';
-import { sameUser } from '../../contract/user.ts';
+import type { InboxApproval, RecordStore } from '../../contract/record.ts';
+import { isTooDeep, jsonBytes, SIZES } from '../../contract/sizes.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { type Caller, IDEMPOTENCY, idempotentId, route } from '../http/route.ts';
-import {
-  approval,
-  approvalOutcome,
-  nextCursor,
-  note,
-  oneOf,
-  pastApproval,
-  searchQuery,
-  total,
-} from '../http/schemas.ts';
-import { approvalForRequester } from '../streaming/front-end-view.ts';
-import { decide, openApproval, refusalOf } from './deciding.ts';
+import * as schemas from '../http/schemas.ts';
+import { mentionsAll } from '../http/search.ts';
+import { decidedShownTo, shownTo, trailShownTo, withoutEnding } from './approval-views.ts';
+import { conversationInTenant, decide, openApproval, refusalOf } from './deciding.ts';
+
+const { approval, approvalOutcome, flag, nextCursor, note, oneOf, pastApproval, total } = schemas;
 
 const decisionResult = z.object({
   status: z.enum(['recorded', 'unconfirmed']),
@@ -27,30 +22,39 @@ const decisionResult = z.object({
   replacedBy: z.string().optional(),
 });
 
-/** Staff see one another's votes, and their own preview. A customer who must confirm the same call does not. */
-const shownTo = ({ user, agents }: Caller, one: Approval): Approval =>
-  sameUser(user, one.requester) ? approvalForRequester(one, agents.get(one.agent)) : previewedFor('staff', one);
+const pastShownTo = (caller: Caller, one: InboxApproval) => ({
+  ...decidedShownTo(caller, one),
+  callOutcome: one.callOutcome,
+  callSettled: one.callSettled,
+});
 
-function withoutEnding(one: InboxApproval): Approval {
-  const {
-    outcome: _outcome,
-    decisions: _decisions,
-    callOutcome: _call,
-    callSettled: _found,
-    user: _user,
-    ...rest
-  } = one;
-  return rest;
+/** The record has the entries of only a conversation's own branch, and of the latest to use its id. */
+async function recordedTrail(record: RecordStore, id: string): Promise<CallTrail | undefined> {
+  const found = await record.inbox.approval(id);
+  if (!found) return undefined;
+  const { callOutcome, callSettled } = found;
+  const trail = await traceCall(record.entries(conversationOf(id) ?? ''), id);
+  return trail ?? { approvals: [found], callOutcome, callSettled };
 }
 
-/** A requester sees nobody's decision but their own. Edited arguments are left out, as the next approval has them. */
-function pastShownTo(caller: Caller, one: InboxApproval) {
-  const { outcome, callOutcome, callSettled, requester } = one;
-  const decisions = one.decisions
-    .filter(({ approver }) => !sameUser(caller.user, requester) || sameUser(approver, requester))
-    .map(({ verdict, approver, reason, at }) => ({ verdict, approver, reason, at }));
-  return { ...shownTo(caller, withoutEnding(one)), outcome, decisions, callOutcome, callSettled };
+/** The record serves a call that has ended. It may be behind on any other, so there it only stands in for the log. */
+async function trailOf(caller: Caller, id: string): Promise<CallTrail | undefined> {
+  const recorded = await caller.lists.tryRead((record) => recordedTrail(record, id));
+  if (recorded?.callOutcome) return recorded;
+  try {
+    await conversationInTenant(caller, id, 'approval', { orCentral: !!caller.user.roles?.length });
+    return (await caller.client.inbox.trail(id)) ?? recorded;
+  } catch (error) {
+    if (recorded) return recorded;
+    throw error;
+  }
 }
+
+const tool = z.string().trim().max(200).optional();
+
+const editedInput = z
+  .record(z.string(), z.unknown())
+  .refine((edit) => !isTooDeep(edit), `Nested over ${SIZES.jsonDepth} levels deep`);
 
 const MEANT_AS_INPUT = /^(?:inputs?|arguments|args|edits?)$/i;
 
@@ -70,17 +74,37 @@ export const approvalRoutes = [
     path: '/v1/approvals',
     name: 'listApprovals',
     summary: "What waits for the caller's decision",
-    query: searchQuery,
-    responses: { 200: z.object({ approvals: z.array(approval), total, nextCursor }) },
+    query: schemas.countedQuery.extend({
+      tool,
+      voted: flag.describe("Lists those that have the caller's vote and wait for others."),
+    }),
+    responses: {
+      200: z.object({
+        approvals: z.array(approval),
+        total,
+        tools: z.array(z.string()).optional().describe('With counted: the tools in the list, before search and tool.'),
+        nextCursor,
+      }),
+    },
     async handle(caller, { query }) {
       const { client, lists, user, context } = caller;
+      const { search, tool, voted, counted } = query;
+      function keep(one: Approval): boolean {
+        const { id, agent, tool: name, input, terms, preview, requester } = shownTo(caller, one);
+        return (!tool || name === tool) && mentionsAll(search, id, agent, name, input, terms, preview, requester);
+      }
       const { items, ...rest } = await lists.waiting<Approval>(
         query,
         async (inbox, request) => {
-          const page = await inbox.waitingApprovals(user, request);
-          return { ...page, items: page.items.map(withoutEnding) };
+          const page = await inbox.waitingApprovals(user, { ...request, tool, voted });
+          const tools = counted ? await inbox.waitingTools(user, { voted }) : undefined;
+          return { ...page, items: page.items.map(withoutEnding), tools };
         },
-        (request) => client.approvals.page(user, request),
+        async (request) => {
+          if (!(counted || search || tool || voted)) return client.approvals.page(user, request);
+          const page = await client.approvals.countedPage(user, { ...request, keep }, voted);
+          return { ...page, tools: counted ? [...new Set(page.all.map((one) => one.tool))] : undefined };
+        },
       );
       return context.json({ approvals: items.map((one) => shownTo(caller, one)), ...rest });
     },
@@ -90,11 +114,20 @@ export const approvalRoutes = [
     path: '/v1/history/approvals',
     name: 'listPastApprovals',
     summary: 'The approvals that the caller could have decided, and what became of their calls',
-    query: searchQuery,
+    query: schemas.searchQuery.extend({
+      tool,
+      outcome: oneOf('approved', 'denied', 'expired', 'withdrawn', 'replaced').optional(),
+      callOutcome: z.string().max(200).optional().describe('How an approved call ended. Separate several by commas.'),
+      decided: flag.describe('Only those that the caller decided.'),
+    }),
     responses: { 200: z.object({ approvals: z.array(pastApproval), nextCursor }) },
     async handle(caller, { query }) {
       const { lists, user, context } = caller;
-      const { items, ...rest } = await lists.recorded(query, (inbox, request) => inbox.pastApprovals(user, request));
+      const { tool, outcome, decided } = query;
+      const callOutcome = query.callOutcome?.split(',').map((one) => one.trim().toLowerCase());
+      const { items, ...rest } = await lists.recorded(query, (inbox, request) =>
+        inbox.pastApprovals(user, { ...request, tool, outcome, callOutcome, decided }),
+      );
       return context.json({ approvals: items.map((one) => pastShownTo(caller, one)), ...rest });
     },
   }),
@@ -105,7 +138,7 @@ export const approvalRoutes = [
     summary: 'An approval that no longer waits, if the caller could have decided it',
     responses: { 200: pastApproval },
     async handle(caller, { id }) {
-      const found = await caller.lists.read((inbox) => inbox.approval(id));
+      const found = await caller.lists.read(({ inbox }) => inbox.approval(id));
       if (!found || found.outcome === 'pending' || !mayDecide(caller.user, found.needs, found.requester))
         throw notFound('approval');
       return caller.context.json(pastShownTo(caller, found));
@@ -124,6 +157,39 @@ export const approvalRoutes = [
     },
   }),
   route({
+    method: 'get',
+    path: '/v1/approvals/:id/call',
+    name: 'getCallOfApproval',
+    summary: "All approvals of an approval's call, who decided them, and what became of the call",
+    responses: { 200: schemas.callTrail },
+    async handle(caller, { id }) {
+      const trail = await trailOf(caller, id);
+      const shown = trail && trailShownTo(caller, trail);
+      if (!shown) throw notFound('approval');
+      return caller.context.json(shown);
+    },
+  }),
+  route({
+    method: 'post',
+    path: '/v1/approvals/:id/preview',
+    name: 'previewEdit',
+    summary: 'What approving with edited arguments would do. It decides nothing',
+    body: z.object({ input: editedInput.describe('Edited arguments, whole.') }),
+    responses: { 200: schemas.editPreview },
+    async handle(caller, { id, body: { input } }) {
+      const { client, user, context } = caller;
+      checkEditAsWritten(await context.req.text(), true);
+      if (jsonBytes(input) > SIZES.decisionBytes)
+        throw new Problem(422, 'invalid', `The edit is over ${SIZES.decisionBytes / 1024} KB.`);
+      const editor = { id: user.id, tenant: user.tenant, roles: user.roles };
+      const answer =
+        (await openApproval(caller, id, 'poll')) && (await client.inbox.previewEdit({ approvalId: id, editor }, input));
+      if (!answer) throw notFound('approval');
+      if ('problem' in answer) throw new Problem(422, 'invalid', answer.problem);
+      return context.json(answer);
+    },
+  }),
+  route({
     method: 'post',
     path: '/v1/approvals/:id/decision',
     name: 'decideApproval',
@@ -132,11 +198,7 @@ export const approvalRoutes = [
     body: z.object({
       verdict: oneOf('approve', 'deny'),
       reason: note,
-      input: z
-        .record(z.string(), z.unknown())
-        .refine((edit) => !isTooDeep(edit), `Nested over ${SIZES.jsonDepth} levels deep`)
-        .nullish()
-        .describe('Edited arguments, whole.'),
+      input: editedInput.nullish().describe('Edited arguments, whole.'),
     }),
     responses: { 200: decisionResult, 202: decisionResult },
     async handle(caller, { id, body: { verdict, reason, input } }) {

@@ -7,6 +7,7 @@ import { toCursor, toPlace } from '../http/cursors.ts';
 import { notFound } from '../http/problem.ts';
 import { type Caller, IDEMPOTENCY, idempotentId, parse, route } from '../http/route.ts';
 import * as schemas from '../http/schemas.ts';
+import { mentionsAll } from '../http/search.ts';
 import { RESUMABLE, resumePoint, streamEvents } from '../streaming/event-stream.ts';
 import { forStaff, withoutFileNames } from '../streaming/staff-view.ts';
 import { readMessages } from './history.ts';
@@ -23,7 +24,7 @@ async function withCaller(caller: Caller, id: string) {
   const mayBe = owner && ['handed_off', 'awaiting_approval', 'needs_attention'].includes(owner.status);
   if (!mayBe) throw notFound('hand-off');
   const chat = client.conversations.get(owner.id);
-  const state = await chat.state();
+  const state = await client.inbox.state(owner.id);
   const found = handedOff(state, { staff: user });
   if (!found) throw notFound('hand-off');
   return { chat, state, found, by: { id: user.id, tenant: user.tenant, roles: user.roles } };
@@ -37,12 +38,16 @@ export const handOffRoutes = [
     method: 'get',
     path: '/v1/hand-offs',
     name: 'listHandOffs',
-    summary: "The conversations that are with one of the caller's roles",
-    query: schemas.pageQuery,
-    responses: { 200: z.object({ handOffs: z.array(schemas.handedOff), nextCursor }) },
-    async handle({ client, user, context }, { query: { limit, cursor } }) {
-      const { items, next } = await client.handOffs.page(user, { limit, after: toPlace(cursor) });
-      return context.json({ handOffs: items, nextCursor: toCursor(next) });
+    summary: "The conversations that are with one of the caller's roles, oldest first",
+    query: schemas.searchQuery,
+    responses: { 200: z.object({ handOffs: z.array(schemas.handedOff), total: schemas.total, nextCursor }) },
+    async handle({ client, user, context }, { query: { limit, cursor, search } }) {
+      const { items, total, next } = await client.handOffs.page(user, {
+        limit,
+        after: toPlace(cursor),
+        keep: (one) => mentionsAll(search, one.id, one.agent, one.user, one.handOff.reason, one.handOff.takenBy?.id),
+      });
+      return context.json({ handOffs: items, total, nextCursor: toCursor(next) });
     },
   }),
   route({
@@ -61,7 +66,8 @@ export const handOffRoutes = [
     async handle(caller, { id, query: { limit, cursor } }) {
       const after = parse(schemas.position, cursor, 'cursor');
       const { chat, state, found } = await withCaller(caller, id);
-      const page = await readMessages(chat, { after, until: state.cursor, limit });
+      const page =
+        after === state.cursor ? { messages: [] } : await readMessages(chat, { after, until: state.cursor, limit });
       const messages = page.messages
         .map(withoutFileNames)
         .map((one) =>

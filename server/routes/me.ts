@@ -1,6 +1,6 @@
 import { route } from '../http/route.ts';
 import { me } from '../http/schemas.ts';
-import { isOperator } from './unknown-writes.ts';
+import { isOperator } from './operators/role.ts';
 
 export const meRoute = route({
   method: 'get',

@@ -27,6 +27,13 @@ export interface StoredPause {
 
 export const hashTenant = (tenant: string): string => createHash('sha256').update(looseName(tenant)).digest('hex');
 
+/** For a pause that must not reach a tenant with a similar id. No loose name starts with a space. */
+export const hashExactTenant = (tenant: string): string => createHash('sha256').update(` ${tenant}`).digest('hex');
+
+export const coversTenant = ({ tenantHash }: Head, tenant: string | undefined): boolean =>
+  tenantHash === undefined ||
+  (tenant !== undefined && [hashTenant(tenant), hashExactTenant(tenant)].includes(tenantHash));
+
 export const toPayloads = ({ head, details }: Change): Payload[] => [defaultPayloadConverter.toPayload(head), details];
 
 function isHead(value: unknown): value is Head {

@@ -21,6 +21,12 @@ const OPAQUE = new Set([
   'LogEntry',
   'steadyhandBudget',
   'steadyhandBudgetReport',
+  'InboxReader',
+  'CountedPage',
+  'CountedRequest',
+  'EditTrial',
+  'EditPreview',
+  'WorkerNames',
 ]);
 const DEEPEST = 5;
 

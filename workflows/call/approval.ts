@@ -1,4 +1,7 @@
-import { editLimits } from '../../contract/approvals.ts';
+import { workflowInfo } from '@temporalio/workflow';
+import type { EditTrial } from '../../contract/activities.ts';
+import { type Approval, type Decision, editLimits } from '../../contract/approvals.ts';
+import type { EditRequest } from '../../contract/inquiries.ts';
 import { activity, type Conversation, HEARTBEATING, momentOf, orNothing } from '../conversation/steps.ts';
 import {
   argumentsOf,
@@ -10,6 +13,7 @@ import {
 } from '../rules/approvals.ts';
 import { type Call, inPhase } from '../rules/call.ts';
 import { finishEdit, judgeDecisions } from '../rules/decisions.ts';
+import type { State } from '../rules/state.ts';
 import { until } from '../sdk/until.ts';
 import { callInput, toolOptions } from './attempt.ts';
 
@@ -30,6 +34,29 @@ async function request({ state, steps }: Conversation, call: Call): Promise<void
     requestApproval(momentOf(state), call, gate, preview ?? undefined, staffPreview ?? undefined);
 }
 
+type Edit = Pick<Decision, 'approver' | 'input'> & { inexactAt?: string };
+
+const editInput = (state: State, call: Call, approval: Approval, { input, approver, inexactAt }: Edit) => ({
+  ...callInput(state, call),
+  input,
+  before: argumentsOf(call),
+  givenBefore: call.plan.parsed === undefined ? undefined : call.input,
+  editor: approver,
+  inexactAt,
+  editLimits: approval.editable && editLimits(approver, approval),
+});
+
+/** Answers the `edit` query: all that a worker needs to try an edit, but the edited arguments. */
+export function editTrial(state: State, { approvalId, editor }: EditRequest): EditTrial | undefined {
+  for (const call of state.calls) {
+    const approval = inPhase(call, 'awaiting_approval')?.approval;
+    if (approval?.id !== approvalId) continue;
+    const run = { id: state.id, runId: workflowInfo().runId };
+    return { run, edit: editInput(state, call, approval, { approver: editor }) };
+  }
+  return undefined;
+}
+
 async function checkEdit({ state, steps }: Conversation, call: Call, { editing, approval }: Waiting): Promise<void> {
   const decision = state.decisions.find(({ decisionId }) => decisionId === editing);
   if (!decision) return;
@@ -40,15 +67,7 @@ async function checkEdit({ state, steps }: Conversation, call: Call, { editing, 
     retry: { maximumAttempts: 3 },
     summary,
   };
-  const input = {
-    ...callInput(state, call),
-    input: decision.input,
-    before: argumentsOf(call),
-    givenBefore: call.plan.parsed === undefined ? undefined : call.input,
-    editor: decision.approver,
-    inexactAt: decision.inexactAt,
-    editLimits: approval.editable && editLimits(decision.approver, approval),
-  };
+  const input = editInput(state, call, approval, decision);
   const plan = await steps.run(() => activity('steadyhand.plan', input, options)).catch(orNothing);
   finishEdit(momentOf(state), call, decision, plan);
 }

@@ -6,9 +6,12 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
+import type { EditTrial } from '../../contract/activities.ts';
 import type { ConversationState } from '../../contract/conversations.ts';
+import type { EditRequest } from '../../contract/inquiries.ts';
 import type { LogPage, LogRequest, Lookup, LookupResult } from '../../contract/log.ts';
 import { QUERIES, type SIGNALS } from '../../contract/names.ts';
+import { editTrial } from '../call/approval.ts';
 import { receiveDecision } from '../rules/decisions.ts';
 import { beginDeliveries } from '../rules/delivery.ts';
 import { receiveDescription } from '../rules/description.ts';
@@ -85,5 +88,6 @@ export function setHandlers(state: State): void {
     return { ...describeState(state), resetRunId: runId === state.run.id ? state.resetRunId : runId };
   });
   setHandler(defineQuery<LogPage, [LogRequest?]>(QUERIES.log), (request) => page(state, request ?? { from: 0 }));
+  setHandler(defineQuery<EditTrial | undefined, [EditRequest]>(QUERIES.edit), (request) => editTrial(state, request));
   setHandler(defineQuery<LookupResult, [Lookup]>(QUERIES.find), (lookup) => find(state, lookup));
 }

@@ -1,4 +1,5 @@
 import { type Decision, type DecisionResult, describeNeeds, isOutsider, mayDecide } from '../../contract/approvals.ts';
+import { EDIT_IN_DOUBT, editAsksAgain } from '../../contract/inquiries.ts';
 import { mask } from '../../contract/paths.ts';
 import type { CallPlan, RunPlan } from '../../contract/plans.ts';
 import type { PolicyRule } from '../../contract/policy.ts';
@@ -160,17 +161,14 @@ function applyEdit(moment: Moment, call: Call, waiting: Waiting, decision: Ident
     conclude(moment, decision, { status: 'invalid', outcome: 'pending', detail }, call, rule);
   if (plan?.kind !== 'run') reject(plan?.problem ?? plan?.text ?? 'The edit could not be checked. Send it again.');
   else if (plan.fingerprint === call.plan.fingerprint) vote(moment, call, waiting, decision);
-  else if (call.doubt)
-    reject('An earlier attempt may have taken effect, so the arguments cannot change. Approve or deny.');
+  else if (call.doubt) reject(EDIT_IN_DOUBT);
   else changeArguments(moment, call, waiting, decision, plan);
 }
 
 /** Earlier votes were for other arguments. Only the editor's own counts, and only if it is enough by itself. */
 function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision: Identified, plan: RunPlan): void {
   const edited = { input: decision.input, plan, edit: call.edit ?? {}, approvers: [decision.approver] };
-  // The editor has not seen the terms of the new arguments.
-  const hasNewTerms = plan.gate !== undefined && plan.terms?.digest !== call.plan.terms?.digest;
-  if (hasNewTerms || needsApproval(moment.state, { ...call, ...edited })) {
+  if (editAsksAgain(call.plan, plan, decision.approver, moment.state.user)) {
     const replacedBy = approvalId(moment);
     conclude(moment, decision, { status: 'recorded', outcome: 'replaced', replacedBy }, call);
     settleApproval(moment, call, 'replaced', settledBy(decision));
