@@ -11,12 +11,7 @@ const ALONE = [
 const PACKAGE = 'test/e2e/{package,next-js}.test.ts';
 
 /** These need Chromium, which `npm test` does not install. */
-const BROWSER = [
-  'test/browser/*.test.ts',
-  'test/e2e/pages.test.ts',
-  'test/e2e/inbox-history.test.ts',
-  'test/e2e/temporal-ui.test.ts',
-];
+const BROWSER = ['test/browser/*.test.ts', 'test/e2e/temporal-ui.test.ts'];
 
 const project = (name: string, test: object) => ({
   // Node 20 cannot parse `await using`.

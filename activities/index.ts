@@ -22,8 +22,7 @@ import { attemptActivity } from './tools/attempt.ts';
 import { completeActivity } from './tools/complete.ts';
 import { findingActivity, previewActivity } from './tools/hooks.ts';
 import { readLocallyActivity } from './tools/local-reads.ts';
-import { planEdit } from './tools/plan-edit.ts';
-import { previewEditActivity } from './tools/preview-edit.ts';
+import { planEditActivity, previewEditActivity } from './tools/preview-edit.ts';
 import { planAgain } from './tools/recheck.ts';
 
 /** The runtime's activities, and one activity type for each tool. */
@@ -34,7 +33,7 @@ export function createActivities(host: Host): Activities {
     'steadyhand.open': tracedOpen(withTurnContext(host, openActivity(host))),
     'steadyhand.model': traced('steadyhand.model', modelActivity(host)),
     'steadyhand.compact': traced('steadyhand.compact', compactActivity(host)),
-    'steadyhand.plan': (call) => withHeartbeat(() => planEdit(host, call)),
+    'steadyhand.plan': planEditActivity(host),
     'steadyhand.terms': traced('steadyhand.terms', (call) => withHeartbeat(() => planAgain(host, call))),
     'steadyhand.reserve': traced('steadyhand.reserve', reserveActivity(host)),
     'steadyhand.readBudget': readBudgetActivity(host),

@@ -160,6 +160,9 @@ export interface EditInput extends CallInput, Pick<AttemptInput, 'inDoubt'> {
   givenBefore?: unknown;
 }
 
+/** An edit that runs at once opens no approval, so its `preview` comes with its plan. Release 1 gave none. */
+export type EditedPlan = CallPlan & { preview?: string };
+
 /** An edit to try out, with the run of the conversation that its call waits in. */
 export interface EditTrial {
   run: { id: string; runId: string };
@@ -233,7 +236,7 @@ export interface Activities {
   'steadyhand.model'(input: ModelInput): Promise<ModelResult>;
   'steadyhand.compact'(input: CompactionInput): Promise<CompactionResult>;
   /** Plans a call again, for edited arguments. */
-  'steadyhand.plan'(input: EditInput): Promise<CallPlan>;
+  'steadyhand.plan'(input: EditInput): Promise<EditedPlan>;
   'steadyhand.previewEdit'(trial: EditTrial): Promise<EditPreview | { problem: string }>;
   'steadyhand.names'(): Promise<WorkerNames>;
   'steadyhand.preview'(input: CallInput & { forStaff?: boolean }): Promise<string | undefined>;

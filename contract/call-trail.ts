@@ -2,15 +2,15 @@
 import type { Approval, ApprovalOutcome, Decision } from './approvals.ts';
 import type { CallOutcome, CloseReason } from './log.ts';
 import type { PolicyRule } from './policy.ts';
-import type { RecordEntry } from './record-entries.ts';
+import type { RecordEntry, RecordEntryOf } from './record-entries.ts';
 import { sameUser } from './user.ts';
 import type { Settlement } from './writes.ts';
 
-/** An approval with the decisions that counted, oldest first. An edit is a decision with `input`. */
+/** An approval with the decisions that counted, oldest first. An edit is a decision with `input` and `preview`. */
 export interface DecidedApproval extends Approval {
   outcome: ApprovalOutcome | 'pending';
   settledAt?: string;
-  decisions: (Pick<Decision, 'verdict' | 'approver' | 'reason' | 'input'> & { at: string })[];
+  decisions: (Pick<Decision, 'verdict' | 'approver' | 'reason' | 'input'> & { preview?: string; at: string })[];
   /** It was on a branch that a workflow reset abandoned. */
   abandoned?: boolean;
 }
@@ -33,10 +33,10 @@ export interface CallTrail extends CallEnding {
 
 const iso = (at: number): string => new Date(at).toISOString();
 
-function takeDecision(approval: DecidedApproval, given: Partial<Decision>, at: string): void {
-  const { verdict, approver, reason, input } = given;
+function takeDecision(approval: DecidedApproval, entry: RecordEntryOf<'decision'>): void {
+  const [{ verdict, approver, reason, input }, at] = [entry.decision, iso(entry.at)];
   if (!verdict || !approver) return;
-  approval.decisions.push({ verdict, approver, reason, input, at });
+  approval.decisions.push({ verdict, approver, reason, input, preview: entry.preview, at });
   if (verdict === 'approve' && !approval.votes.some((vote) => sameUser(vote.approver, approver)))
     approval.votes.push({ approver, reason, at });
 }
@@ -63,7 +63,7 @@ export async function traceCall(entries: AsyncIterable<RecordEntry>, id: string)
       Object.assign(approvals.get(entry.approvalId) ?? {}, { outcome: entry.outcome, settledAt: iso(entry.at) });
     } else if (entry.type === 'decision' && entry.result.status === 'recorded') {
       const approval = approvals.get(entry.decision.approvalId);
-      if (approval) takeDecision(approval, entry.decision, iso(entry.at));
+      if (approval) takeDecision(approval, entry);
     } else if (entry.type === 'call_finished') {
       Object.assign(open.get(entry.callId) ?? {}, { callOutcome: entry.outcome, stoppedBy: entry.rule?.kind });
       open.delete(entry.callId);

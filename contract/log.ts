@@ -217,8 +217,15 @@ export type Entry<C = HeldContent> =
       waitedMs: number;
       rule?: PolicyRule;
     })
-  /** `rule` refused the decision's edit. */
-  | { type: 'decision'; turnId?: string; decision: Partial<Decision>; result: DecisionResult; rule?: PolicyRule }
+  /** `rule` refused the decision's edit. `preview` describes an edit that needed nobody else. */
+  | {
+      type: 'decision';
+      turnId?: string;
+      decision: Partial<Decision>;
+      result: DecisionResult;
+      rule?: PolicyRule;
+      preview?: string;
+    }
   | { type: 'write_unknown'; turnId: string; write: UnknownWrite }
   | { type: 'settlement'; settlement: Partial<Settlement>; result: SettlementResult }
   | {

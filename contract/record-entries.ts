@@ -41,7 +41,7 @@ const KEPT = {
   approval_requested: ['turnId', 'approval'],
   staff_preview: ['turnId', 'approvalId', 'staffPreview'],
   approval_settled: ['turnId', 'callId', 'tool', 'approvalId', 'outcome', 'waitedMs', 'rule'],
-  decision: ['turnId', 'decision', 'result', 'rule'],
+  decision: ['turnId', 'decision', 'result', 'rule', 'preview'],
   write_unknown: ['turnId', 'write'],
   settlement: ['settlement', 'result'],
   imported: ['messages', 'leftOut'],

@@ -86,7 +86,11 @@ export interface RecordedApproval extends Approval, InConversation {
   outcome: ApprovalOutcome | 'pending';
   settledAt?: string;
   /** The decisions that counted, oldest first. */
-  decisions: (Pick<Decision, 'verdict' | 'approver' | 'reason' | 'input'> & { decisionId: string; at: string })[];
+  decisions: (Pick<Decision, 'verdict' | 'approver' | 'reason' | 'input'> & {
+    decisionId: string;
+    preview?: string;
+    at: string;
+  })[];
   /** How the call ended, once it has. */
   callOutcome?: CallOutcome;
 }

@@ -276,7 +276,7 @@ export class Projection {
       this.#refuse(entry, { of: 'decision', reason: status, rule, turnId, decisionId });
     const approval = this.#approval(approvalId);
     if (status !== 'recorded' || !approval || !verdict || !approver) return;
-    approval.decisions.push({ decisionId, verdict, approver, reason, input, at });
+    approval.decisions.push({ decisionId, verdict, approver, reason, input, preview: entry.preview, at });
     if (verdict === 'approve' && !approval.votes.some((vote) => sameUser(vote.approver, approver)))
       approval.votes.push({ approver, reason, at });
   }

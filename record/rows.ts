@@ -127,6 +127,7 @@ export function audienceRows(log: string, key: string, approval: Items['approval
   const common = { log, approval_key: key, requester_id: cell(requester.id), ends_at: endsAt };
   const { id, agent, tool, input, terms, preview, staffPreview } = approval;
   const forAll = [id, agent, tool, input, terms, preview, requester];
+  const forStaff = [staffPreview, approval.decisions.map((one) => [one.input, one.preview])];
   const voters = votes.map((vote) => vote.approver);
   const unmet: Need[] = outcome === 'pending' ? unmetNeeds(needs, voters, requester) : [];
   const rows = new Map<string, Tables['steadyhand_audiences']>();
@@ -137,7 +138,7 @@ export function audienceRows(log: string, key: string, approval: Items['approval
       tenant: tenantCell(tenantFor(need, requester)),
       name: cell(need === 'user' ? requester.id : need.role),
     };
-    const text = searchText(forAll, need === 'user' ? undefined : staffPreview);
+    const text = searchText(forAll, need === 'user' ? undefined : forStaff);
     rows.set(JSON.stringify(who), { ...common, ...who, waiting: unmet.includes(need) ? 1 : 0, search_text: text });
   }
   for (const voter of outcome === 'pending' ? voters : []) {

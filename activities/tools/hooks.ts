@@ -47,7 +47,7 @@ export async function describeCall(host: Host, call: CallInput, reader?: 'user' 
   if (!describe) return undefined;
   const session = new ToolSession(host, tool, call);
   const preview = await session
-    .use((context) => describe(value, context))
+    .use((context) => describe(value, context), call.plan.timeoutMs)
     .catch((error: unknown) =>
       // A definite no, such as a slot that has gone, is just what an approver should know.
       error instanceof ToolError && !error.retry && error.outcome === 'not_applied'

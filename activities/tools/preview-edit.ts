@@ -1,10 +1,33 @@
-import type { Activities } from '../../contract/activities.ts';
-import { EDIT_IN_DOUBT, editAsksAgain } from '../../contract/inquiries.ts';
-import { sameUser } from '../../contract/user.ts';
+import type { Activities, EditInput } from '../../contract/activities.ts';
+import { EDIT_IN_DOUBT, type EditPreview, editAsksAgain } from '../../contract/inquiries.ts';
+import type { RunPlan } from '../../contract/plans.ts';
+import { type Approver, sameUser } from '../../contract/user.ts';
 import { withHeartbeat } from '../heartbeat.ts';
 import { type Host, onBehalfOf } from '../host.ts';
 import { describeCall } from './hooks.ts';
 import { planEdit } from './plan-edit.ts';
+
+function effectOf({ plan: before, user }: EditInput, plan: RunPlan, editor: Approver): EditPreview['effect'] {
+  if (plan.fingerprint === before.fingerprint) return 'unchanged';
+  return editAsksAgain(before, plan, editor, user) ? 'asks_again' : 'runs';
+}
+
+/** The edited call's preview, as its editor may read it. One that fails is left out. */
+function describeEdit(host: Host, edit: EditInput, plan: RunPlan, editor: Approver): Promise<string | undefined> {
+  const forStaff = plan.gate?.hasStaffPreview ? 'staff' : undefined;
+  return describeCall(host, { ...edit, plan }, sameUser(editor, edit.user) ? 'user' : forStaff).catch(() => undefined);
+}
+
+export const planEditActivity =
+  (host: Host): Activities['steadyhand.plan'] =>
+  (edit) =>
+    withHeartbeat(async () => {
+      const [plan, { editor }] = [await planEdit(host, edit), edit];
+      // `describe` is the tool's own code. Only for terms does this activity run on the tool's own task queue.
+      const mayDescribe = !edit.plan.taskQueue || edit.plan.hasTerms;
+      if (plan.kind !== 'run' || !editor || !mayDescribe || effectOf(edit, plan, editor) !== 'runs') return plan;
+      return { ...plan, preview: edit.inDoubt ? undefined : await describeEdit(host, edit, plan, editor) };
+    });
 
 /** Checks an edit as a decision's would be, and describes the call that it makes. It runs nothing. */
 export const previewEditActivity =
@@ -12,19 +35,16 @@ export const previewEditActivity =
   ({ run, edit }) =>
     onBehalfOf(run, () =>
       withHeartbeat(async () => {
-        const { editor, user, plan: before } = edit;
-        const plan = await planEdit(host, edit);
+        const [plan, { editor, user }] = [await planEdit(host, edit), edit];
         if (plan.kind !== 'run') return { problem: plan.problem ?? plan.text };
-        const isChanged = plan.fingerprint !== before.fingerprint;
-        if (isChanged && edit.inDoubt) return { problem: EDIT_IN_DOUBT };
-        const [needs, isRequester] = [plan.gate?.needs ?? [], sameUser(editor, user)];
-        const reader = isRequester ? 'user' : plan.gate?.hasStaffPreview && 'staff';
+        const [effect, needs] = [effectOf(edit, plan, editor), plan.gate?.needs ?? []];
+        if (effect !== 'unchanged' && edit.inDoubt) return { problem: EDIT_IN_DOUBT };
         return {
-          effect: !isChanged ? 'unchanged' : editAsksAgain(before, plan, editor, user) ? 'asks_again' : 'runs',
+          effect,
           input: plan.parsed ?? edit.input,
-          preview: await describeCall(host, { ...edit, plan }, reader || undefined).catch(() => undefined),
+          preview: await describeEdit(host, edit, plan, editor),
           // A requester is shown the terms only of what they must confirm.
-          terms: isRequester && !needs.includes('user') ? undefined : plan.terms?.value,
+          terms: sameUser(editor, user) && !needs.includes('user') ? undefined : plan.terms?.value,
           needs,
         };
       }),

@@ -122,6 +122,7 @@ const decided = approval.extend({
       approver: person,
       reason: z.string().optional(),
       input: input.describe('Edited arguments.'),
+      preview: z.string().optional().describe('Of an edit that needed nobody else.'),
       at: time,
     }),
   ),

@@ -102,6 +102,10 @@ export async function request(path: string, init: RequestInit = {}): Promise<Res
 
 export const get = async <Body>(path: string): Promise<Body> => (await request(path)).json();
 
+/** Gives undefined for what does not exist, or is not the caller's to see. */
+export const getIfThere = <Body>(path: string): Promise<Body | undefined> =>
+  get<Body>(path).catch((error) => (hasStatus(error, 403, 404) ? undefined : Promise.reject(error)));
+
 export async function post<Body>(path: string, body: object = {}, headers: Record<string, string> = {}): Promise<Body> {
   const response = await request(path, {
     method: 'POST',

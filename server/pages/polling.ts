@@ -9,7 +9,8 @@ const HIDDEN_INTERVAL_MS = 30_000;
  */
 export function usePolling<Value>(options: {
   key: unknown;
-  everyMs: number;
+  /** A function gets what was last loaded, if anything was. */
+  everyMs: number | ((value: Value | undefined) => number);
   load(): Promise<Value>;
   use(value: Value): void;
 }): { error: unknown; refresh(): void } {
@@ -23,18 +24,20 @@ export function usePolling<Value>(options: {
     let stopped = false;
     let timer: number | undefined;
     async function poll() {
-      let pause = document.hidden ? HIDDEN_INTERVAL_MS : latest.current.everyMs;
+      let value: Value | undefined;
+      let atLeast = document.hidden ? HIDDEN_INTERVAL_MS : 0;
       try {
-        const value = await latest.current.load();
+        value = await latest.current.load();
         if (stopped) return;
         latest.current.use(value);
         setError(undefined);
       } catch (failure) {
         if (stopped) return;
-        if (failure instanceof ApiError) pause = Math.max(pause, failure.retryAfterMs);
+        if (failure instanceof ApiError) atLeast = Math.max(atLeast, failure.retryAfterMs);
         setError(failure);
       }
-      timer = setTimeout(poll, pause);
+      const { everyMs } = latest.current;
+      timer = setTimeout(poll, Math.max(atLeast, typeof everyMs === 'number' ? everyMs : everyMs(value)));
     }
     const wake = () => document.hidden || refresh();
     document.addEventListener('visibilitychange', wake);
@@ -47,4 +50,16 @@ export function usePolling<Value>(options: {
   }, [options.key, round]);
 
   return { error, refresh };
+}
+
+/** Polls for one value, which is undefined until it has been loaded for this `key`. */
+export function useLoaded<Value>(
+  key: string,
+  everyMs: number | ((value: Value | undefined) => number),
+  load: (last: Value | undefined) => Promise<Value>,
+) {
+  const [loaded, setLoaded] = useState<{ key: string; value: Value } | undefined>(undefined);
+  const value = loaded?.key === key ? loaded.value : undefined;
+  const polling = usePolling({ key, everyMs, load: () => load(value), use: (next) => setLoaded({ key, value: next }) });
+  return { ...polling, value };
 }

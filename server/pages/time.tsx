@@ -13,7 +13,7 @@ function useNow(): number {
   return now;
 }
 
-function span(ms: number): string {
+export function span(ms: number): string {
   if (ms >= 2 * DAY) return `${Math.floor(ms / DAY)} d ${Math.floor((ms % DAY) / HOUR)} h`;
   if (ms >= 2 * HOUR) return `${Math.floor(ms / HOUR)} h`;
   return ms >= MINUTE ? `${Math.floor(ms / MINUTE)} min` : `${Math.floor(ms / 1000)} s`;

@@ -23,7 +23,7 @@ export function decidedShownTo(caller: Caller, one: DecidedApproval): DecidedApp
   const { outcome, requester } = one;
   const decisions = one.decisions
     .filter(({ approver }) => !sameUser(caller.user, requester) || sameUser(approver, requester))
-    .map(({ verdict, approver, reason, input, at }) => ({ verdict, approver, reason, input, at }));
+    .map(({ verdict, approver, reason, input, preview, at }) => ({ verdict, approver, reason, input, preview, at }));
   return { ...shownTo(caller, withoutEnding(one)), outcome, decisions };
 }
 

@@ -85,6 +85,13 @@ describe.for([
       expect(found.map(dayOf)).toEqual(found.map(dayOf).toSorted((a, b) => a - b));
       expect((await get(user, 'approvals', { limit: 1 })).total).toBe(waiting.length);
       expect((await ids(user, 'history/approvals', { limit: 3 })).toSorted()).toEqual(idsOf(past));
+      const voted = approvals.filter(
+        ({ ending, needs, voters, requester }) =>
+          ending === 'none' && mayDecide(user, needs, requester) && voters.some((voter) => sameUser(voter, user)),
+      );
+      expect((await ids(user, 'approvals', { voted: true, limit: 3 })).toSorted()).toEqual(idsOf(voted));
+      const expired = past.filter(({ ending }) => ending === 'overdue');
+      expect((await ids(user, 'history/approvals', { outcome: 'Expired' })).toSorted()).toEqual(idsOf(expired));
       listed += Math.min(waiting.length, past.length);
     }
     expect(listed).toBeGreaterThan(50);
@@ -100,6 +107,8 @@ describe.for([
     expect([await search('%'), await search('r_2'), await search("'s \0")]).toEqual([['a~1'], ['b~1'], ['c~1']]);
     expect([await search('r_nt'), await search(' ')]).toEqual([[], ['a~1', 'b~1', 'c~1']]);
     expect(await get(finance(), 'approvals', { search: 'rent', limit: 1 })).toMatchObject({ total: 2 });
+    const ofTool = await get(finance(), 'approvals', { tool: 'refund', counted: true });
+    expect(ofTool).toEqual({ approvals: [], total: 0, tools: ['pay'] });
 
     const roles = [...Array.from({ length: 600 }, (_, n) => `r${n}`), 'finance'];
     expect(await ids({ id: 'e', roles }, 'approvals')).toHaveLength(3);
@@ -172,6 +181,12 @@ describe.for([
       { id: 'c~lost' },
       { id: 'c~paid', outcome: 'approved', callOutcome: 'ok', decisions },
     ]);
+    const past = (query, user = finance()) => ids(user, 'history/approvals', query);
+    expect(await past({ callOutcome: 'error, OK', tool: 'pay', decided: true })).toEqual(['c~paid']);
+    expect([await past({ tool: 'refund' }), await past({ decided: true }, finance('e-2'))]).toEqual([[], []]);
+    const trail = await get(finance(), 'approvals/c~found/call');
+    expect(trail).toMatchObject({ approvals: [{ id: 'c~found', decisions }], callSettled: 'applied' });
+    expect(await get(finance(), 'approvals/c~lost/call')).not.toHaveProperty('callSettled');
     const operator = { id: 'o', roles: ['operator'] };
     expect(await ids(operator, 'unknown-writes', { limit: 1 })).toEqual(['c~lost', 'c~open']);
     const searched = await get(operator, 'unknown-writes', { search: 'KEY-open' });

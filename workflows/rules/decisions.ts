@@ -1,3 +1,4 @@
+import type { EditedPlan } from '../../contract/activities.ts';
 import { type Decision, type DecisionResult, describeNeeds, isOutsider, mayDecide } from '../../contract/approvals.ts';
 import { EDIT_IN_DOUBT, editAsksAgain } from '../../contract/inquiries.ts';
 import { mask } from '../../contract/paths.ts';
@@ -35,7 +36,7 @@ const HELD: Verdict = {
 function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call, rule?: PolicyRule): void {
   const { state } = moment;
   state.decisions = state.decisions.filter((other) => other !== decision);
-  const { inexactAt: _inexactAt, ...given } = decision;
+  const { inexactAt: _inexactAt, preview, ...given } = decision;
   // Without its call, nothing says which of an edit's fields are secret.
   const input = call && mask(decision.input, call.plan.secret);
   record(moment, {
@@ -44,6 +45,7 @@ function conclude(moment: Moment, decision: Given, verdict: Verdict, call?: Call
     decision: { ...given, input },
     result: { ...verdict, decisionId: decision.decisionId },
     ...(rule && { rule }),
+    ...(preview && { preview }),
   });
   if (verdict.status === 'recorded') remember(state.handled, decision.decisionId);
 }
@@ -186,11 +188,13 @@ function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision:
 }
 
 /** Takes the plan for an edit's arguments, or undefined if none could be made. */
-export function finishEdit(moment: Moment, call: Call, decision: Identified, plan: CallPlan | undefined): void {
+export function finishEdit(moment: Moment, call: Call, decision: Identified, edited: EditedPlan | undefined): void {
   const waiting = inPhase(call, 'awaiting_approval');
   if (waiting?.editing === decision.decisionId) {
     waiting.editing = undefined;
-    applyEdit(moment, call, waiting, decision, plan);
+    const { preview, ...plan } = edited ?? {};
+    decision.preview = preview;
+    applyEdit(moment, call, waiting, decision, edited && (plan as CallPlan));
   }
   judgeDecisions(moment);
   releaseApproved(moment);

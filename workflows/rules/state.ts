@@ -116,7 +116,7 @@ export interface State {
   /** What budgets have yet to be told, by their ledgers' ids. */
   ledgerNews: (LedgerNews & { id: string })[];
   /** Decisions that wait for an edit to be checked. `inexactAt` is the path of a number that decoding changed. */
-  decisions: (Decision & { decisionId: string; inexactAt?: string })[];
+  decisions: (Decision & { decisionId: string; inexactAt?: string; preview?: string })[];
   /** Recent ids of decisions and settlements, and recent outcomes of approvals and unknown writes. */
   handled: string[];
   settled: { id: string; outcome: ApprovalOutcome | 'applied' | 'not_applied' }[];

@@ -1,6 +1,7 @@
+import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Me } from '../api.ts';
-import { Exact, titleOf } from '../text.tsx';
+import { Exact } from '../text.tsx';
 
 export const WorkflowLink = ({ me, id }: { me: Me; id: string }) =>
   me.temporalUiUrl ? (
@@ -9,14 +10,12 @@ export const WorkflowLink = ({ me, id }: { me: Me; id: string }) =>
     </a>
   ) : null;
 
-export const Facts = ({ facts, wide }: { facts: Record<string, string>; wide?: boolean }) => (
+export const Facts = ({ facts, wide }: { facts: Record<string, string | VNode>; wide?: boolean }) => (
   <dl class={wide ? 'facts wide' : 'facts'}>
     {Object.entries(facts).map(([name, value]) => (
       <div key={name}>
         <dt>{name}</dt>
-        <dd>
-          <Exact text={value} />
-        </dd>
+        <dd>{typeof value === 'string' ? <Exact text={value} /> : value}</dd>
       </div>
     ))}
   </dl>
@@ -37,20 +36,20 @@ function CopyLink() {
 }
 
 /** Takes the focus when it opens, which happens only at the user's own request. */
-export function DetailHead({ tool, me, conversationId }: { tool: string; me: Me; conversationId: string }) {
+export function DetailHead(props: { title: string; code?: string; me: Me; conversationId: string }) {
   const heading = useRef<HTMLHeadingElement>(null);
   useLayoutEffect(() => heading.current?.focus(), []);
   return (
     <header class="detail-head">
       <div>
         <h2 tabIndex={-1} ref={heading}>
-          {titleOf(tool)}
+          <Exact text={props.title} />
         </h2>
-        <code class="muted">{tool}</code>
+        {props.code && <code class="muted">{props.code}</code>}
       </div>
       <div class="tools">
         <CopyLink />
-        <WorkflowLink me={me} id={conversationId} />
+        <WorkflowLink me={props.me} id={props.conversationId} />
       </div>
     </header>
   );

@@ -1,172 +1,68 @@
-import { useEffect, useState } from 'preact/hooks';
-import type { Approval, DecisionResult } from '../../../contract/approvals.ts';
-import type { UnknownWrite } from '../../../contract/writes.ts';
-import { type Me, route } from '../api.ts';
-import { Link, navigate, useQuery } from '../location.tsx';
-import { Empty, Loading, Stale } from '../states.tsx';
-import { TimeAgo, TimeLeft } from '../time.tsx';
-import { ApprovalDetail } from './approval-detail.tsx';
-import { requesterName } from './approval-progress.ts';
-import { Finder } from './finder.tsx';
-import { PastApprovals, PastWrites } from './history-list.tsx';
-import { PastApprovalDetail, PastWriteDetail } from './past-detail.tsx';
-import { isOpen, useQueue } from './queue.ts';
-import { QueueList } from './queue-list.tsx';
-import { WriteDetail } from './write-detail.tsx';
+import { useEffect } from 'preact/hooks';
+import type { Me } from '../api.ts';
+import { product } from '../branding.ts';
+import { Link, useQuery } from '../location.tsx';
+import { APPROVALS, Approvals } from './approvals/view.tsx';
+import { HAND_OFFS, HandOffs } from './hand-offs/view.tsx';
+import { type Count, useCount } from './lists/count.ts';
+import { Budgets } from './operations/budgets.tsx';
+import { Cost } from './operations/cost.tsx';
+import { Pauses } from './operations/pauses.tsx';
+import { UnknownWrites, WRITES } from './writes/view.tsx';
 
-const DONE = {
-  pending: 'You approved',
-  approved: 'Approved',
-  denied: 'Denied',
-  replaced: 'Edited',
-  expired: 'Expired',
-  withdrawn: 'Withdrawn',
-};
+interface Section {
+  /** The query's parameter that opens it, and that names the item which is open. */
+  name: string;
+  label: string;
+  isOffered: boolean;
+  count?: Count;
+}
 
-const listHref = (writes: boolean, history: boolean): string =>
-  history ? `inbox?history${writes ? '&write' : ''}` : `inbox${writes ? '?write' : ''}`;
+const Sections = ({ sections, current }: { sections: Section[]; current: string }) => (
+  <nav class="sections" aria-label="Inbox">
+    {sections.map(({ name, label, count }) => (
+      <Link key={name} href={name === 'approval' ? 'inbox' : `inbox?${name}`} current={name === current}>
+        {label} {count?.text && <span class={count.value ? 'count some' : 'count'}>{count.text}</span>}
+      </Link>
+    ))}
+  </nav>
+);
 
 export function Inbox({ me }: { me: Me }) {
   const query = useQuery();
-  const showWrites = me.operator && query.has('write');
-  const selected = query.get(showWrites ? 'write' : 'approval')?.trim() || null;
-  const inHistory = me.hasRecord === true && query.has('history');
-  const [search, setSearch] = useState('');
-  const approvals = useQueue<Approval>({
-    path: 'v1/approvals',
-    field: 'approvals',
-    enabled: true,
-    search: showWrites || inHistory ? '' : search,
-    orderBy: ({ expiresAt }) => expiresAt,
-  });
-  const writes = useQueue<UnknownWrite>({
-    path: 'v1/unknown-writes',
-    field: 'unknownWrites',
-    enabled: me.operator,
-    search: showWrites && !inHistory ? search : '',
-    orderBy: ({ since }) => since,
-  });
-  const queue = showWrites ? writes : approvals;
+  const isStaff = !!me.user.roles?.length;
+  const approvals = useCount(APPROVALS, true);
+  const handOffs = useCount(HAND_OFFS, isStaff);
+  const writes = useCount(WRITES, me.operator);
+  const sections: Section[] = [
+    { name: 'approval', label: 'Approvals', isOffered: true, count: approvals },
+    { name: 'hand-off', label: 'Conversations', isOffered: isStaff, count: handOffs },
+    { name: 'write', label: 'Unknown writes', isOffered: me.operator, count: writes },
+    { name: 'pauses', label: 'Pauses', isOffered: me.operator },
+    { name: 'budgets', label: 'Budgets', isOffered: me.operator },
+    { name: 'cost', label: 'Cost', isOffered: me.operator && me.hasRecord === true },
+  ].filter(({ isOffered }) => isOffered);
+  const current = sections.findLast(({ name }) => query.has(name))?.name ?? 'approval';
+  const selected = query.get(current)?.trim() || undefined;
 
-  const waiting = approvals.waiting + writes.waiting;
+  const waiting = approvals.value + handOffs.value + writes.value;
   useEffect(() => {
-    document.title = `${waiting ? `(${waiting}) ` : ''}Inbox · Steadyhand`;
+    document.title = `${waiting ? `(${waiting}) ` : ''}Inbox · ${product.name}`;
   }, [waiting]);
 
-  function decided(id: string, { status, outcome, replacedBy }: DecisionResult) {
-    if (status === 'recorded' && outcome) approvals.finish(id, DONE[outcome]);
-    approvals.refresh();
-    // The user may have moved on while the edit was checked.
-    const stillOpen = new URLSearchParams(location.search).get('approval')?.trim() === id;
-    if (replacedBy && stillOpen) navigate(route`inbox?approval=${replacedBy}&edited`, { replace: true });
-  }
-
-  function list() {
-    const Past = showWrites ? PastWrites : PastApprovals;
-    if (inHistory) return <Past key={search} me={me} search={search} selected={selected} />;
-    return showWrites ? (
-      <QueueList
-        queue={writes}
-        search={search}
-        selected={selected}
-        empty={{ title: 'No unknown writes', text: 'A write whose outcome nobody knows will appear here.' }}
-        describe={({ id, input, conversationId, since }) => ({
-          href: route`inbox?write=${id}`,
-          summary: JSON.stringify(input ?? null),
-          who: conversationId,
-          when: <TimeAgo at={since} />,
-        })}
-      />
-    ) : (
-      <QueueList
-        queue={approvals}
-        search={search}
-        selected={selected}
-        empty={{ title: 'Nothing is waiting for you', text: 'New requests appear here by themselves.' }}
-        describe={({ id, preview, input, requester, expiresAt }) => ({
-          href: route`inbox?approval=${id}`,
-          summary: preview ?? JSON.stringify(input ?? null),
-          who: requesterName({ requester }, me.user),
-          when: <TimeLeft until={expiresAt} />,
-        })}
-      />
-    );
-  }
-
-  function pastDetail(id: string) {
-    const Detail = showWrites ? PastWriteDetail : PastApprovalDetail;
-    return (
-      <Detail key={id} id={id} me={me}>
-        <Empty title={showWrites ? 'This write is not in the list' : 'This request is not in your history'} />
-      </Detail>
-    );
-  }
-
-  function detail(id: string) {
-    if (inHistory) return pastDetail(id);
-    if (!showWrites) {
-      // The record's copy has its secrets masked and may be behind, so nobody decides on it.
-      const known = me.hasRecord ? undefined : approvals.rows?.find(({ item }) => item.id === id)?.item;
-      return (
-        <ApprovalDetail
-          key={id}
-          id={id}
-          me={me}
-          known={known}
-          expected={query.has('edited')}
-          onDecided={(result) => decided(id, result)}
-        />
-      );
-    }
-    if (!writes.rows) return <Loading />;
-    const row = writes.rows.find(({ item }) => item.id === id);
-    if (!row) return me.hasRecord ? pastDetail(id) : <Empty title="This write is not in the list" />;
-    return (
-      <WriteDetail
-        key={id}
-        write={row.item}
-        me={me}
-        gone={!isOpen(row)}
-        onSettled={() => writes.finish(id, 'Settled')}
-      />
-    );
+  function content() {
+    const view = { me, selected, query };
+    if (current === 'hand-off') return <HandOffs {...view} count={handOffs} />;
+    if (current === 'write') return <UnknownWrites {...view} count={writes} />;
+    if (current === 'pauses') return <Pauses me={me} />;
+    if (current === 'budgets') return <Budgets me={me} />;
+    return current === 'cost' ? <Cost me={me} /> : <Approvals {...view} count={approvals} />;
   }
 
   return (
     <main class={selected ? 'inbox has-selection' : 'inbox'}>
-      <div class="list-pane">
-        <h1>Inbox</h1>
-        {me.operator && (
-          <nav class="tabs" aria-label="Inbox">
-            <Link href={listHref(false, inHistory)} current={!showWrites}>
-              Approvals <span class="count">{approvals.waiting.toLocaleString()}</span>
-            </Link>
-            <Link href={listHref(true, inHistory)} current={showWrites}>
-              Unknown writes <span class="count">{writes.waiting.toLocaleString()}</span>
-            </Link>
-          </nav>
-        )}
-        {me.hasRecord && (
-          <Finder
-            waiting={listHref(showWrites, false)}
-            history={listHref(showWrites, true)}
-            inHistory={inHistory}
-            onSearch={setSearch}
-          />
-        )}
-        {list()}
-      </div>
-      <div class="detail-pane">
-        {selected && (
-          <Link class="back" href={listHref(showWrites, inHistory)}>
-            ← Back to the list
-          </Link>
-        )}
-        {selected
-          ? detail(selected)
-          : !inHistory && queue.open > 0 && <p class="state">Choose one from the list to review it.</p>}
-      </div>
-      {queue.rows && <Stale error={queue.error} />}
+      {sections.length > 1 && <Sections sections={sections} current={current} />}
+      {content()}
     </main>
   );
 }

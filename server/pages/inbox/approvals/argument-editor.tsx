@@ -1,7 +1,7 @@
-import { isRecord } from '../../../contract/content.ts';
-import { findInexactNumber } from '../../../contract/numbers.ts';
-import { pathSteps } from '../../../contract/paths.ts';
-import { Exact } from '../text.tsx';
+import { isRecord } from '../../../../contract/content.ts';
+import { findInexactNumber } from '../../../../contract/numbers.ts';
+import { pathSteps } from '../../../../contract/paths.ts';
+import { Exact } from '../../text.tsx';
 
 /** Only the fields that were typed in, so that the others go back exactly as they came. Or else the whole JSON. */
 export type Edit = { fields: Record<string, string> } | { json: string };
@@ -33,6 +33,8 @@ function parse(text: string, complaint: string): unknown {
   return value;
 }
 
+const BOUNDS: Record<string, string> = { '>=': 'at least', '<=': 'at most', '>': 'more than', '<': 'less than' };
+
 /** Throws a sentence for the approver if what they typed cannot be read. */
 export function editedInput(input: unknown, edit: Edit): unknown {
   if ('json' in edit) return parse(edit.json, 'The arguments are not valid JSON. Check the quotes and commas.');
@@ -41,11 +43,19 @@ export function editedInput(input: unknown, edit: Edit): unknown {
       const text = typedIn(edit.fields, name);
       if (text === undefined || typeof value === 'string') return [name, text ?? value];
       if (typeof value === 'boolean') return [name, parse(text.toLowerCase(), `${name} must be true or false.`)];
-      const form = typeof value === 'number' ? 'a plain number, such as 1250 or 12.5' : 'valid JSON';
-      return [name, parse(text, `${name} must be ${form}.`)];
+      if (typeof value !== 'number') return [name, parse(text, `${name} must be valid JSON.`)];
+      return [name, parse(text, `${name} must be a plain number like ${value}, with no currency sign or separators.`)];
     }),
   );
 }
+
+/** Puts the commonest complaints of a schema in an approver's words. */
+export const inPlainWords = (problem: string): string =>
+  problem
+    .replace(/(?:Invalid input: )?expected int, received \w+|must be integer/gi, 'must be a whole number')
+    .replace(/(?:Invalid input: )?expected number, received \w+/gi, 'must be a number')
+    .replace(/(?:Invalid input: )?expected string, received \w+/gi, 'must be text')
+    .replace(/expected (?:number|int) to be (>=|<=|>|<)/gi, (_, sign: string) => `must be ${BOUNDS[sign]} `);
 
 interface Props {
   input: unknown;

@@ -1,24 +1,18 @@
 import { useState } from 'preact/hooks';
-import { getPage, PAGE_SIZE } from '../api.ts';
-import { usePolling } from '../polling.ts';
+import { usePolling } from '../../polling.ts';
+import { PAGE_SIZE, readPage, type Source } from './source.ts';
 
-const REFRESH_MS = 10_000;
-/** A search costs more, and is not for watching. */
-const SEARCH_REFRESH_MS = 5 * 60_000;
+const REFRESH_MS = 5000;
+/** A search or a filter costs more, and is not for watching. */
+const FILTERED_REFRESH_MS = 5 * 60_000;
 const REQUESTS_IN_A_ROW = 20;
 
-interface Source {
-  path: string;
-  field: string;
-  search: string;
-}
-
 /** Each page of a search covers a stretch of the history, and may hold nothing. */
-async function readOn<Item>({ path, field, search }: Source, from: string | undefined) {
+async function readOn<Item>(source: Source, from: string | undefined) {
   const items: Item[] = [];
   let [next, left] = [from, REQUESTS_IN_A_ROW];
   do {
-    const page = await getPage<Item>(path, field, { search, cursor: next });
+    const page = await readPage<Item>(source, PAGE_SIZE, next);
     items.push(...page.items);
     next = page.nextCursor;
   } while (next && items.length < PAGE_SIZE && --left > 0);
@@ -29,9 +23,10 @@ async function readOn<Item>({ path, field, search }: Source, from: string | unde
 export function useHistory<Item>(source: Source) {
   const [earlier, setEarlier] = useState<{ items: Item[]; next?: string }>({ items: [] });
   const [latest, setLatest] = useState<{ items: Item[]; next?: string } | undefined>(undefined);
+  const isFiltered = Object.values(source.parameters ?? {}).some(Boolean);
   const polling = usePolling({
     key: earlier,
-    everyMs: source.search ? SEARCH_REFRESH_MS : REFRESH_MS,
+    everyMs: isFiltered ? FILTERED_REFRESH_MS : REFRESH_MS,
     load: () => readOn<Item>(source, earlier.next),
     use: setLatest,
   });
@@ -39,6 +34,7 @@ export function useHistory<Item>(source: Source) {
   return {
     ...polling,
     items,
+    isFiltered,
     isLoading: !latest,
     more: latest?.next !== undefined,
     showMore() {

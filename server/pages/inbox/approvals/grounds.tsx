@@ -1,6 +1,6 @@
-import type { Approval } from '../../../contract/approvals.ts';
-import { describeOrigin, describeOverrun } from '../../../contract/grounds.ts';
-import { Arguments, Exact, Prose } from '../text.tsx';
+import type { Approval } from '../../../../contract/approvals.ts';
+import { describeOrigin, describeOverrun } from '../../../../contract/grounds.ts';
+import { Arguments, Exact, Prose } from '../../text.tsx';
 
 /** What should give an approver pause, before they read the call. */
 export function Warnings({ approval: { untrusted, budgets = [] } }: { approval: Approval }) {
@@ -65,3 +65,9 @@ export function Grounds({ approval: { terms, origins = [] } }: { approval: Appro
     </>
   );
 }
+
+export const Preview = ({ text }: { text: string | undefined }) => (
+  <p class={text ? 'preview' : 'preview muted'}>
+    <Prose text={text ?? 'There is no preview. Go by the arguments.'} />
+  </p>
+);
