@@ -125,30 +125,16 @@ export const randomId = (): string => crypto.getRandomValues(new Uint32Array(4))
 export interface Listing<Item> {
   items: Item[];
   more: boolean;
-  /** Given when the list comes from the record, which also sorts it. */
-  total?: number;
 }
 
-export const PAGE_SIZE = 50;
-
-export async function getPage<Item>(
-  path: string,
-  field: string,
-  { search, cursor, limit = PAGE_SIZE }: { search?: string; cursor?: string; limit?: number },
-): Promise<{ items: Item[]; total?: number; nextCursor?: string }> {
-  const query = new URLSearchParams({ limit: String(limit), ...(search && { search }), ...(cursor && { cursor }) });
-  const page = await get<Record<string, Item[]> & { total?: number; nextCursor?: string }>(`${path}?${query}`);
-  return { items: page[field] ?? [], total: page.total, nextCursor: page.nextCursor };
-}
-
-export async function list<Item>(path: string, field: string, pages: number, search = ''): Promise<Listing<Item>> {
+/** The first `pages` pages of a list. */
+export async function list<Item>(path: string, field: string, pages: number): Promise<Listing<Item>> {
   const items: Item[] = [];
-  let page: { total?: number; nextCursor?: string } = {};
-  let left = pages;
+  let [cursor, left] = ['', pages];
   do {
-    const { items: found, ...rest } = await getPage<Item>(path, field, { search, cursor: page.nextCursor });
-    items.push(...found);
-    page = rest;
-  } while (page.nextCursor && --left > 0);
-  return { items, more: !!page.nextCursor, total: page.total };
+    const page = await get<Record<string, Item[]> & { nextCursor?: string }>(path + route`?cursor=${cursor}`);
+    items.push(...(page[field] ?? []));
+    cursor = page.nextCursor ?? '';
+  } while (cursor && --left > 0);
+  return { items, more: !!cursor };
 }

@@ -6,12 +6,17 @@ import { createServer } from 'steadyhand/server';
 import { call, testAgent } from 'steadyhand/testing';
 import { afterAll, test } from 'vitest';
 import { z } from 'zod';
+import { ownedBy } from '../../dist/temporal/segments.js';
 import { agent, collect, tool } from '../support/agents.ts';
 import { scriptsByFirstMessage } from '../support/http-api.ts';
 import { newSqliteUrl } from '../support/record.ts';
 
 const inputSchema = z.object({ cents: z.int() });
-const budget = defineBudget({ name: 'payouts', per: 'user', limit: ({ roles }) => (roles?.includes('gold') ? 900 : 100) });
+const budget = defineBudget({
+  name: 'payouts',
+  per: 'user',
+  limit: ({ roles }) => (roles?.includes('gold') ? 900 : 100),
+});
 const ran = [];
 const tools = [
   tool('ping', { run: (_, { user }) => `${ran.push(user.tenant)}` }),
@@ -34,7 +39,11 @@ afterAll(async () => {
   await env.close();
   await record.close();
 });
-const app = createServer({ client: env.client, agents: [], authenticate: ({ headers }) => JSON.parse(headers.get('user')) });
+const app = createServer({
+  client: env.client,
+  agents: [],
+  authenticate: ({ headers }) => JSON.parse(headers.get('user')),
+});
 
 async function send(user, path, body = undefined) {
   const init = { headers: { user: JSON.stringify(user) }, ...(body && { method: 'POST', body: JSON.stringify(body) }) };
@@ -61,7 +70,9 @@ test('a pause holds for exactly its operator’s tenant, and only that tenant se
     expect((await send(stranger, 'pauses')).pauses).toEqual([]);
     expect((await send(stranger, `pauses/${pause.id}/lift`, {})).status).toBe(404);
   }
-  expect(await send(own, `pauses/${pause.id}/lift`, { reason: 'Fixed' })).toMatchObject({ lifted: { reason: 'Fixed' } });
+  expect(await send(own, `pauses/${pause.id}/lift`, { reason: 'Fixed' })).toMatchObject({
+    lifted: { reason: 'Fixed' },
+  });
 });
 
 test('a tenant sees that a pause from outside holds, but not who or why, and cannot lift it', async ({ expect }) => {
@@ -69,7 +80,10 @@ test('a tenant sees that a pause from outside holds, but not who or why, and can
   const central = await send(operator(undefined), 'pauses', { tool: 'unused', reason: 'Secret' });
   await env.client.pauses.add({ tenant: 'South Bank', operator: { id: 'root' }, reason: 'Secret' });
   const { pauses } = await send(own, 'pauses');
-  expect(pauses).toMatchObject([{ tenant: 'south-bank', own: false }, { tool: 'unused', own: false }]);
+  expect(pauses).toMatchObject([
+    { tenant: 'south-bank', own: false },
+    { tool: 'unused', own: false },
+  ]);
   expect(JSON.stringify(pauses)).not.toMatch(/Secret|root|omar/);
   for (const { id } of pauses) expect((await send(own, `pauses/${id}/lift`, {})).status).toBe(403);
   expect((await send(operator(undefined), 'pauses', {})).status).toBe(400);
@@ -91,13 +105,22 @@ test.concurrent('budgets and costs are those of the operator’s tenant', async 
   expect(await standing(own, `conversation=${chat.id}`)).toMatchObject({ spent: 40, limit: 900 });
   expect([await standing(other, 'user=ann'), await standing(own, '')]).toMatchObject([{ spent: 0 }, undefined]);
   expect((await send(other, `budgets?conversation=${chat.id}`)).status).toBe(404);
-  await expect.poll(async () => (await send(own, 'usage?by=User')).usage).toMatchObject([{ key: 'ann', dollars: expect.closeTo(usage.dollars, 8) }]);
-  for (const stranger of [other, operator(undefined)]) expect((await send(stranger, 'usage?by=user')).usage).toEqual([]);
+  await expect
+    .poll(async () => (await send(own, 'usage?by=User')).usage)
+    .toMatchObject([{ key: 'ann', dollars: expect.closeTo(usage.dollars, 8) }]);
+  for (const stranger of [other, operator(undefined)])
+    expect((await send(stranger, 'usage?by=user')).usage).toEqual([]);
 });
 
-test.concurrent('an edit is previewed for its reader, and the call’s trail shows each only their part', async ({ expect }) => {
+test.concurrent('an edit is previewed for its reader, and the call’s trail shows each only their part', async ({
+  expect,
+}) => {
   const tenant = randomUUID();
-  const [ann, ines, dana] = [{ id: 'ann', tenant }, { id: 'ines', tenant, roles: ['finance'] }, { id: 'dana', tenant, roles: ['director'] }];
+  const [ann, ines, dana] = [
+    { id: 'ann', tenant },
+    { id: 'ines', tenant, roles: ['finance'] },
+    { id: 'dana', tenant, roles: ['director'] },
+  ];
   const { chat } = await begin(ann, 'pay', { cents: 50 });
   const path = `approvals/${encodeURIComponent((await env.waitForApprovals(chat))[0].id)}`;
   const preview = (user, cents) => send(user, `${path}/preview`, { input: { cents } });
@@ -107,17 +130,25 @@ test.concurrent('an edit is previewed for its reader, and the call’s trail sho
   expect(JSON.stringify(await preview(ann, 500))).not.toMatch(/Risky|fee/);
   expect([(await preview(dana, 60)).status, (await preview(ines, 'x')).status]).toEqual([404, 422]);
   expect((await collect(chat.audit())).filter(({ type }) => type === 'decision')).toEqual([]);
+  // Deleting a conversation erases what this search finds.
+  const owned = { query: ownedBy(chat.id, 'steadyhandEditPreview') };
+  await expect.poll(() => collect(env.client.temporal.workflow.list(owned))).toHaveLength(4);
 
   await send(ines, `${path}/decision`, { verdict: 'approve', reason: 'Per the invoice', input: { cents: 500 } });
   const trail = async (user) => (await send(user, `${path}/call`)).approvals;
-  await expect.poll(() => trail(dana)).toMatchObject([
-    { outcome: 'replaced', decisions: [{ approver: { id: 'ines' }, reason: 'Per the invoice' }] },
-    { outcome: 'pending', input: { cents: 500 }, terms: { fee: 'high' } },
-  ]);
+  await expect
+    .poll(() => trail(dana))
+    .toMatchObject([
+      { outcome: 'replaced', decisions: [{ approver: { id: 'ines' }, reason: 'Per the invoice' }] },
+      { outcome: 'pending', input: { cents: 500 }, terms: { fee: 'high' } },
+    ]);
   expect(JSON.stringify(await trail(dana))).not.toMatch(/Risky|"low"/);
   expect(JSON.stringify(await trail(ines))).not.toContain('"high"');
   expect(JSON.stringify(await trail(ann))).not.toMatch(/Risky|"ines"|invoice|"cents":500|"high"/);
-  for (const stranger of [{ id: 'bob', tenant }, { ...ines, tenant: 'other' }])
+  for (const stranger of [
+    { id: 'bob', tenant },
+    { ...ines, tenant: 'other' },
+  ])
     expect((await send(stranger, `${path}/call`)).status).toBe(404);
   expect((await preview(ines, 60)).status).toBe(404);
 });

@@ -47,7 +47,9 @@ const editInput = (state: State, call: Call, approval: Approval, { input, approv
 });
 
 /** Answers the `edit` query: all that a worker needs to try an edit, but the edited arguments. */
-export function editTrial(state: State, { approvalId, editor }: EditRequest): EditTrial | undefined {
+export function editTrial(state: State, request: EditRequest | undefined): EditTrial | undefined {
+  if (!request?.editor) return undefined;
+  const { approvalId, editor } = request;
   for (const call of state.calls) {
     const approval = inPhase(call, 'awaiting_approval')?.approval;
     if (approval?.id !== approvalId) continue;

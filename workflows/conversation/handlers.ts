@@ -88,6 +88,6 @@ export function setHandlers(state: State): void {
     return { ...describeState(state), resetRunId: runId === state.run.id ? state.resetRunId : runId };
   });
   setHandler(defineQuery<LogPage, [LogRequest?]>(QUERIES.log), (request) => page(state, request ?? { from: 0 }));
-  setHandler(defineQuery<EditTrial | undefined, [EditRequest]>(QUERIES.edit), (request) => editTrial(state, request));
+  setHandler(defineQuery<EditTrial | undefined, [EditRequest?]>(QUERIES.edit), (request) => editTrial(state, request));
   setHandler(defineQuery<LookupResult, [Lookup]>(QUERIES.find), (lookup) => find(state, lookup));
 }

@@ -51,12 +51,13 @@ function Messages({ messages }: { messages: Message[] }) {
         isAtEnd.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PX;
       }}
     >
-      {messages.map(({ role, text, guarded, at }, index) => (
+      {messages.map(({ role, text, attachments, guarded, at }, index) => (
         <div key={index} class={`said by-${role}`}>
           <p class="speaker">
             <strong>{SPEAKERS[role]}</strong> · {dateOf(at)}
           </p>
           <Prose text={text} />
+          {attachments && <p class="speaker">Attached files, which staff cannot open: {attachments.length}</p>}
           {guarded && <p class="speaker">{GUARDED[guarded]}</p>}
         </div>
       ))}

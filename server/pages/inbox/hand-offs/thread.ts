@@ -12,6 +12,7 @@ export interface HandedOff {
 export interface Message {
   role: 'user' | 'assistant' | 'staff';
   text: string;
+  attachments?: unknown[];
   guarded?: 'replaced' | 'blocked' | 'pending';
   at: string;
 }
