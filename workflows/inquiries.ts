@@ -10,5 +10,6 @@ export const steadyhandEditPreview = (trial: EditTrial) =>
     summary: `Try an edit of ${trial.edit.tool}`,
   });
 
+/** Asks a worker which agents, tools and budgets it has, for a server that has no config of its own. */
 export const steadyhandNames = () =>
   activity('steadyhand.names', undefined, { startToCloseTimeout: 60_000, summary: 'List agents, tools and budgets' });

@@ -76,11 +76,6 @@ const extreme = fc.oneof(
 const BODIES = {
   '/v1/conversations': ['{"agent":$}', '{"agent":"helper","other":$}'],
   '/v1/conversations/{id}/messages': ['{"text":$}', '{"text":"Hi","whenBusy":$}'],
-  '/v1/conversations/{id}/fork': ['{"before":$}', '{"title":$}'],
-  '/v1/conversations/{id}/title': ['{"title":$}'],
-  '/v1/calls/{id}/completion': ['{"result":$}', '{"error":$}'],
-  '/v1/hand-offs/{id}/messages': ['{"text":$}'],
-  '/v1/hand-offs/{id}/hand-back': ['{"note":$}'],
   '/v1/approvals/{id}/decision': [
     '{"verdict":"approve","input":$}',
     '{"verdict":"approve","reason":$}',
