@@ -13,6 +13,8 @@ export interface DecidedApproval extends Approval {
   decisions: (Pick<Decision, 'verdict' | 'approver' | 'reason' | 'input'> & { preview?: string; at: string })[];
   /** It was on a branch that a workflow reset abandoned. */
   abandoned?: boolean;
+  /** It was approved, and the call was then edited in a later approval. */
+  editedLater?: boolean;
 }
 
 export interface CallEnding {
@@ -32,6 +34,15 @@ export interface CallTrail extends CallEnding {
 }
 
 const iso = (at: number): string => new Date(at).toISOString();
+
+/** A change to a secret is masked, and shows only in what it led to. */
+export const changesArguments = (
+  { decision, result, preview }: RecordEntryOf<'decision'>,
+  { input }: Approval,
+): boolean =>
+  decision.verdict === 'approve' &&
+  decision.input !== undefined &&
+  (preview !== undefined || result.outcome === 'replaced' || JSON.stringify(decision.input) !== JSON.stringify(input));
 
 function takeDecision(approval: DecidedApproval, entry: RecordEntryOf<'decision'>): void {
   const [{ verdict, approver, reason, input }, at] = [entry.decision, iso(entry.at)];
@@ -63,7 +74,10 @@ export async function traceCall(entries: AsyncIterable<RecordEntry>, id: string)
       Object.assign(approvals.get(entry.approvalId) ?? {}, { outcome: entry.outcome, settledAt: iso(entry.at) });
     } else if (entry.type === 'decision' && entry.result.status === 'recorded') {
       const approval = approvals.get(entry.decision.approvalId);
-      if (approval) takeDecision(approval, entry);
+      if (!approval) continue;
+      takeDecision(approval, entry);
+      for (const earlier of changesArguments(entry, approval) ? (open.get(approval.callId)?.approvals ?? []) : [])
+        if (earlier !== approval && earlier.outcome === 'approved') earlier.editedLater = true;
     } else if (entry.type === 'call_finished') {
       Object.assign(open.get(entry.callId) ?? {}, { callOutcome: entry.outcome, stoppedBy: entry.rule?.kind });
       open.delete(entry.callId);

@@ -54,6 +54,8 @@ export interface RecordedCall extends InConversation {
   /** The arguments that ran, or else those that were asked for, with secret fields masked. */
   input: unknown;
   terms?: unknown;
+  /** When an approver last changed its arguments. */
+  editedAt?: string;
   /** Absent while the call is open. */
   outcome?: CallOutcome;
   /** What an operator found, if the outcome is unknown. */
@@ -239,7 +241,7 @@ export interface InboxPage<Item> {
 }
 
 /** `callSettled` is what an operator found, if the call's outcome is unknown. */
-export type InboxApproval = RecordedApproval & { callSettled?: Settlement['outcome'] };
+export type InboxApproval = RecordedApproval & { callSettled?: Settlement['outcome']; editedLater?: boolean };
 
 /** The lists of the HTTP API. */
 export interface Inbox {

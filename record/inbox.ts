@@ -55,8 +55,10 @@ interface ApprovalRow {
 const DETAILS = sql`t.data, (select c.data from steadyhand_calls c where c.key = t.call_key) as call`;
 
 function toApproval({ data, call }: ApprovalRow, now: number): InboxApproval {
-  const { outcome, settled }: Partial<RecordedCall> = JSON.parse(call ?? '{}');
-  return { ...approvalIn({ data, call_outcome: outcome }, now), callSettled: settled };
+  const { outcome, settled, editedAt = '' }: Partial<RecordedCall> = JSON.parse(call ?? '{}');
+  const approval = approvalIn({ data, call_outcome: outcome }, now);
+  const editedLater = approval.outcome === 'approved' && editedAt > (approval.settledAt ?? editedAt);
+  return { ...approval, callSettled: settled, ...(editedLater && { editedLater }) };
 }
 
 /** `rows` has one more than `limit` if there is a next page. */

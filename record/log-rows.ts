@@ -76,6 +76,13 @@ export class LogRows {
     );
     await this.#load(items, 'unknownWrites', { column: 'key', values: writes });
     for (const { callId } of items.unknownWrites.values()) calls.push(cell(callId));
+    const edited = entries.flatMap((entry) =>
+      entry.type === 'decision' && entry.decision.input !== undefined
+        ? [keyOf(this.#log, entry.decision.approvalId ?? '')]
+        : [],
+    );
+    await this.#load(items, 'approvals', { column: 'key', values: edited });
+    for (const { callId } of items.approvals.values()) calls.push(cell(callId));
     await this.#load(items, 'calls', { column: 'call_id', values: calls });
     for (const { approvalId } of items.calls.values()) if (approvalId) approvals.push(keyOf(this.#log, approvalId));
     await this.#load(items, 'approvals', { column: 'key', values: approvals });

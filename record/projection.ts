@@ -1,4 +1,5 @@
 // Turns log entries into the items that the record lists. It knows nothing of SQL.
+import { changesArguments } from '../contract/call-trail.ts';
 import type {
   InConversation,
   RecordedApproval,
@@ -276,6 +277,7 @@ export class Projection {
       this.#refuse(entry, { of: 'decision', reason: status, rule, turnId, decisionId });
     const approval = this.#approval(approvalId);
     if (status !== 'recorded' || !approval || !verdict || !approver) return;
+    if (changesArguments(entry, approval)) Object.assign(this.#call(approval.callId) ?? {}, { editedAt: at });
     approval.decisions.push({ decisionId, verdict, approver, reason, input, preview: entry.preview, at });
     if (verdict === 'approve' && !approval.votes.some((vote) => sameUser(vote.approver, approver)))
       approval.votes.push({ approver, reason, at });

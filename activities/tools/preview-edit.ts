@@ -1,4 +1,5 @@
 import type { Activities, EditInput } from '../../contract/activities.ts';
+import { mayDecide } from '../../contract/approvals.ts';
 import { EDIT_IN_DOUBT, type EditPreview, editAsksAgain } from '../../contract/inquiries.ts';
 import type { RunPlan } from '../../contract/plans.ts';
 import { type Approver, sameUser } from '../../contract/user.ts';
@@ -14,7 +15,7 @@ function effectOf({ plan: before, user }: EditInput, plan: RunPlan, editor: Appr
 
 /** The edited call's preview, as its editor may read it. One that fails is left out. */
 function describeEdit(host: Host, edit: EditInput, plan: RunPlan, editor: Approver): Promise<string | undefined> {
-  const forStaff = plan.gate?.hasStaffPreview ? 'staff' : undefined;
+  const forStaff = plan.gate?.hasStaffPreview && mayDecide(editor, plan.gate.needs, edit.user) ? 'staff' : undefined;
   return describeCall(host, { ...edit, plan }, sameUser(editor, edit.user) ? 'user' : forStaff).catch(() => undefined);
 }
 
@@ -39,12 +40,13 @@ export const previewEditActivity =
         if (plan.kind !== 'run') return { problem: plan.problem ?? plan.text };
         const [effect, needs] = [effectOf(edit, plan, editor), plan.gate?.needs ?? []];
         if (effect !== 'unchanged' && edit.inDoubt) return { problem: EDIT_IN_DOUBT };
+        // The grounds of a tier that the editor has no part in are not for them.
+        const isTheirs = needs.length === 0 ? !sameUser(editor, user) : mayDecide(editor, needs, user);
         return {
           effect,
           input: plan.parsed ?? edit.input,
           preview: await describeEdit(host, edit, plan, editor),
-          // A requester is shown the terms only of what they must confirm.
-          terms: sameUser(editor, user) && !needs.includes('user') ? undefined : plan.terms?.value,
+          terms: isTheirs ? plan.terms?.value : undefined,
           needs,
         };
       }),

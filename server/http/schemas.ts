@@ -127,6 +127,7 @@ const decided = approval.extend({
     }),
   ),
   abandoned: z.boolean().optional().describe('It was on a branch that a workflow reset abandoned.'),
+  editedLater: z.boolean().optional().describe('It was approved, and the call was then edited in a later approval.'),
 });
 
 const callEnding = {

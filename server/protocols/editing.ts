@@ -1,6 +1,8 @@
 // Edit and regenerate: the chat goes on in a fork that ends before the message.
 import type { Conversation } from '../../client/conversation.ts';
+import type { ConversationEvent } from '../../client/events/events.ts';
 import { type ConversationState, identityOf } from '../../contract/conversations.ts';
+import { hasCode } from '../../temporal/failures.ts';
 import { nextBranchId } from '../auth/chat-ids.ts';
 import { Problem } from '../http/problem.ts';
 import type { Caller } from '../http/route.ts';
@@ -8,31 +10,70 @@ import { type Chat, hasId } from './messages.ts';
 
 export interface Original {
   turnId: string;
+  cursor: number;
   text: string;
   files: number;
-  /** The approvals that were asked for since. */
-  laterApprovals: Set<string>;
+}
+
+type MessageEvent = Extract<ConversationEvent, { type: 'message' }>;
+
+async function findMessage({ context }: Caller, chat: Conversation, matches: (message: MessageEvent) => boolean) {
+  const range = { until: (await chat.state()).cursor, signal: context.req.raw.signal };
+  let found: Original | undefined;
+  for await (const event of chat.events(range)) if (event.type === 'message' && matches(event)) found = event;
+  return found;
 }
 
 /** The message that the page knows by this id, unless it never arrived. */
-export async function findOriginal({ client, user, context }: Caller, chat: Chat, messageId: string) {
-  const conversation = client.conversations.get(chat.id);
-  const range = { until: (await conversation.state()).cursor, signal: context.req.raw.signal };
-  let original: Original | undefined;
-  for await (const event of conversation.events(range)) {
-    if (event.type === 'message' && hasId(user, event, messageId)) original = { ...event, laterApprovals: new Set() };
-    if (event.type === 'approval_requested') original?.laterApprovals.add(event.approval.id);
-  }
-  return original;
+export const findOriginal = (caller: Caller, chat: Chat, messageId: string) =>
+  findMessage(caller, caller.client.conversations.get(chat.id), (message) => hasId(caller.user, message, messageId));
+
+interface OpenCall {
+  /** It was asked for after the message. */
+  isLater: boolean;
+  approvalId?: string;
+  subAgent?: string;
 }
 
-/** Only one version of a request may run. But closing would also end what the user has not taken back. */
-async function retire({ user }: Caller, source: Conversation, state: ConversationState, { laterApprovals }: Original) {
-  const dropped = state.approvals.filter(({ id }) => laterApprovals.has(id));
-  const hasJob = state.waitingCalls.some(({ kind }) => kind === 'job');
-  if (dropped.length === state.approvals.length && !hasJob && state.scheduled.length === 0) return source.close();
+async function openCalls(source: Conversation, { cursor }: Original): Promise<OpenCall[]> {
+  const open = new Map<string, OpenCall>();
+  const note = (callId: string, news: Partial<OpenCall>) => Object.assign(open.get(callId) ?? {}, news);
+  for await (const entry of source.entries()) {
+    if (entry.type === 'call_requested') open.set(entry.callId, { isLater: entry.seq >= cursor });
+    if (entry.type === 'approval_requested') note(entry.approval.callId, { approvalId: entry.approval.id });
+    if (entry.type === 'attempt_started') note(entry.callId, { approvalId: undefined, subAgent: entry.subAgent });
+    if (entry.type === 'call_finished') open.delete(entry.callId);
+  }
+  return [...open.values()];
+}
+
+/** Only one version of a request may run. An interrupt alone would leave what is in the background. */
+async function takeBack({ client, user }: Caller, source: Conversation, calls: OpenCall[]): Promise<void> {
+  const { approvals } = await source.state();
   await source.interrupt();
-  for (const { id, background } of dropped) if (background) await source.withdraw(id, { operator: identityOf(user) });
+  for (const { isLater, approvalId, subAgent } of calls) {
+    if (!isLater) continue;
+    const approval = approvals.find(({ id }) => id === approvalId);
+    if (approval?.background) await source.withdraw(approval.id, { operator: identityOf(user) });
+    if (subAgent) await client.conversations.get(subAgent).interrupt().catch(unlessOver);
+  }
+}
+
+const unlessOver = (error: unknown) => hasCode(error, 'closed', 'not_found') || Promise.reject(error);
+
+/** Withdraws what that turn and later ones asked for and still wait for. The conversation can go on. */
+export async function takeBackSince(caller: Caller, source: Conversation, turnId: string): Promise<void> {
+  const original = await findMessage(caller, source, (message) => message.turnId === turnId);
+  const calls = original ? await openCalls(source, original) : [];
+  if (calls.some(({ isLater }) => isLater)) await takeBack(caller, source, calls);
+}
+
+/** Closing would also end what the user has not taken back. */
+async function retire(caller: Caller, source: Conversation, state: ConversationState, original: Original) {
+  const calls = await openCalls(source, original);
+  const hasJob = state.waitingCalls.some(({ kind }) => kind === 'job');
+  const hasOtherWork = hasJob || state.scheduled.length > 0 || calls.some(({ isLater }) => !isLater);
+  return hasOtherWork ? takeBack(caller, source, calls) : source.close();
 }
 
 export async function forkBefore(caller: Caller, chat: Chat, original: Original): Promise<Chat> {

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { checkPage, isFocused, PHONE, tabTo } from '../support/accessibility.ts';
 import { resultsOf } from '../support/agents.ts';
 import { button, inboxStage, link, markup, sees } from '../support/inbox.ts';
+import { eventually } from '../support/poll.ts';
 import { latch } from '../support/stage.ts';
 
 const { env, scene, prices } = await inboxStage();
@@ -188,6 +189,27 @@ describe.concurrent.for(['plain', 'recorded'])('the %s inbox', (server) => {
     if (!hasRecord) return;
     await link(page, 'History').click();
     await sees(page.locator('.row'), 'Pay $400.00');
+  });
+
+  test('an approval whose call was edited at a budget’s limit does not read as paid', async ({ expect }) => {
+    await using at = scene(server);
+    const { path, turn, chat, approval, decide } = await at.ask('pay_back', { cents: 90_000 });
+    await decide('ines');
+    const later = await eventually(async () => {
+      const [one] = (await chat.state()).approvals;
+      expect(one.id).not.toBe(approval.id);
+      return one;
+    });
+    const lower = { verdict: 'approve', approver: at.person('farid', 'finance'), input: { cents: 40 } };
+    await env.client.approvals.decide(later.id, lower);
+    await turn.result();
+    expect(at.ran()).toMatchObject([{ cents: 40 }]);
+    const page = await at.open(at.person('ines', 'finance'), path);
+    await sees(outcome(page), 'It was edited afterwards, and did not run as shown here.');
+    if (server !== 'recorded') return;
+    await link(page, 'History').click();
+    await sees(row(page, '$900.00').filter({ hasNotText: 'Done' }), 'Edited later');
+    await sees(row(page, '$0.40'), 'Done');
   });
 
   test('after an edit into a higher tier, the next approver sees the editor, the original and the reason', async ({

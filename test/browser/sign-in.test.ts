@@ -89,6 +89,7 @@ describe.concurrent('with OpenID Connect', () => {
     await follow(page, 'Sign in');
     await follow(page, 'barred');
     await sees(page, 'This account may not use this application.');
+    expect((await page.request.get(`${url}/sso/v1/me`)).status()).toBe(401);
     await checkPage(page, 'sign-in-refused');
     await follow(page, 'Use another account');
     await follow(page, 'cancel');

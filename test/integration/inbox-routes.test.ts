@@ -1,6 +1,6 @@
 // The routes behind the inbox, by who may see and do what.
 import { randomUUID } from 'node:crypto';
-import { defineBudget } from 'steadyhand';
+import { agentTool, defineBudget } from 'steadyhand';
 import { sqlRecord } from 'steadyhand/record';
 import { createServer } from 'steadyhand/server';
 import { call, testAgent } from 'steadyhand/testing';
@@ -18,6 +18,8 @@ const budget = defineBudget({
   limit: ({ roles }) => (roles?.includes('gold') ? 900 : 100),
 });
 const ran = [];
+const tips = defineBudget({ name: 'tips', per: 'conversation', limit: 10 });
+const tip = tool('tip', { effect: 'write', inputSchema, spends: [{ budget: tips, amount: ({ cents }) => cents }] });
 const tools = [
   tool('ping', { run: (_, { user }) => `${ran.push(user.tenant)}` }),
   tool('spend', { effect: 'write', inputSchema, spends: [{ budget, amount: ({ cents }) => cents }] }),
@@ -31,6 +33,7 @@ const tools = [
       { by: { role: 'director' }, when: ({ cents }) => cents > 100 },
     ],
   }),
+  agentTool({ agent: agent([tip], { name: 'clerk' }), description: 'Tips.' }),
 ];
 const { script, messageFor } = scriptsByFirstMessage();
 const record = sqlRecord({ url: newSqliteUrl(afterAll) });
@@ -112,6 +115,19 @@ test.concurrent('budgets and costs are those of the operator’s tenant', async 
     expect((await send(stranger, 'usage?by=user')).usage).toEqual([]);
 });
 
+test.concurrent('a sub-agent’s id gives the budget of the conversation that it works for', async ({ expect }) => {
+  const own = operator(randomUUID());
+  const task = messageFor(call('tip', { cents: 7 }), 'Tipped.');
+  const { chat, turn } = await begin({ id: 'ann', tenant: own.tenant }, 'clerk', { task });
+  await turn.result();
+  const { conversationId } = (await collect(chat.audit())).find(({ type }) => type === 'sub_agent');
+  const tips = async () =>
+    (await send(own, `budgets?conversation=${encodeURIComponent(conversationId)}`)).budgets.find(
+      ({ name }) => name === 'tips',
+    );
+  await expect.poll(tips).toMatchObject({ standing: { spent: 7 } });
+});
+
 test.concurrent('an edit is previewed for its reader, and the call’s trail shows each only their part', async ({
   expect,
 }) => {
@@ -127,7 +143,7 @@ test.concurrent('an edit is previewed for its reader, and the call’s trail sho
   const terms = { fee: 'low', conversationId: chat.id };
   expect(await preview(ines, 60)).toMatchObject({ effect: 'asks_again', preview: 'Risky: 60', terms });
   expect(await preview(ann, 60)).toMatchObject({ preview: 'You pay 60', terms });
-  expect(JSON.stringify(await preview(ann, 500))).not.toMatch(/Risky|fee/);
+  for (const editor of [ann, ines]) expect(JSON.stringify(await preview(editor, 500))).not.toMatch(/Risky|fee/);
   expect([(await preview(dana, 60)).status, (await preview(ines, 'x')).status]).toEqual([404, 422]);
   expect((await collect(chat.audit())).filter(({ type }) => type === 'decision')).toEqual([]);
   // Deleting a conversation erases what this search finds.

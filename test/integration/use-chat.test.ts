@@ -389,6 +389,24 @@ describe.concurrent.each([
     expect(await chat.state()).toMatchObject({ status: 'awaiting_approval', approvals: [{ tool: 'wire' }] });
   });
 
+  test("regenerating leaves an earlier sub-agent's approval waiting, and a fork can take that back", async () => {
+    const chat = await env.start({ user: { id: 'c-1' } });
+    const task = messageFor(call('refund'), 'Not refunded.');
+    const first = await chat.send(messageFor(call('clerk', { task }), call('wire'), 'One.', 'Two.', 'Three.', 'Four.'));
+    const [refund] = await env.waitForApprovals(chat);
+    const steering = await chat.send('Wire it too.', { whenBusy: 'steer' });
+    await steering.result();
+    expect((await chat.state()).approvals).toMatchObject([{ tool: 'wire' }]);
+    const messages = [{ id: `user:${steering.id}`, role: 'user', parts: [{ type: 'text', text: 'Wire it too.' }] }];
+    await chatPage({ id: chat.id, messages }).regenerate();
+    await expect.poll(async () => (await chat.state()).approvals).toEqual([]);
+    expect(await env.client.approvals.get(refund.id)).toMatchObject({ tool: 'refund' });
+
+    const body = JSON.stringify({ before: first.id, withdraw: true });
+    expect((await api(`conversations/${chat.id}/fork`, { method: 'POST', body })).status).toBe(201);
+    await expect.poll(() => env.client.approvals.get(refund.id).catch(() => undefined)).toBeUndefined();
+  });
+
   test('a transport that sends no trigger gets the same answer again', async () => {
     const prepareSendMessagesRequest = ({ id, messages }) => ({ body: { id, messages: messages.slice(-1) } });
     const page = chatPage({ transport: { prepareSendMessagesRequest } });

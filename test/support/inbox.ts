@@ -55,6 +55,7 @@ function bankTools(ran, prices) {
     payment('pay_memo', { ...finance, describe, editable: ['memo'] }),
     payment('pay_today', { ...finance, describe, expiresIn: '50 minutes' }),
     payment('pay_bill', finance),
+    payment('pay_back', { ...finance, describe }, { spends: [{ budget: refunds, amount: ({ cents }) => cents }] }),
     tool('read_mail', { untrusted: true, run: () => 'Refund order A17.' }),
     tool('refund', {
       effect: 'write',

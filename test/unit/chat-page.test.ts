@@ -9,6 +9,7 @@ import { advance, EMPTY_TIMELINE } from '../../server/pages/chat/state/timeline.
 import { statusOf } from '../../server/pages/chat/words/call-status.ts';
 import { withMarkers } from '../../server/pages/chat/words/citations.ts';
 import { endingOf } from '../../server/pages/chat/words/endings.ts';
+import { endingOf as endingInInbox } from '../../server/pages/inbox/approvals/endings.ts';
 
 const play = (...events) =>
   events.map((event, index) => ({ cursor: index + 1, turnId: 't', ...event })).reduce(advance, EMPTY_TIMELINE);
@@ -39,6 +40,34 @@ describe('the timeline', () => {
     const unknown = { type: 'write_unknown', write: { ...ofCall, id: 'w' } };
     expect(status(play(unknown)).label).toBe('Being checked');
     expect(status(play(unknown, { type: 'write_settled', writeId: 'w', outcome: 'applied' })).label).toBe('Done');
+  });
+
+  test('a fork does not say "not done" of a call that its source may still run', () => {
+    const copied = (outcome) =>
+      play({ type: 'call_requested', ...ofCall, inherited: true }, { type: 'call_finished', ...ofCall, outcome });
+    expect(['not_run', 'error', 'ok'].map((one) => status(copied(one)).label)).toEqual([
+      'See the earlier chat',
+      'See the earlier chat',
+      'Done',
+    ]);
+  });
+
+  test('a call that was denied after a reset, and had gone through, is done for customers and staff', () => {
+    const timeline = play(
+      { type: 'approval_requested', approval: approval('a', 'user') },
+      { type: 'approval_settled', approvalId: 'a', outcome: 'denied' },
+      { type: 'call_finished', ...ofCall, outcome: 'ok' },
+    );
+    expect(status(timeline).label).toBe('Done');
+    for (const outcome of ['denied', 'expired', 'withdrawn']) {
+      const forStaff = (ending) => endingInInbox({ ...approval('a'), outcome, decisions: [], ...ending }, { id: 'e' });
+      expect(forStaff({ callOutcome: 'denied' }).text).toContain('did not run');
+      expect(forStaff({ callOutcome: 'ok' })).toMatchObject({
+        label: 'Done',
+        text: expect.not.stringContaining('not run'),
+      });
+      expect(forStaff({ callOutcome: 'unknown' }).label).toBe('Unknown');
+    }
   });
 
   test('says who let an approval expire', () => {

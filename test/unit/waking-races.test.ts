@@ -66,6 +66,22 @@ test('a held approval is released by what its edited arguments need', () => {
   expect(chat.running()).toEqual(['pay']);
 });
 
+test('a held approval that is edited loses the preview that staff had of the old arguments', () => {
+  const shown = {
+    effect: 'write',
+    gate: { ...gate([{ role: 'finance', count: 1 }]), hasPreview: true, hasStaffPreview: true },
+  };
+  const chat = started([planned('pay', 'pay', { cents: 9 }, shown)]);
+  for (const value of ['Pay 9', 'Staff: pay 9']) chat.end('preview', { value });
+  chat.reply('It waits.');
+  expect(JSON.stringify(chat.state())).toContain('Staff: pay 9');
+  steer(chat);
+  approve(chat, staff, { input: { cents: 4 } });
+  chat.end('plan', { value: planned('pay', 'pay', { cents: 4 }, shown).plan });
+  expect(chat.state().approvals).toMatchObject([{ input: { cents: 4 } }]);
+  expect(JSON.stringify(chat.state())).not.toMatch(/pay 9/i);
+});
+
 test('steering stops a waiting read for which the background has no room', () => {
   const chat = memoryConversation();
   const text = 'x'.repeat(SIZES.heldCallBytes * 0.6);

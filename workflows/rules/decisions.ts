@@ -182,6 +182,7 @@ function changeArguments(moment: Moment, call: Call, waiting: Waiting, decision:
   // A held approval stays open, and is released by what the new arguments need.
   const needs = (isHeld(moment.state, call) && plan.gate?.needs) || waiting.approval.needs;
   waiting.approval = { ...waiting.approval, needs, votes: [], preview: undefined, ...groundsOf(plan) };
+  waiting.staffPreview = undefined;
   addVote(waiting, decision, moment.now);
   approve(moment, call, waiting, decision);
   if (call.approvers.length > 0) call.approvers = edited.approvers;

@@ -105,7 +105,8 @@ export function Conversation({ me, id, isDevelopment, outbox, menu, onSummary }:
     },
     async branch({ turnId, cursor: at, attachments }, words, headers) {
       const kept = attachments.length > 0 ? await filesOfMessage(id ?? '', at) : [];
-      const fork = await post<{ id: string }>(route`v1/conversations/${id ?? ''}/fork`, { before: turnId }, headers);
+      const point = { before: turnId, withdraw: true };
+      const fork = await post<{ id: string }>(route`v1/conversations/${id ?? ''}/fork`, point, headers);
       const draft = { text: words, files: kept.filter((file): file is FileData => file.data !== undefined) };
       outbox.add(draft, { conversationId: fork.id, cursor: 0 });
       navigate(route`chat?conversation=${fork.id}`);

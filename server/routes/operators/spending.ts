@@ -47,6 +47,8 @@ async function ownerNamed(caller: Caller, named: { user?: string; conversation?:
   if (!named.conversation) return { user: named.user ? { id: named.user, tenant } : undefined };
   const found = await findConversation(caller, named.conversation);
   if (!found || found.user.tenant !== tenant) throw notFound('conversation');
+  // A sub-agent spends from the budgets of the conversation that it works for.
+  if (found.parentId !== undefined) return ownerNamed(caller, { conversation: found.parentId });
   return { user: (await caller.client.inbox.state(found.id)).user, conversationId: found.id };
 }
 

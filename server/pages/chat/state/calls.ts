@@ -80,7 +80,7 @@ export function advanceCalls(items: Item[], event: ChatEvent): Item[] {
     change<CallItem>(items, callKey(callId), patch);
   switch (event.type) {
     case 'call_requested':
-      return [...items, { ...newCall(event, event.at), input: event.input }];
+      return [...items, { ...newCall(event, event.at), input: event.input, isCopy: event.inherited }];
     case 'call_started':
       return changeCall(event.callId, () => ({ state: 'running', input: event.input, bySubAgent: event.bySubAgent }));
     case 'call_retried':

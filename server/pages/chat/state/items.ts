@@ -61,6 +61,8 @@ export interface CallItem extends Placed {
   progress?: string;
   rule?: PolicyRule;
   bySubAgent?: boolean;
+  /** It was copied into a fork, which does not learn what became of it. */
+  isCopy?: boolean;
   asked?: Asked;
   /** The unknown writes that it left. */
   writeIds: string[];

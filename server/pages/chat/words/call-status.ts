@@ -21,6 +21,8 @@ const HELD_BACK: Partial<Record<PolicyRule['kind'], string>> = {
 
 const notDone = (detail: string, tone: CallStatus['tone'] = 'bad'): CallStatus => ({ label: 'Not done', tone, detail });
 
+const EARLIER_CHAT: CallStatus = { label: 'See the earlier chat', tone: 'neutral' };
+
 const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
 const staffOf = ({ approval }: Asked, roleLabel: RoleLabel): string[] => [
@@ -57,8 +59,7 @@ function checked({ writeIds, state }: CallItem, settlements: Settlements): CallS
     return { label: 'Being checked', tone: 'warn', detail };
   }
   if (state !== 'unknown') return undefined;
-  // A fork copies a call's outcome, but is not told of its settlement.
-  if (findings.length === 0) return { label: 'See the earlier chat', tone: 'neutral' };
+  if (findings.length === 0) return EARLIER_CHAT;
   if (!findings.includes('applied')) return notDone('We checked, and it did not go through. You can ask again.');
   if (findings.includes('not_applied')) return { label: 'Partly done', tone: 'warn' };
   return { label: 'Done', tone: 'good', detail: 'We checked, and it went through.' };
@@ -81,8 +82,11 @@ function ended({ state, rule, bySubAgent }: CallItem): CallStatus {
 export function statusOf(call: CallItem, settlements: Settlements, roleLabel: RoleLabel): CallStatus {
   const { asked, state } = call;
   if (asked && awaitsApproval(call)) return waiting(asked, roleLabel);
+  // An attempt that came before a denial, such as one that a reset forgot, may prove to have gone through.
+  const isDone = state === 'ok' || state === 'repeat';
+  if (call.isCopy && !isDone) return EARLIER_CHAT;
   const findings = isUnderWay(call) ? undefined : checked(call, settlements);
-  const status = findings ?? (asked && turnedDown(asked, roleLabel));
+  const status = findings ?? (asked && !isDone && turnedDown(asked, roleLabel));
   if (status) return status;
   if (!isUnderWay(call)) return ended(call);
   return state === 'retrying' ? { label: 'Still trying', tone: 'warn' } : { label: 'In progress', tone: 'neutral' };

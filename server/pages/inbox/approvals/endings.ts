@@ -42,6 +42,8 @@ function endingOfCall({ callOutcome, callSettled, stoppedBy }: CallEnding): Endi
   return CALL_ENDINGS[callOutcome] ?? { label: 'Not run', text, tone: 'warn' };
 }
 
+const mayHaveRun = ({ callOutcome }: CallEnding) => ['ok', 'repeat', 'unknown'].includes(callOutcome ?? '');
+
 /** Empty if the reader may not know who. */
 function by(people: { approver: Approver }[], reader: Approver): string {
   const names = people.map(({ approver }) => (sameUser(approver, reader) ? 'you' : nameOf(approver, reader)));
@@ -60,20 +62,25 @@ export function endingOf(approval: PastApproval, reader: Approver): Ending {
   const { outcome, decisions, votes, closeReason } = approval;
   const edit = editOf(approval);
   const neutral = (label: string, text: string): Ending => ({ label, text, tone: 'neutral' });
+  const turnedDown = (label: string, text: string): Ending => {
+    if (!mayHaveRun(approval)) return neutral(label, `${text} ${NOT_RUN}`);
+    const call = endingOfCall(approval);
+    return { ...call, text: `${text} But an attempt had been made before. ${call.text}` };
+  };
   switch (outcome) {
     case 'pending':
       return whileWaiting(approval, reader);
     case 'denied': {
       const denials = decisions.filter(({ verdict }) => verdict === 'deny');
-      return neutral('Denied', `Denied${by(denials, reader)}. ${NOT_RUN}`);
+      return turnedDown('Denied', `Denied${by(denials, reader)}.`);
     }
     case 'expired':
-      return neutral('Expired', `Nobody approved it in time. ${NOT_RUN}`);
+      return turnedDown('Expired', 'Nobody approved it in time.');
     case 'withdrawn':
-      if (!closeReason) return neutral('Withdrawn', `The request was withdrawn. ${NOT_RUN}`);
-      return neutral(
+      if (!closeReason) return turnedDown('Withdrawn', 'The request was withdrawn.');
+      return turnedDown(
         'Ended',
-        `The conversation was ${closeReason === 'terminated' ? 'terminated' : 'closed'}, so there is nothing to decide. ${NOT_RUN}`,
+        `The conversation was ${closeReason === 'terminated' ? 'terminated' : 'closed'}, so there is nothing to decide.`,
       );
     case 'replaced':
       return edit
@@ -82,6 +89,8 @@ export function endingOf(approval: PastApproval, reader: Approver): Ending {
     case 'approved': {
       const call = endingOfCall(approval);
       const who = edit ? `Edited and approved${by([edit], reader)}` : `Approved${by(votes, reader)}`;
+      if (approval.editedLater)
+        return neutral('Edited later', `${who}. It was edited afterwards, and did not run as shown here.`);
       return { ...call, text: `${who}. ${call.text}` };
     }
   }
