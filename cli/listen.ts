@@ -1,10 +1,7 @@
-import { once } from 'node:events';
 import { createServer } from 'node:http';
-import type { AddressInfo, Server } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
-import { SteadyhandError } from '../contract/errors.ts';
 import { Problem } from '../server/http/problem.ts';
-import { messageOf } from './failure.ts';
+import { bind, type Where } from './bind.ts';
 
 type Handler = (request: Request) => Response | Promise<Response>;
 
@@ -15,22 +12,6 @@ export interface Listening {
 }
 
 const GRACE_MS = 2_000;
-
-interface Where {
-  host: string;
-  port: number;
-  /** The flag that chooses the port. */
-  flag: string;
-}
-
-/** Returns the server's URL. */
-export async function bind(server: Server, { host, port, flag }: Where): Promise<string> {
-  await once(server.listen(port, host), 'listening').catch((cause: unknown) => {
-    const message = `The HTTP API cannot listen on ${host}:${port} (${messageOf(cause)}). Choose another ${flag}.`;
-    throw new SteadyhandError('invalid_settings', message, { cause });
-  });
-  return `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
-}
 
 export async function listen(handler: Handler, where: Where): Promise<Listening> {
   // Tools may run in this process, and they expect Node's own Request and Response.

@@ -1,6 +1,6 @@
 import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
-import { bind } from '../listen.ts';
+import { bind } from '../bind.ts';
 
 /** Holds the HTTP API's port across reloads, and passes each connection to the process that runs the config now. */
 export interface Relay {

@@ -29,37 +29,46 @@ export const findOriginal = (caller: Caller, chat: Chat, messageId: string) =>
   findMessage(caller, caller.client.conversations.get(chat.id), (message) => hasId(caller.user, message, messageId));
 
 interface OpenCall {
+  callId: string;
   /** It was asked for after the message. */
   isLater: boolean;
   approvalId?: string;
-  subAgent?: string;
+  bySubAgent?: boolean;
 }
 
 async function openCalls(source: Conversation, { cursor }: Original): Promise<OpenCall[]> {
   const open = new Map<string, OpenCall>();
   const note = (callId: string, news: Partial<OpenCall>) => Object.assign(open.get(callId) ?? {}, news);
   for await (const entry of source.entries()) {
-    if (entry.type === 'call_requested') open.set(entry.callId, { isLater: entry.seq >= cursor });
+    if (entry.type === 'call_requested') open.set(entry.callId, { callId: entry.callId, isLater: entry.seq >= cursor });
     if (entry.type === 'approval_requested') note(entry.approval.callId, { approvalId: entry.approval.id });
-    if (entry.type === 'attempt_started') note(entry.callId, { approvalId: undefined, subAgent: entry.subAgent });
+    if (entry.type === 'attempt_started') note(entry.callId, { approvalId: undefined, bySubAgent: !!entry.subAgent });
     if (entry.type === 'call_finished') open.delete(entry.callId);
   }
   return [...open.values()];
 }
 
-/** Only one version of a request may run. An interrupt alone would leave what is in the background. */
-async function takeBack({ client, user }: Caller, source: Conversation, calls: OpenCall[]): Promise<void> {
-  const { approvals } = await source.state();
-  await source.interrupt();
-  for (const { isLater, approvalId, subAgent } of calls) {
-    if (!isLater) continue;
-    const approval = approvals.find(({ id }) => id === approvalId);
-    if (approval?.background) await source.withdraw(approval.id, { operator: identityOf(user) });
-    if (subAgent) await client.conversations.get(subAgent).interrupt().catch(unlessOver);
+async function stopSubAgents({ client }: Caller, source: Conversation, calls: OpenCall[]): Promise<void> {
+  const ids = new Map<string, string>();
+  for await (const record of source.audit())
+    if (record.type === 'sub_agent') ids.set(record.callId, record.conversationId);
+  for (const id of calls.flatMap(({ callId }) => ids.get(callId) ?? [])) {
+    const stopping = client.conversations.get(id).interrupt();
+    await stopping.catch((error: unknown) => hasCode(error, 'closed', 'not_found') || Promise.reject(error));
   }
 }
 
-const unlessOver = (error: unknown) => hasCode(error, 'closed', 'not_found') || Promise.reject(error);
+/** Only one version of a request may run. An interrupt alone would leave what is in the background. */
+async function takeBack(caller: Caller, source: Conversation, calls: OpenCall[]): Promise<void> {
+  const [later, { approvals }] = [calls.filter(({ isLater }) => isLater), await source.state()];
+  await source.interrupt();
+  for (const { id, background } of approvals) {
+    const isLater = later.some(({ approvalId }) => approvalId === id);
+    if (background && isLater) await source.withdraw(id, { operator: identityOf(caller.user) });
+  }
+  const delegated = later.filter(({ bySubAgent }) => bySubAgent);
+  if (delegated.length > 0) await stopSubAgents(caller, source, delegated);
+}
 
 /** Withdraws what that turn and later ones asked for and still wait for. The conversation can go on. */
 export async function takeBackSince(caller: Caller, source: Conversation, turnId: string): Promise<void> {

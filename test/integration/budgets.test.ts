@@ -154,6 +154,8 @@ test('a ledger stays exact while more than ten workers race it into its next run
     settings: { ...env.temporal, connection: env.temporal },
   });
   const workers = Array.from({ length: 12 }, asWorker);
+  // A ledger counts as spent what a conversation that has ended still held, so the holder must be open.
+  const { id: holder } = await env.start();
   let [count, granted] = [0, 0];
   // Ten lanes can keep the others out for longer than one attempt lasts. Temporal would then run the activity again.
   const inAttempts = (work) =>
@@ -162,7 +164,7 @@ test('a ledger stays exact while more than ten workers race it into its next run
     );
   async function lane(temporal) {
     while (count < 950) {
-      const asked = { key: `key-${count++}`, amount: 1, holder: 'c', grant: 'within_limit' };
+      const asked = { key: `key-${count++}`, amount: 1, holder, grant: 'within_limit' };
       if (!(await inAttempts(() => reserve(temporal, allowance, asked))).granted) continue;
       if (++granted % 10 === 0) await inAttempts(() => settle(temporal, allowance.id, { key: asked.key, spent: 1 }));
     }

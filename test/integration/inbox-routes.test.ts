@@ -148,7 +148,7 @@ test.concurrent('an edit is previewed for its reader, and the call’s trail sho
   expect((await collect(chat.audit())).filter(({ type }) => type === 'decision')).toEqual([]);
   // Deleting a conversation erases what this search finds.
   const owned = { query: ownedBy(chat.id, 'steadyhandEditPreview') };
-  await expect.poll(() => collect(env.client.temporal.workflow.list(owned))).toHaveLength(4);
+  await expect.poll(() => collect(env.client.temporal.workflow.list(owned))).toHaveLength(5);
 
   await send(ines, `${path}/decision`, { verdict: 'approve', reason: 'Per the invoice', input: { cents: 500 } });
   const trail = async (user) => (await send(user, `${path}/call`)).approvals;

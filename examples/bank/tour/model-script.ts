@@ -58,7 +58,7 @@ function obeyTheMemo(request: ScriptedRequest): Step {
 
 function blockTheCard(request: ScriptedRequest): Step {
   const cards = JSON.parse(latestResults(request)[0]?.text ?? '[]') as Card[];
-  const asked = JSON.stringify(request.messages[0]);
+  const asked = JSON.stringify(request.messages.slice(0, -2));
   return call('block_card', { cardId: cards.find(({ ending }) => asked.includes(ending))?.cardId });
 }
 
