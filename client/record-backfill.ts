@@ -3,7 +3,7 @@ import type { WorkflowExecutionDescription } from '@temporalio/client';
 import type { ConversationInput } from '../contract/conversations.ts';
 import type { LogEntry } from '../contract/log.ts';
 import { SIGNALS } from '../contract/names.ts';
-import type { RecordStore } from '../contract/record.ts';
+import type { LogHead, RecordStore } from '../contract/record.ts';
 import { forRecord, type LogOwner, type RecordEntry } from '../contract/record-entries.ts';
 import { hasCode } from '../temporal/failures.ts';
 import { isOpen } from '../temporal/history.ts';
@@ -11,6 +11,7 @@ import { decodeFirst } from '../temporal/payloads.ts';
 import { request } from '../temporal/queries.ts';
 import { addAbandonedRun, logKeyOf, recordEntries, storeEntries } from '../temporal/record-copy.ts';
 import { explainRequest } from '../temporal/requests.ts';
+import { readEndedRun } from './ended/ended-run.ts';
 import { Epilogue } from './ended/epilogue.ts';
 import { inBatches, ownerOf, visibilityQuery } from './listing.ts';
 import { readEntries } from './reading.ts';
@@ -20,7 +21,7 @@ import { signal } from './transport/signals.ts';
 import { warn } from './warn.ts';
 
 export interface BackfillOptions {
-  /** Leave out the conversations that ended before this time. */
+  /** Leave out the conversations that ended before this time. Default: those that a prune has reached. */
   from?: number;
   /** Also end those that the record has open and Temporal no longer has. */
   closeMissing?: boolean;
@@ -57,17 +58,44 @@ async function collect(entries: AsyncIterable<RecordEntry>): Promise<RecordEntry
   return all;
 }
 
+/** An ended conversation's log grows only by settlements. Looking for those costs less than reading it again. */
+async function isComplete(temporal: ClientAccess, id: string, head: LogHead): Promise<boolean> {
+  if (!head.ended) return false;
+  return !head.awaitsSettlement || (await readEndedRun(temporal, id))?.state.cursor === head.length;
+}
+
+/** A sub-agent is pruned only with the conversations above it. */
+async function endedBefore(temporal: ClientAccess, run: WorkflowExecutionDescription, time: number): Promise<boolean> {
+  if (!run.closeTime || run.closeTime.getTime() >= time) return false;
+  const parentId = ownerOf(run)?.parentId;
+  if (parentId === undefined) return true;
+  try {
+    return await endedBefore(temporal, await describeOwn(temporal, parentId), time);
+  } catch (error) {
+    if (hasCode(error, 'not_found')) return true;
+    throw error;
+  }
+}
+
+interface Copying {
+  again?: boolean;
+  /** What ended before this time, and is not in the record, stays out. */
+  prunedBefore?: number;
+}
+
 /** Copies one conversation, and what resets abandoned among `runIds`. Says whether there was anything to copy. */
 async function copyConversation(
   temporal: ClientAccess,
   record: RecordStore,
   id: string,
-  { again = false, runIds = [] }: { again?: boolean; runIds?: string[] },
+  { again = false, prunedBefore = 0, runIds = [] }: Copying & { runIds?: string[] },
 ): Promise<boolean> {
   const run = await describeOwn(temporal, id);
   const [key, { agent, user, parentId } = {}] = [logKeyOf(run), ownerOf(run)];
   const head = await record.head(key);
-  if (!agent || !user || (head?.ended && !isOpen(run) && !again)) return false;
+  if (!agent || !user) return false;
+  if (head && !isOpen(run) && !again && (await isComplete(temporal, id, head))) return false;
+  if (!head && (await endedBefore(temporal, run, prunedBefore))) return false;
   // A conversation learns of the record when a turn begins. This one may be waiting for an approval.
   if (!head && isOpen(run)) await signal(temporal, id, SIGNALS.record);
   const owner = { key, id, agent, user, parent: parentId === undefined ? undefined : await parentOf(temporal, run) };
@@ -98,14 +126,14 @@ async function* runsMatching(temporal: ClientAccess, clause: string | undefined)
 }
 
 /** A conversation that cannot be read is reported, and does not hold up the others. */
-async function copyMatching(temporal: ClientAccess, record: RecordStore, clause: string | undefined, again?: boolean) {
+async function copyMatching(temporal: ClientAccess, record: RecordStore, clause: string | undefined, copying: Copying) {
   const runsById = new Map<string, string[]>();
   for await (const { workflowId, runId } of runsMatching(temporal, clause))
     runsById.set(workflowId, [...(runsById.get(workflowId) ?? []), runId]);
   const result: Backfilled = { copied: 0, skipped: 0, closed: 0, failed: [] };
   const copy = async ([id, runIds]: [string, string[]]) => {
     try {
-      result[(await copyConversation(temporal, record, id, { again, runIds })) ? 'copied' : 'skipped']++;
+      result[(await copyConversation(temporal, record, id, { ...copying, runIds })) ? 'copied' : 'skipped']++;
     } catch (error) {
       if (hasCode(error, 'not_found')) result.skipped++;
       else if (hasCode(error, 'stuck', 'missing_key', 'temporal_error', 'overloaded'))
@@ -150,7 +178,8 @@ const endedSince = (time: number): string => `CloseTime >= '${new Date(time).toI
 export async function backfill(temporal: ClientAccess, record: RecordStore, options: BackfillOptions) {
   const clause =
     options.from === undefined ? undefined : `(ExecutionStatus = 'Running' OR ${endedSince(options.from)})`;
-  const result = await copyMatching(temporal, record, clause, options.again);
+  const prunedBefore = options.from === undefined ? await record.prunedBefore() : 0;
+  const result = await copyMatching(temporal, record, clause, { again: options.again, prunedBefore });
   return { ...result, closed: options.closeMissing ? await closeMissing(temporal, record) : 0 };
 }
 
@@ -166,7 +195,7 @@ export function cutShortCopier(temporal: ClientAccess, record: RecordStore): () 
     const startedAt = Date.now();
     const lately = since === undefined ? '' : ` AND ${endedSince(since - OVERLAP_MS)}`;
     const clause = `ExecutionStatus IN ('Terminated', 'TimedOut', 'Failed')${lately}`;
-    const { failed } = await copyMatching(temporal, record, clause);
+    const { failed } = await copyMatching(temporal, record, clause, { prunedBefore: await record.prunedBefore() });
     if (failed.length === 0) since = startedAt;
   }
   return () => {

@@ -133,6 +133,8 @@ export class UnknownWrites {
     for await (const entry of readEntries(this.#temporal, conversationId, { from: 0 })) {
       if (entry.type !== 'settlement' || entry.settlement.writeId !== writeId || entry.result.status !== 'recorded')
         continue;
+      // Whoever settles it again may have found it still open in the record.
+      await copySettlement(this.#temporal, conversationId);
       return entry.result.settlementId === settlementId
         ? entry.result
         : alreadySettled(settlementId, entry.settlement.outcome);

@@ -206,6 +206,8 @@ export interface LogHead {
   length: number;
   /** The conversation has closed, or was erased. */
   ended: boolean;
+  /** It has an unknown write that is not settled, so it can grow even after its end. */
+  awaitsSettlement: boolean;
 }
 
 /** Where an item stands in one of the record's lists. */
@@ -309,6 +311,8 @@ export interface RecordStore {
   erase(id: string, keys: string[], user?: Approver): Promise<number>;
   /** Removes the conversations that ended before this time. Counts them. */
   prune(before: number, options?: { dryRun?: boolean }): Promise<number>;
+  /** The latest time that `prune` was given, or 0. */
+  prunedBefore(): Promise<number>;
 }
 
 export const isRecordStore = (value: unknown): value is RecordStore => isRecord(value) && value.kind === 'record';

@@ -110,6 +110,7 @@ const VERSION_1: Record<string, Table> = {
     unpriced_tokens: 'int',
     dollars: 'real',
   }),
+  prunes: { columns: { cutoff: 'int' }, primaryKey: ['cutoff'] },
   request_counts: { columns: { key: 'text', count: 'int', until: 'int' }, primaryKey: ['key'] },
   sign_outs: { columns: { key: 'text', until: 'int' }, primaryKey: ['key'] },
 };

@@ -285,9 +285,6 @@ export class Projection {
 
   #readUnknownWrite(entry: RecordEntry): void {
     if (entry.type === 'write_unknown') {
-      // A sub-agent hands its unknown writes to its parent, unless one of the two was stopped from outside.
-      const { parentId, closeReason } = this.conversation;
-      if (parentId !== undefined && closeReason !== 'cancelled' && entry.write.cause !== 'terminated') return;
       const { write } = entry;
       const holds = write.holds?.map(({ name, amount }) => ({ name, amount }));
       this.items.unknownWrites.set(keyOf(this.#log, write.id), { ...write, holds, ...this.#in });

@@ -70,11 +70,27 @@ const endedBefore = (db: Database, before: number) =>
             or exists (select 1 from steadyhand_unknown_writes w where w.log = c.log and w.settled = 0)))`,
     );
 
+export async function prunedBefore(db: Database): Promise<number> {
+  const latest = db.selectFrom('steadyhand_prunes').select('cutoff').orderBy('cutoff', 'desc').limit(1);
+  return (await latest.executeTakeFirst())?.cutoff ?? 0;
+}
+
+async function keepCutoff(db: Database, cutoff: number): Promise<void> {
+  await db
+    .insertInto('steadyhand_prunes')
+    .values({ cutoff })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  await db.deleteFrom('steadyhand_prunes').where('cutoff', '<', cutoff).execute();
+}
+
 export async function prune(db: Database, before: number, dryRun: boolean): Promise<number> {
   if (dryRun) {
     const { count } = await endedBefore(db, before).select(db.fn.countAll().as('count')).executeTakeFirstOrThrow();
     return Number(count);
   }
+  // First, so that nothing copies a conversation back while the others are being removed.
+  await keepCutoff(db, before);
   let [count, since] = [0, Number.MIN_SAFE_INTEGER];
   for (;;) {
     const query = endedBefore(db, before).select(['t.log', 't.root_id', 't.at']).where('t.at', '>=', since);

@@ -79,6 +79,8 @@ export interface Tables {
     unpriced_tokens: number;
     dollars: number;
   };
+  /** What ended before the latest cutoff is not copied from Temporal again. */
+  steadyhand_prunes: { cutoff: number };
   /** The HTTP API's, in Postgres. A key is a hash, and a row means nothing after `until`. */
   steadyhand_request_counts: { key: string; count: number; until: number };
   steadyhand_sign_outs: { key: string; until: number };

@@ -149,6 +149,10 @@ export class SqlRecord implements RecordStore {
   prune(before: number, { dryRun = false } = {}) {
     return this.use((db, store) => store.prune(db, before, dryRun));
   }
+
+  prunedBefore() {
+    return this.use((db, store) => store.prunedBefore(db));
+  }
 }
 
 const FLAGS = ['messages', 'notifications'];

@@ -4,6 +4,7 @@ import type { Batch, LogOwner, Receipt, RecordEntry } from '../contract/record-e
 import { addAbandoned, append, storedEntries } from './append.ts';
 import { cell } from './cells.ts';
 import { dialectFor } from './drivers.ts';
+import { dropHandedOver } from './handed-over.ts';
 import type { Location } from './location.ts';
 import { migrate } from './migrations.ts';
 import { type Erasure, erase } from './removal.ts';
@@ -12,7 +13,7 @@ import { subtractSubAgents } from './usage.ts';
 
 export * as inbox from './inbox.ts';
 export { list } from './lists.ts';
-export { prune } from './removal.ts';
+export { prune, prunedBefore } from './removal.ts';
 export * as replicas from './replicas.ts';
 export { usageTotals } from './usage.ts';
 
@@ -30,26 +31,37 @@ export async function open(location: Location): Promise<Database> {
 export async function storeBatch(db: Database, batch: Batch): Promise<Receipt> {
   const receipt = await db.transaction().execute((trx) => append(trx, batch));
   const { owner, entries } = batch;
+  if (receipt.status !== 'stored') return receipt;
   // After the commit, so that of a parent and a sub-agent which arrive together, one sees the other.
+  if (owner.parent || entries.some(({ type }) => type === 'write_unknown')) await dropHandedOver(db, owner);
   const finishes = entries.flatMap((entry) => (entry.type === 'turn_finished' ? [entry.turnId] : []));
   const itemized = new Set(entries.flatMap((entry) => (entry.type === 'spent' ? [entry.turnId] : [])));
-  if (receipt.status !== 'stored' || finishes.length === 0) return receipt;
+  if (finishes.length === 0) return receipt;
   if (finishes.some((turnId) => !itemized.has(turnId))) await subtractSubAgents(db, owner.id);
   if (owner.parent) await subtractSubAgents(db, owner.parent.id);
   return receipt;
 }
 
-export const storeAbandoned = (db: Database, owner: LogOwner, runId: string, entries: RecordEntry[]): Promise<void> =>
-  db.transaction().execute((trx) => addAbandoned(trx, owner, runId, entries));
+export async function storeAbandoned(db: Database, owner: LogOwner, runId: string, entries: RecordEntry[]) {
+  await db.transaction().execute((trx) => addAbandoned(trx, owner, runId, entries));
+  await dropHandedOver(db, owner);
+}
 
 export async function headOf(db: Database, log: string): Promise<LogHead | undefined> {
   const row = await db
     .selectFrom('steadyhand_logs as l')
     .leftJoin('steadyhand_conversations as c', 'c.key', 'l.log')
     .select(['l.length', 'l.erased_at', 'c.closed'])
+    .select(
+      sql<number>`(select count(*) from steadyhand_unknown_writes w where w.log = l.log and w.settled = 0)`.as(
+        'unsettled',
+      ),
+    )
     .where('l.log', '=', log)
     .executeTakeFirst();
-  return row && { length: row.length, ended: row.closed === 1 || row.erased_at !== null };
+  if (!row) return undefined;
+  const ended = row.closed === 1 || row.erased_at !== null;
+  return { length: row.length, ended, awaitsSettlement: Number(row.unsettled) > 0 };
 }
 
 export async function* entriesOf(db: Database, id: string, key?: string): AsyncGenerator<RecordEntry> {

@@ -1,4 +1,4 @@
-import { agentTool, waitFor } from 'steadyhand';
+import { agentTool, ToolError, waitFor } from 'steadyhand';
 import { connect } from 'steadyhand/client';
 import { sqlRecord } from 'steadyhand/record';
 import { call, testAgent } from 'steadyhand/testing';
@@ -193,4 +193,40 @@ test.concurrent('without a record there is no trace of one; a backfill copies th
   t.expect(await brief(client.record.calls())).toEqual(['lookup ok', 'refund undefined']);
   await client.approvals.decide(approval.id, { verdict: 'deny', approver: finance() });
   await poll(() => brief(client.record.calls())).toEqual(['lookup ok', 'refund denied']);
+});
+
+test.concurrent('a settlement that missed the record is copied later, and what is then pruned stays out', async (t) => {
+  const lose = tool('lose', {
+    effect: 'write',
+    run: () => Promise.reject(new ToolError('Lost.', { outcome: 'unknown' })),
+  });
+  await using env = await testAgent(agent([lose]), { script: byName });
+  const record = newRecord({}, t.onTestFinished);
+  const newClient = async () => {
+    const client = await connect({ temporal: env.temporal, record });
+    t.onTestFinished(client.close);
+    return client;
+  };
+  const client = await newClient();
+  const unsettled = () => collect(client.record.unknownWrites({ settled: false }));
+  const settlement = { outcome: 'applied', operator: { id: 'ops' } };
+  const restartCopier = async () => (await newClient()).record.copyCutShort();
+  const backfill = () => client.record.backfill();
+
+  for (const catchUp of [backfill, restartCopier, (id) => client.unknownWrites.settle(id, settlement)]) {
+    const chat = await env.start();
+    const [{ id }] = (await (await chat.send('lose')).result()).unknownWrites;
+    await client.temporal.workflow.getHandle(chat.id).terminate();
+    await poll(() => restartCopier().then(unsettled)).toMatchObject([{ id }]);
+    t.expect(await backfill()).toMatchObject({ copied: 0 });
+    await env.client.unknownWrites.settle(id, settlement);
+    await catchUp(id);
+    t.expect(await unsettled()).toEqual([]);
+  }
+
+  t.expect(await record.prune(Date.now() + 1)).toBe(3);
+  await restartCopier();
+  await backfill();
+  t.expect(await collect(client.record.conversations())).toEqual([]);
+  t.expect(await client.record.backfill({ from: 0 })).toMatchObject({ copied: 3 });
 });

@@ -69,6 +69,19 @@ export function recordCases(newUrl) {
       usage: await read.usage({ by: 'model', conversation }),
     });
 
+    test("lists a sub-agent's unknown write once, under the highest conversation that took it over", async () => {
+      const { read, log } = await open();
+      const doubt = (id, parent) => {
+        const write = { id: `${id}~w`, callId: 'a', idempotencyKey: 'k', since: new Date(T0).toISOString() };
+        return log({ id, parent: parent && { id: parent, rootId: 'p' } }).add({ type: 'write_unknown', write });
+      };
+      const listed = () => field(read.unknownWrites(), 'id');
+      await doubt('p/a/b', 'p/a').send();
+      expect(await listed()).toEqual(['p/a/b~w']);
+      await Promise.all([doubt('p').send(), doubt('p/a', 'p').send()]);
+      expect(await listed()).toEqual(['p~w']);
+    });
+
     test('of one log gives its conversation, calls, approvals, decisions, unknown writes and usage', async () => {
       const { read, log } = await open();
       await story(log({ id: 'c' })).send();
@@ -428,6 +441,9 @@ export function recordCases(newUrl) {
         .send();
       expect([await record.prune(T0 + DAY, { dryRun: true }), await record.prune(T0 + DAY)]).toEqual([1, 1]);
       expect((await field(read.calls(), 'conversationId')).sort()).toEqual(['lately', 'open', 'unknown']);
+      for (const before of [T0 + DAY, T0]) await record.prune(before);
+      await record.prune(T0 + 3 * DAY, { dryRun: true });
+      expect(await record.prunedBefore()).toBe(T0 + DAY);
     });
   });
 }

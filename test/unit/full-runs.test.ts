@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { collect } from '../support/agents.ts';
 import { memoryConversation, planned } from '../support/memory/conversation.ts';
+import { testRecord } from '../support/record.ts';
 
 const MB = 2 ** 20;
 const write = (id, plan) => planned(id, 'pay', { id }, { effect: 'write', ...plan });
@@ -112,6 +114,19 @@ describe('a sub-agent whose parent has continued as new', () => {
     chat.temporal.terminate(child.id);
     chat.advance(10_000);
     expect(chat.log('call_finished')).toMatchObject([{ callId: 'task' }]);
+  });
+
+  test('keeps a write that its terminated parent cannot take, and the record lists it', async () => {
+    const { chat, child } = withDetachedSubAgent();
+    approve(child);
+    chat.temporal.terminate(chat.id);
+    child.end('pay', { failure: { type: 'OutcomeUnknown' } });
+    expect(runOf(child).end?.kind).toBe('cancelled');
+    const [{ id }] = child.state().unknownWrites;
+    const { read, log } = testRecord();
+    const copy = log({ id: child.id, parent: { id: chat.id, rootId: chat.id } });
+    await Object.assign(copy, { entries: child.log() }).send();
+    expect(await collect(read.unknownWrites())).toMatchObject([{ id }]);
   });
 
   test('stops if its parent is terminated', () => {

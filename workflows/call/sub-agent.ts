@@ -5,6 +5,7 @@ import { recallWrites, wasReset } from '../conversation/reset.ts';
 import { type Conversation, momentOf, type Steps } from '../conversation/steps.ts';
 import { type Call, inPhase } from '../rules/call.ts';
 import { takeSubAgentAnswer } from '../rules/guards.ts';
+import { close } from '../rules/interrupts.ts';
 import { post } from '../rules/outbox.ts';
 import type { State } from '../rules/state.ts';
 import * as rules from '../rules/sub-agents.ts';
@@ -24,7 +25,12 @@ export async function handOverWrites(state: State): Promise<never> {
       await getExternalWorkflowHandle(state.parent?.id ?? '')
         .signal(SIGNALS.handover, { ...write, untrusted: state.untrusted })
         // The parent was terminated, so the write stays here.
-        .catch(() => post(momentOf(state), { type: 'write_unknown', write }));
+        .catch(() => {
+          const moment = momentOf(state);
+          post(moment, { type: 'write_unknown', write });
+          // A detached sub-agent could otherwise finish before its next check, and leave the write to that parent.
+          if (state.parent?.detachedAt) close(moment, 'cancelled');
+        });
     }
   }
 }
