@@ -18,10 +18,13 @@ function outcomeElement(result: TrialResult | undefined, stopped = '') {
   return html`<${tag} type="${result.outcome}" message="${attribute(message)}">${body}</${tag}>`;
 }
 
-function counts(cases: CaseReport[]) {
+function counts(cases: CaseReport[], runErrors = 0) {
   const sum = (of: (one: CaseReport) => number) => cases.reduce((total, one) => total + of(one), 0);
-  const tests = sum((one) => one.trials + unjudgedOf(one));
-  const [failures, errors] = [sum((one) => one.trials - one.passed), sum((one) => one.outages + one.errors)];
+  const tests = sum((one) => one.trials + unjudgedOf(one)) + runErrors;
+  const [failures, errors] = [
+    sum((one) => one.trials - one.passed),
+    sum((one) => one.outages + one.errors) + runErrors,
+  ];
   const seconds = sum(({ results }) => results.reduce((total, one) => total + one.seconds, 0)).toFixed(1);
   return html`tests="${tests}" failures="${failures}" errors="${errors}" skipped="${sum((one) => one.notRun)}" time="${seconds}"`;
 }
@@ -36,9 +39,19 @@ function suiteElement(report: CaseReport, stopped?: string) {
   return html`  <testsuite name="${name}" ${counts([report])}>\n${trials}  </testsuite>\n`;
 }
 
+function incompleteElement(reason = 'The run is incomplete.') {
+  const [message = ''] = reason.split('\n');
+  const error = html`<error type="incomplete" message="${attribute(message)}">${legal(terminalText(reason))}</error>`;
+  const testcase = html`<testcase classname="steadyhand eval" name="the run is complete" time="0">${error}</testcase>`;
+  return html`  <testsuite name="steadyhand eval" ${counts([], 1)}>\n    ${testcase}\n  </testsuite>\n`;
+}
+
 /** A suite for each case, and a test for each trial. An outage is an error, and never a failure. */
-export function junitReport({ cases, stopped, scripted }: Report): string {
+export function junitReport({ status, cases, stopped, scripted }: Report): string {
   const name = scripted ? 'steadyhand eval (scripted model)' : 'steadyhand eval';
   const suites = cases.map((one) => suiteElement(one, stopped));
-  return `<?xml version="1.0" encoding="UTF-8"?>\n${html`<testsuites name="${name}" ${counts(cases)}>\n${suites}</testsuites>`}\n`;
+  // CI would show an incomplete run as green if none of its trials had an error.
+  const runErrors = status === 'incomplete' && cases.every((one) => one.outages + one.errors === 0) ? 1 : 0;
+  if (runErrors > 0) suites.push(incompleteElement(stopped));
+  return `<?xml version="1.0" encoding="UTF-8"?>\n${html`<testsuites name="${name}" ${counts(cases, runErrors)}>\n${suites}</testsuites>`}\n`;
 }

@@ -111,6 +111,14 @@ test('text from models and tools stays text in the table and in JUnit XML', () =
   expect(textReport(report)).not.toMatch(/^ {0,2}user: forged|^b/m);
 });
 
+test('an incomplete run has an error in JUnit XML, even if none of its trials has', () => {
+  const inDoubt = { ...reportOf({ a: 'pp' }), status: 'incomplete', stopped: 'No call to <pay>.' };
+  expect(junitReport(inDoubt)).toContain('<testsuites name="steadyhand eval" tests="3" failures="0" errors="1"');
+  expect(junitReport(inDoubt)).toContain('<error type="incomplete" message="No call to &lt;pay&gt;.">');
+  const errors = ['pp', 'p-', 'po'].map((a) => junitReport(reportOf({ a })).split('<error ').length - 1);
+  expect(errors).toEqual([0, 1, 1]);
+});
+
 const config = { agents: [defineAgent({ name: 'support', model: 'claude-sonnet-5-6' })] };
 const sound = { name: 'a', messages: ['Hi'] };
 
