@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
 import type { RecordReader } from '../client/record.ts';
 import type { RecordStore } from '../contract/record.ts';
 import { CommandError } from './failure.ts';
@@ -9,14 +9,29 @@ import type { GlobalOptions } from './options.ts';
 /** Where `steadyhand dev` keeps a record unless it is given one. */
 export const devRecordFile = (directory: string): string => join(directory, '.steadyhand', 'record.db');
 
-/** The record that a worker would use here, or else the one that `steadyhand dev` has made. */
+/** `dev --db` keeps its record elsewhere, and the other commands are not given that option. */
+const devRecordNote = (directory: string): string => join(directory, '.steadyhand', 'record-path');
+
+export function noteDevRecord(directory: string, file: string): void {
+  mkdirSync(dirname(devRecordNote(directory)), { recursive: true });
+  writeFileSync(devRecordNote(directory), relative(directory, file));
+}
+
+function lastDevRecordFile(directory: string): string {
+  const note = devRecordNote(directory);
+  return existsSync(note) ? resolve(directory, readFileSync(note, 'utf8')) : devRecordFile(directory);
+}
+
+export const hasRecordVariable = (): boolean => !!process.env.STEADYHAND_RECORD_URL?.trim();
+
+/** The record that a worker would use here, or else the one that `steadyhand dev` used last. */
 export async function findRecord(options: GlobalOptions): Promise<RecordStore | undefined> {
   const { recordOrDefault, sqlRecord } = await import('../record/sql-record.ts');
   const configFile = findConfig(options);
   const given = configFile ? (await loadConfig(options)).config.record : undefined;
   const named = recordOrDefault(given);
   if (named || given === false) return named;
-  const file = devRecordFile(configFile ? dirname(configFile) : '.');
+  const file = lastDevRecordFile(configFile ? dirname(configFile) : '.');
   return existsSync(file) ? sqlRecord({ url: `file:${file}` }) : undefined;
 }
 

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import type { Client } from '../../client/connect.ts';
+import type { RecordStore } from '../../contract/record.ts';
 import { describePerson } from '../descriptions.ts';
-import { CommandError, usageError } from '../failure.ts';
+import { CommandError, messageOf, usageError } from '../failure.ts';
 import { findConversation } from '../find-conversation.ts';
-import { findRecord } from '../find-record.ts';
+import { findRecord, hasRecordVariable } from '../find-record.ts';
 import { type GlobalOptions, word } from '../options.ts';
-import { print, printJson, remark } from '../output.ts';
+import { print, printJson, remark, warn } from '../output.ts';
 import { terminalLine } from '../terminal-text.ts';
 import { withClient } from '../with-client.ts';
 
@@ -34,8 +35,19 @@ async function askFirst(what: string): Promise<void> {
   if (answer !== true) throw new CommandError('cancelled', 'Nothing was deleted.');
 }
 
+/** An erasure job may lack what the config needs to load, and must still erase in Temporal. */
+async function recordToErase(options: GlobalOptions): Promise<RecordStore | undefined> {
+  if (hasRecordVariable()) return (await import('../../record/sql-record.ts')).sqlRecord();
+  return findRecord(options).catch((error) => {
+    const problem = 'The config did not load, so the conversation is not erased from the record, if there is one.';
+    const fix = 'To erase it there, set STEADYHAND_RECORD_URL or fix the config, and run this command again.';
+    warn('no_record', `${problem} ${fix} ${messageOf(error)}`, options);
+    return undefined;
+  });
+}
+
 async function erase(id: string, options: GlobalOptions & { yes?: boolean }): Promise<void> {
-  const record = await findRecord(options);
+  const record = await recordToErase(options);
   await withClient({ ...options, record: record ?? false }, async (client) => {
     if (!options.yes) await askFirst(await describeConversation(client, id));
     if (!options.json) remark('Deleting. Temporal can take a minute or two over a conversation that was just open.');

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import type { Settlement } from '../../contract/writes.ts';
 import { describeWrite } from '../descriptions.ts';
-import { findRecord } from '../find-record.ts';
+import { messageOf } from '../failure.ts';
+import { findRecord, hasRecordVariable } from '../find-record.ts';
 import { type GlobalOptions, oneOf, word } from '../options.ts';
+import { warn } from '../output.ts';
 import { printAll, printReceipt } from '../results.ts';
 import { withClient } from '../with-client.ts';
 
@@ -38,7 +40,17 @@ function list(options: GlobalOptions & { tenant?: string }): Promise<void> {
 async function settle(id: string, { as, outcome, note, ...options }: SettleOptions): Promise<void> {
   const settlement = { outcome, note, operator: { id: as } };
   // No workflow would deliver the settlement of a conversation that was terminated.
-  const record = await findRecord(options).catch(() => undefined);
+  const record = await findRecord(options).catch((error) => {
+    const fix = 'If the conversation has ended and there is a record, fix that and run `steadyhand record backfill`.';
+    // The client falls back on the variable's record.
+    if (!hasRecordVariable())
+      warn(
+        'no_record',
+        `The settlement may not reach the record, as the config did not load. ${fix} ${messageOf(error)}`,
+        options,
+      );
+    return undefined;
+  });
   const result = await withClient({ ...options, record }, (client) => client.unknownWrites.settle(id, settlement));
   const fix = result.status === 'not_found' ? 'See `steadyhand writes list`.' : undefined;
   printReceipt(result, { ...options, recorded: `Settled as ${outcome}.`, fix });

@@ -45,7 +45,8 @@ async function runConfig({ options, temporal, uiUrl, workflowBundle, isFirst, ha
   await report({ type: 'loaded', port: Number(new URL(api.url).port), agents, scripted, record: record?.location });
 
   await run;
-  if (record && isNew && hasHistory) void fillDevRecord(record, temporal, options);
+  // A record that exists may never have been filled. A reload can also bring the first record.
+  if (record && (isFirst ? hasHistory : isNew)) void fillDevRecord(record, temporal, options);
   void refresh.then(async ({ known }) =>
     report({ type: 'refreshed', ...(await refreshConversations(config.agents, known, temporal, options)) }),
   );

@@ -4,7 +4,7 @@ import type { RecordStore } from '../../contract/record.ts';
 import { recordOrDefault, sqlRecord } from '../../record/sql-record.ts';
 import type { TemporalOptions } from '../../temporal/settings.ts';
 import { messageOf } from '../failure.ts';
-import { devRecordFile } from '../find-record.ts';
+import { devRecordFile, noteDevRecord } from '../find-record.ts';
 import type { LoadedConfig } from '../load-config.ts';
 import type { GlobalOptions } from '../options.ts';
 import { warn } from '../output.ts';
@@ -19,6 +19,7 @@ export async function devRecord(
   const file = options.db === undefined ? devRecordFile(directory) : `${options.db}.record`;
   const [isNew, record] = [!existsSync(file), sqlRecord({ url: `file:${file}` })];
   try {
+    noteDevRecord(directory, file);
     await record.check();
     return { record, isNew };
   } catch (error) {
@@ -27,11 +28,12 @@ export async function devRecord(
   }
 }
 
-/** The inbox reads the record, so a new one needs the conversations that were there before it. */
+/** The inbox reads the record, which may lack the conversations that were there before it. */
 export async function fillDevRecord(record: RecordStore, temporal: TemporalOptions, options: GlobalOptions) {
   try {
     const client = await connect({ temporal, record });
-    await client.record.backfill().finally(() => client.close());
+    const [unread] = (await client.record.backfill().finally(() => client.close())).failed;
+    if (unread) throw new Error(`${unread.id}: ${unread.message}`);
   } catch (error) {
     const fix = 'Run `steadyhand record backfill`.';
     warn('no_record', `Earlier conversations are not all in the record. ${fix} ${messageOf(error)}`, options);

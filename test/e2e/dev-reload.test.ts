@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from 'steadyhand/client';
+import { sqlRecord } from 'steadyhand/record';
 import { scriptedClaude } from 'steadyhand/testing';
 import { expect, test } from 'vitest';
 import { cliProject } from '../support/cli.ts';
@@ -100,4 +101,34 @@ test.concurrent('dev does not start on a broken config, and a worker never takes
   const [dev, worker] = await Promise.all([cli.run([...DEV, '--config', 'broken.ts']), cli.run(['worker', '--json'])]);
   expect([dev.code, JSON.parse(dev.stderr).error.message]).toEqual([1, expect.stringContaining('broken.ts:1')]);
   expect([worker.code, JSON.parse(worker.stderr).error.code]).toEqual([1, 'no_api_key']);
+});
+
+test.concurrent('dev fills a record that a failed start left empty, and other commands find it beside --db', async () => {
+  const gated = (more) => `
+    import { defineAgent, defineTool } from 'steadyhand';
+    const inputSchema = { type: 'object' };
+    const pay = defineTool({ name: 'pay', description: 'Pays.', inputSchema, effect: 'write', approval: { by: 'user' }, run: () => 'Paid' });
+    export default { agents: [defineAgent({ name: 'shop', model: 'claude-sonnet-5-6', tools: [pay] })], ${more} };`;
+  await using cli = await cliProject({ 'steadyhand.config.mjs': gated(''), 'old.mjs': gated('record: false') }, NO_KEY);
+  const withDev = async (args, work) => {
+    const dev = cli.start([...DEV, '--db', 'x.db', ...args]);
+    await dev.prints('"ready"');
+    await work(JSON.parse(dev.stdout));
+    dev.child.kill('SIGTERM');
+    await dev.ended;
+  };
+  await withDev(['--config', 'old.mjs'], async ({ address }) => {
+    const client = await connect({ temporal: { address } });
+    const chat = await client.conversations.start({ id: 'early', agent: 'shop', user: { id: 'ann' } });
+    await chat.send('pay');
+    await poll(async () => (await chat.state()).approvals).toHaveLength(1);
+    await poll(async () => (await client.conversations.list().next()).value?.id).toBe('early');
+    await client.close();
+  });
+  const record = sqlRecord({ url: `file:${join(cli.folder, 'x.db.record')}` });
+  await record.check();
+  await withDev([], () => poll(async () => (await record.list('approvals', {}).next()).value?.outcome).toBe('pending'));
+  await record.close();
+  const { stdout } = await cli.run(['audit', '--of', 'approvals']);
+  expect(JSON.parse(stdout)).toMatchObject({ conversationId: 'early', tool: 'pay' });
 });

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { sqlRecord } from 'steadyhand/record';
 import { call, testAgent } from 'steadyhand/testing';
 import { afterAll, beforeAll, test } from 'vitest';
-import { agent, finance, tool } from '../support/agents.ts';
+import { agent, collect, finance, tool } from '../support/agents.ts';
 import { cliProject, temporalVariables } from '../support/cli.ts';
 import { poll } from '../support/poll.ts';
 import { newSqliteUrl, TestLog, tokens } from '../support/record.ts';
@@ -76,4 +76,25 @@ test.concurrent('backfill, prune and delete change the record', async ({ expect,
   expect(await json('record', 'prune', '--older-than', '1 day')).toMatchObject({ conversations: 1 });
   expect(await json('delete', 'lost', '--yes')).toMatchObject({ runs: 0, recorded: 1 });
   expect(await json('audit')).toMatchObject({ tool: 'lookup', outcome: 'ok', conversationId: conversation.id });
+});
+
+test.concurrent('delete and settle work beside a config that does not load, and say what the record missed', async (t) => {
+  const own = await filledRecord(t.onTestFinished);
+  const record = sqlRecord({ url: own.STEADYHAND_RECORD_URL });
+  t.onTestFinished(() => record.close());
+  await using served = await testAgent({ agents: [agent()], record }, { script: ['Hello.'] });
+  const files = { 'steadyhand.config.mjs': "throw new Error('No secret here');" };
+  await using broken = await cliProject(files, temporalVariables(served.temporal));
+  const { id } = (await served.ask('Hi')).conversation;
+  await poll(() => collect(served.client.record.conversations({ id }))).toHaveLength(1);
+
+  const [first, settled] = await Promise.all([
+    broken.run(['delete', id, '--yes']),
+    broken.run(['writes', 'settle', 'gone~w1', '--outcome', 'applied', '--as', 'ops']),
+  ]);
+  t.expect(settled.stderr).toMatch(/may not reach the record.*record backfill.*No secret here/);
+  t.expect(first).toMatchObject({ code: 0, stdout: t.expect.stringContaining('Erased 1 run') });
+  t.expect(first.stderr).toMatch(/not erased from the record.*STEADYHAND_RECORD_URL.*No secret here/);
+  const second = await broken.run(['delete', id, '--yes', '--json'], { env: own });
+  t.expect([second.stderr, JSON.parse(second.stdout)]).toMatchObject(['', { runs: 0, recorded: 1 }]);
 });
