@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defineGuard, ToolError } from 'steadyhand';
-import { call } from 'steadyhand/testing';
+import { call, testAgent } from 'steadyhand/testing';
 import { test } from 'vitest';
-import { decoded, finance, resultsOf, tool } from '../support/agents.ts';
+import { agent, decoded, finance, resultsOf, tool } from '../support/agents.ts';
 import { stage } from '../support/stage.ts';
 
 const scenario = stage();
@@ -109,6 +109,37 @@ scenario(
     expect(await toolActivities(handle)).toHaveLength(4);
   },
 );
+
+let pausedRuns = 0;
+scenario(
+  'a paused local read does not run until the pause is lifted',
+  {
+    tools: [local('peek', { run: () => `run ${++pausedRuns}` })],
+    script: [call('peek'), 'Sorry.', call('peek'), 'Done.'],
+  },
+  async ({ expect, env, ask, results }) => {
+    const operator = { id: 'ops' };
+    const pause = await env.client.pauses.add({ tool: 'peek', operator });
+    await ask();
+    await env.client.pauses.lift(pause.id, { operator });
+    await ask();
+    expect(contents(await results())).toEqual([expect.stringContaining('paused'), 'run 1']);
+  },
+);
+
+test.concurrent('a worker that replays every task keeps local results, and runs no read again', async ({ expect }) => {
+  let runs = 0;
+  const tools = [local('count', { run: () => `${PAGE}${++runs}` }), tool('far')];
+  const script = [[call('count'), call('far')], call('count', { n: 2 }), 'Done.', 'Again.'];
+  await using env = await testAgent(agent(tools), { script, workerOptions: { maxCachedWorkflows: 0 } });
+  const { conversation } = await env.ask('Go');
+  await (await conversation.send('More')).result();
+  const expected = [`${PAGE}1`, 'far done', `${PAGE}2`];
+  expect(contents(resultsOf(await conversation.transcript()))).toEqual(expected);
+  expect(contents(resultsOf(env.claude.requests.at(-1).messages))).toEqual(expected);
+  expect(runs).toBe(2);
+  expect(await toolActivities(env.client.temporal.workflow.getHandle(conversation.id))).toHaveLength(1);
+});
 
 test('local is refused on a write and beside a task queue', ({ expect }) => {
   expect(() => local('pay', { effect: 'write' })).toThrow(/is a write, but has local/);

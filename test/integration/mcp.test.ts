@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { defineConfig } from 'steadyhand';
+import { defineBudget, defineConfig } from 'steadyhand';
 import { mcpServer } from 'steadyhand/mcp';
 import { call, testAgent } from 'steadyhand/testing';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -72,6 +72,7 @@ describe('with a worker', () => {
       send: write,
       cancel: { ...write, name: 'cancel_order', notApplied: (text) => text.startsWith('No such') },
     };
+    const spends = [{ budget: defineBudget({ name: 'parcels', per: 'user', limit: 5 }), amount: () => 3 }];
     const { url } = await place.listen('sessions');
     env = await open(
       place,
@@ -79,6 +80,7 @@ describe('with a worker', () => {
       agent([everything, files], { name: 'official' }),
       agent([mcpServer(remote(url, { idleTimeout: 50 })), tool('lookup')], { name: 'clashing' }),
       agent([mcpServer(remote(url, { headers: {} }))], { name: 'anonymous' }),
+      agent([mcpServer(remote(url, { tools: { send: { ...write, spends } } }))], { name: 'budgeted' }),
     );
   });
   afterAll(async () => {
@@ -87,6 +89,13 @@ describe('with a worker', () => {
   });
   const callsFor = (order) => place.calls().filter(({ input }) => input?.order === order);
   const offered = (name) => env.claude.requests.findLast(({ tools }) => tools.some((one) => one.name === name)).tools;
+
+  test.concurrent("a tool's spends takes from its budget, which stops the call that would exceed it", async () => {
+    const options = { agent: 'budgeted', user: { id: 'spender' } };
+    for (const order of ['within', 'beyond']) await env.run(call('send', { order }), options);
+    expect([callsFor('within').length, callsFor('beyond').length]).toEqual([1, 0]);
+    await poll(() => env.client.budgets.get('parcels', { user: options.user })).toMatchObject({ spent: 3 });
+  });
 
   test('server-everything: text, images, structured content and links are mapped, and arguments are checked', async () => {
     const calls = [
