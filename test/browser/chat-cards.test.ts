@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { checkPage, isFocused, tabTo } from '../support/accessibility.ts';
 import { bank, branding } from '../support/chat-bank.ts';
 import { button, card, chatSite, composer, idle, markup, say, sees } from '../support/chat-site.ts';
+import { poll } from '../support/poll.ts';
 import { latch } from '../support/stage.ts';
 
 const { teller, paidBy, backends, prices } = bank();
@@ -19,7 +20,7 @@ async function staffDecide(maya, verdict) {
 
 async function settle(maya, outcome) {
   const chat = await maya.chat();
-  await expect.poll(async () => (await chat.state()).unknownWrites.length).toBe(1);
+  await poll(async () => (await chat.state()).unknownWrites.length).toBe(1);
   const [{ id }] = (await chat.state()).unknownWrites;
   await env.client.unknownWrites.settle(id, { outcome, operator: { id: 'ops' } });
 }
@@ -78,7 +79,7 @@ describe.concurrent('cards on the chat page', () => {
     await settle(maya, 'not_applied');
     await sees(payment('€3.00'), 'We checked, and it did not go through.');
     await page.reload();
-    await expect.poll(() => page.locator('.card .badge').allTextContents()).toEqual(['Not done', 'Done', 'Not done']);
+    await poll(() => page.locator('.card .badge').allTextContents()).toEqual(['Not done', 'Done', 'Not done']);
   });
 
   test('a payment that goes through after Stop is shown as done', async () => {
@@ -202,9 +203,9 @@ describe.concurrent('cards on the chat page', () => {
     await settle(maya, 'applied');
     await badge(payment('€7.00'), 'Done');
     await page.reload();
-    await expect
-      .poll(() => page.getByRole('log').textContent())
-      .toMatch(/Clerk Done.*DonePay €9.*Not donePay €8.*You declined it.*DonePay €7.*The clerk is through/);
+    await poll(() => page.getByRole('log').textContent()).toMatch(
+      /Clerk Done.*DonePay €9.*Not donePay €8.*You declined it.*DonePay €7.*The clerk is through/,
+    );
     expect(await page.locator('.call').count()).toBe(1);
     const past = await maya.context.request.get(maya.url(`v1/conversations/${(await maya.chat()).id}/sub-agents`));
     expect(await past.text()).not.toMatch(/note for the teller|three bills|Paid Harbour/);

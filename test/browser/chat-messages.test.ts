@@ -5,6 +5,7 @@ import { checkPage, isFocused, PHONE, tabTo } from '../support/accessibility.ts'
 import { agent } from '../support/agents.ts';
 import { bank, branding } from '../support/chat-bank.ts';
 import { button, card, chatSite, composer, idle, markup, say, sees } from '../support/chat-site.ts';
+import { poll } from '../support/poll.ts';
 import { latch } from '../support/stage.ts';
 
 const { teller, paidBy } = bank();
@@ -41,20 +42,18 @@ describe.concurrent('messages on the chat page', () => {
     await say(page, 'Is card 4242-4242 still valid?');
     await sees(page.getByRole('log'), 'It is.');
     const second = await maya.chat();
-    await expect.poll(async () => (await second.state()).title).toBe('Is card **** still valid?');
+    await poll(async () => (await second.state()).title).toBe('Is card **** still valid?');
     const listed = async () => (await context.request.get(maya.url('v1/conversations'))).text();
-    await expect.poll(listed).toMatch(/Is card.*When is my rent/);
+    await poll(listed).toMatch(/Is card.*When is my rent/);
     await page.close();
 
     const tab = await context.newPage();
     await tab.goto(maya.url('chat'));
     const chats = tab.getByRole('navigation', { name: 'Your chats' }).getByRole('listitem');
-    await expect
-      .poll(() => chats.allTextContents())
-      .toEqual([
-        expect.stringMatching(/^Is card \*{4} still valid\?(Today|Yesterday), \d/),
-        expect.stringMatching(/^When is my rent due\?(Today|Yesterday), \d/),
-      ]);
+    await poll(() => chats.allTextContents()).toEqual([
+      expect.stringMatching(/^Is card \*{4} still valid\?(Today|Yesterday), \d/),
+      expect.stringMatching(/^When is my rent due\?(Today|Yesterday), \d/),
+    ]);
     await tab.setViewportSize(PHONE.viewport);
     await tabTo(tab, button(tab, 'Your chats'), 'Shift+Tab');
     await tab.keyboard.press('Enter');
@@ -69,7 +68,7 @@ describe.concurrent('messages on the chat page', () => {
     await using maya = await customer();
     const { page } = maya;
     await say(page, scripted('Whose page is this?', ['Ours.']));
-    await expect.poll(() => page.title()).toBe('Whose page is this? · Northwind Bank');
+    await poll(() => page.title()).toBe('Whose page is this? · Northwind Bank');
     expect(await page.locator('.user').evaluate((one) => getComputedStyle(one).backgroundColor)).toBe(
       'rgb(47, 79, 216)',
     );
@@ -188,7 +187,7 @@ describe.concurrent('messages on the chat page', () => {
     await page.keyboard.press('Enter');
     await page.getByLabel('Edited message').waitFor();
     await page.keyboard.press('Escape');
-    await expect.poll(() => isFocused(button(page, 'Edit').last())).toBe(true);
+    await poll(() => isFocused(button(page, 'Edit').last())).toBe(true);
     await page.keyboard.press('Enter');
     await page.getByLabel('Edited message').fill('Pay twenty');
     await checkPage(page, 'editing');
@@ -250,7 +249,7 @@ describe.concurrent('messages on the chat page', () => {
     await sees(page.getByRole('log'), 'Line 39');
     const pane = page.locator('.log-pane');
     const below = () => pane.evaluate((one) => one.scrollHeight - one.scrollTop - one.clientHeight);
-    await expect.poll(below).toBeLessThan(2);
+    await poll(below).toBeLessThan(2);
     await idle(page);
     await pane.evaluate((one) => one.scrollTo({ top: 0 }));
     await button(page, 'Go to the latest message').waitFor();
@@ -260,7 +259,7 @@ describe.concurrent('messages on the chat page', () => {
     expect(await pane.evaluate((one) => one.scrollTop)).toBe(0);
     await say(page, 'Pay one euro');
     await button(page, 'Confirm').waitFor();
-    await expect.poll(below).toBeLessThan(2);
+    await poll(below).toBeLessThan(2);
     await checkPage(page, 'card-phone');
   });
 
@@ -280,7 +279,7 @@ describe.concurrent('messages on the chat page', () => {
     const opening = scripted('First this', () => 'Noted.');
     await composer(page).fill(opening);
     await page.reload();
-    await expect.poll(() => composer(page).inputValue()).toBe(opening);
+    await poll(() => composer(page).inputValue()).toBe(opening);
     const network = latch();
     await page.route('**/v1/conversations', (route) => network.opened.then(() => route.continue()));
     await composer(page).press('Enter');
@@ -289,10 +288,10 @@ describe.concurrent('messages on the chat page', () => {
     await page.keyboard.type('Half a thought');
     expect(await page.locator('.pending .user').allTextContents()).toEqual([opening, 'Then that']);
     network.open();
-    await expect.poll(() => page.getByRole('log').locator('.user').allTextContents()).toEqual([opening, 'Then that']);
+    await poll(() => page.getByRole('log').locator('.user').allTextContents()).toEqual([opening, 'Then that']);
     await page.keyboard.type(' more');
     await page.reload();
-    await expect.poll(() => composer(page).inputValue()).toBe('Half a thought more');
+    await poll(() => composer(page).inputValue()).toBe('Half a thought more');
   });
 
   test("a customer answers questions, a sub-agent's too, and sees progress and staff", async () => {
@@ -317,9 +316,7 @@ describe.concurrent('messages on the chat page', () => {
     await chat.say('Hello, this is Ines. How can I help?', { by: maya.staff });
     await sees(page.locator('.staff'), 'this is Ines');
     await sees(page, 'Someone will answer you here.');
-    await expect
-      .poll(() => page.locator('.user').allTextContents())
-      .toEqual(['Open a savings pot', 'Current', 'A holiday']);
+    await poll(() => page.locator('.user').allTextContents()).toEqual(['Open a savings pot', 'Current', 'A holiday']);
     await page.locator('.working').waitFor({ state: 'detached' });
     await checkPage(page, 'staff');
   });

@@ -5,6 +5,7 @@ import { checkPage } from '../support/accessibility.ts';
 import { agent, tool } from '../support/agents.ts';
 import { button, card, chatSite, idle, say, sees } from '../support/chat-site.ts';
 import { flakyProxy } from '../support/flaky-proxy.ts';
+import { poll } from '../support/poll.ts';
 
 const tools = [tool('pay', { effect: 'write', approval: { by: 'user' } }), tool('get_exchange_rate')];
 const helper = agent(tools, {
@@ -46,7 +47,7 @@ describe.concurrent('the chat page on a bad connection', () => {
     const resumed = page.waitForRequest(/events$/);
     await page.clock.fastForward(36_000);
     expect(Number((await resumed).headers()['last-event-id'])).toBeGreaterThan(0);
-    await expect.poll(() => shown(page)).toEqual(['Any news?', 'Not yet.', 'It has shipped.']);
+    await poll(() => shown(page)).toEqual(['Any news?', 'Not yet.', 'It has shipped.']);
   });
 
   test('a message whose answer is lost is sent once, and a card and streamed text outlast drops', async () => {
@@ -62,7 +63,7 @@ describe.concurrent('the chat page on a bad connection', () => {
     await say(page, scripted('Pay once', [call('pay'), fault.stall('That has been paid')]));
     await button(page, 'Confirm').waitFor();
     await page.locator('.pending').waitFor({ state: 'detached' });
-    await expect.poll(() => lost.size).toBe(2);
+    await poll(() => lost.size).toBe(2);
     proxy.plan = ({ url }) => (url.endsWith('/events') ? { after: 1, fault: 'drop' } : undefined);
     await maya.context.setOffline(true);
     proxy.dropStreams();
@@ -75,9 +76,7 @@ describe.concurrent('the chat page on a bad connection', () => {
     const resumed = page.waitForResponse(/events$/);
     proxy.dropStreams();
     await resumed;
-    await expect
-      .poll(() => page.locator('.user, .markdown').allTextContents())
-      .toEqual(['Pay once', 'That has been paid']);
+    await poll(() => page.locator('.user, .markdown').allTextContents()).toEqual(['Pay once', 'That has been paid']);
     await sees(card(page, 'Pay'), 'Done');
     await button(page, 'Stop').click();
     await idle(page);
@@ -143,10 +142,10 @@ describe
       proxy.plan = ({ url }) => (url.endsWith('/events') ? plans.shift() : undefined);
       await say(page, scripted(`Play ${name}`, [...steps]));
       const chat = await maya.chat();
-      await expect.poll(() => proxy.faults).toBe(3);
-      await expect
-        .poll(async () => requestsOf(`Play ${name}`).length === steps.length && (await chat.state()).status)
-        .toBe('idle');
+      await poll(() => proxy.faults).toBe(3);
+      await poll(async () => requestsOf(`Play ${name}`).length === steps.length && (await chat.state()).status).toBe(
+        'idle',
+      );
       await page.clock.fastForward(36_000);
       await button(page, 'Answer again').waitFor();
 
@@ -190,9 +189,7 @@ test('with no worker, a message is pending once, and a reload says unavailable u
   await checkPage(tab, 'unavailable');
   await env.restartWorker();
   for (const one of [page, tab]) {
-    await expect
-      .poll(() => shown(one))
-      .toEqual(['Hello there', 'Hello.', 'What is my balance?', 'Your balance is €12.']);
+    await poll(() => shown(one)).toEqual(['Hello there', 'Hello.', 'What is my balance?', 'Your balance is €12.']);
     expect(await one.locator('.pending, .connection p').count()).toBe(0);
   }
 });

@@ -1,9 +1,9 @@
 import { call } from 'steadyhand/testing';
-import { describe, expect, test } from 'vitest';
+import { describe, test } from 'vitest';
 import { checkPage, isFocused, PHONE, tabTo } from '../support/accessibility.ts';
 import { resultsOf } from '../support/agents.ts';
 import { button, inboxStage, link, markup, sees } from '../support/inbox.ts';
-import { eventually } from '../support/poll.ts';
+import { eventually, poll } from '../support/poll.ts';
 import { latch } from '../support/stage.ts';
 
 const { env, scene, prices } = await inboxStage();
@@ -66,15 +66,15 @@ describe.concurrent.for(['plain', 'recorded'])('the %s inbox', (server) => {
     expect(await link(page, 'History').count()).toBe(hasRecord ? 1 : 0);
     if (!hasRecord) return await sees(page, /history of past decisions needs a record.*STEADYHAND_RECORD_URL/);
     await link(page, 'History').click();
-    await expect
-      .poll(() => rows(page))
-      .toEqual([/Happened.*Nowhere/, /Failed.*Closed/, /Done.*Harbor/].map((one) => expect.stringMatching(one)));
+    await poll(() => rows(page)).toEqual(
+      [/Happened.*Nowhere/, /Failed.*Closed/, /Done.*Harbor/].map((one) => expect.stringMatching(one)),
+    );
     await row(page, 'Closed').click();
     await sees(outcome(page), 'The call failed');
     await checkPage(page, 'inbox-history');
     await page.getByLabel('Result').selectOption('Failed');
     await page.getByLabel('Decided by').selectOption('By you');
-    await expect.poll(() => rows(page)).toEqual([expect.stringContaining('Closed account')]);
+    await poll(() => rows(page)).toEqual([expect.stringContaining('Closed account')]);
     await page.getByLabel('Search').fill('4711');
     await sees(page, 'Nothing matches');
   });
@@ -109,7 +109,7 @@ describe.concurrent.for(['plain', 'recorded'])('the %s inbox', (server) => {
     await Promise.all([decide('ines'), at.ask('pay', { cents: 1 })]);
     const page = await at.open(at.person('ines', 'finance'));
     await link(page, 'You approved').click();
-    await expect.poll(() => rows(page)).toEqual([expect.stringContaining('$2,000.00')]);
+    await poll(() => rows(page)).toEqual([expect.stringContaining('$2,000.00')]);
     await row(page, '$2,000.00').click();
     await sees(outcome(page), 'It still needs 1 approval from director.');
     await page.getByLabel('Reason').fill('The invoice is forged');
@@ -130,7 +130,7 @@ describe.concurrent.for(['plain', 'recorded'])('the %s inbox', (server) => {
     await at.ask('pay', { cents: 7700 }, { customer: 'Jürgen Müller' });
     const page = await at.open(at.person('ines', 'finance'));
     await sees(page, /^300 waiting/);
-    await expect.poll(() => page.title()).toMatch(/^\(300\)/);
+    await poll(() => page.title()).toMatch(/^\(300\)/);
     expect(await rows(page)).toHaveLength(50);
     await page.getByLabel('Search').fill(' MÜLLER  77.00');
     await sees(page, '1 of 300 waiting');
@@ -140,13 +140,13 @@ describe.concurrent.for(['plain', 'recorded'])('the %s inbox', (server) => {
     await page.getByLabel('Tool').selectOption('All tools');
     await sees(page, /^300 waiting/);
     await button(page, 'Show more').click();
-    await expect.poll(() => page.locator('.row').count()).toBe(100);
+    await poll(() => page.locator('.row').count()).toBe(100);
 
     const { id } = waiting[0];
     const decided = page.locator(`a[href="inbox?approval=${encodeURIComponent(id)}"]`);
     await decided.waitFor();
     await at.ask('pay_today', { cents: 999 });
-    await expect.poll(async () => (await rows(page))[0]).toMatch(/Pay today4\d min left/);
+    await poll(async () => (await rows(page))[0]).toMatch(/Pay today4\d min left/);
     await env.client.approvals.decide(id, { verdict: 'deny', approver: at.person('noor', 'finance') });
     await decided.waitFor({ state: 'detached' });
     await sees(page, /^300 waiting/);
@@ -181,7 +181,7 @@ describe.concurrent.for(['plain', 'recorded'])('the %s inbox', (server) => {
     expect([await isInView(outcome(page)), await isFocused(page.locator('.outcome'))]).toEqual([true, true]);
     await turn.result();
     expect(at.ran()).toEqual([{ to: 'Harbor Roofing', cents: 40_000, memo: 'a\r\nb' }]);
-    await expect.poll(() => rows(page)).toEqual([expect.stringMatching(/Done.*Pay \$400\.00/)]);
+    await poll(() => rows(page)).toEqual([expect.stringMatching(/Done.*Pay \$400\.00/)]);
     await checkPage(page, `inbox-${server}-edited`);
     await page.reload();
     await sees(page.locator('.preview'), '$400.00');
@@ -310,7 +310,7 @@ describe.concurrent('the inbox', () => {
     expect([await isInView(outcome(page)), await isFocused(page.locator('.outcome'))]).toEqual([true, true]);
     await checkPage(page, 'inbox-phone-denied');
     await page.keyboard.press('Escape');
-    await expect.poll(() => isFocused(row(page, '$3.00'))).toBe(true);
+    await poll(() => isFocused(row(page, '$3.00'))).toBe(true);
     await turn.result();
     expect(JSON.stringify(resultsOf(await chat.transcript()))).toContain('Wrong payee');
     expect(at.ran()).toEqual([]);
@@ -372,7 +372,7 @@ test('with no worker the inbox says so, with or without a record, and recovers w
   await using plain = scene('plain');
   await using recorded = scene('recorded', plain.tenant);
   const { path } = await plain.ask('pay', { cents: 500 });
-  await expect.poll(async () => (await env.client.record.approvals({ tenant: plain.tenant }).next()).done).toBe(false);
+  await poll(async () => (await env.client.record.approvals({ tenant: plain.tenant }).next()).done).toBe(false);
   await env.stopWorker();
   const ines = plain.person('ines', 'finance');
   const pages = [await plain.open(ines), await recorded.open(ines, path)];

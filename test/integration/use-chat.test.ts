@@ -8,7 +8,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { agent, finance, tool } from '../support/agents.ts';
 import { listen, scriptsByFirstMessage } from '../support/http-api.ts';
-import { eventually } from '../support/poll.ts';
+import { eventually, poll } from '../support/poll.ts';
 import { latch } from '../support/stage.ts';
 import { chatClient } from '../support/use-chat.ts';
 
@@ -399,12 +399,12 @@ describe.concurrent.each([
     expect((await chat.state()).approvals).toMatchObject([{ tool: 'wire' }]);
     const messages = [{ id: `user:${steering.id}`, role: 'user', parts: [{ type: 'text', text: 'Wire it too.' }] }];
     await chatPage({ id: chat.id, messages }).regenerate();
-    await expect.poll(async () => (await chat.state()).approvals).toEqual([]);
+    await poll(async () => (await chat.state()).approvals).toEqual([]);
     expect(await env.client.approvals.get(refund.id)).toMatchObject({ tool: 'refund' });
 
     const body = JSON.stringify({ before: first.id, withdraw: true });
     expect((await api(`conversations/${chat.id}/fork`, { method: 'POST', body })).status).toBe(201);
-    await expect.poll(() => env.client.approvals.get(refund.id).catch(() => undefined)).toBeUndefined();
+    await poll(() => env.client.approvals.get(refund.id).catch(() => undefined)).toBeUndefined();
   });
 
   test('a transport that sends no trigger gets the same answer again', async () => {

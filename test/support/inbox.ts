@@ -30,6 +30,7 @@ function bankTools(ran, prices) {
         to: z.string().default('Harbor Roofing'),
         cents: z.int().positive(),
         memo: z.unknown().optional(),
+        pin: z.string().optional(),
       }),
       approval,
       run(input, { user }) {
