@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import { get, route } from '../../api.ts';
 import { usePolling } from '../../polling.ts';
 import { advanceCalls, ofSubAgent } from './calls.ts';
-import { awaitsApproval, type ChatEvent, type Item, isUnderWay } from './items.ts';
+import { awaitsApproval, type CallItem, type ChatEvent, type Item, isUnderWay } from './items.ts';
 import { useHasLasted } from './pause.ts';
 import type { Settlements, Timeline } from './timeline.ts';
 
@@ -23,7 +23,22 @@ function inOrder(items: Item[], requests: Item[]): Item[] {
   return all;
 }
 
-const writesOf = (item: Item) => (item.kind === 'call' ? item.writeIds : []);
+const isDoubtful = (item: Item): item is CallItem => item.kind === 'call' && item.writeIds.length > 0;
+
+/** A parent takes over a sub-agent's unknown write under an id of its own, which is the one that gets settled. */
+function withTakenOver(own: Item[], requests: Item[]): Item[] {
+  const takenOver = new Set<Item>();
+  const cards = requests.map((card) => {
+    const same = isDoubtful(card) && own.filter(isDoubtful).find(({ key }) => card.key.endsWith(`:${key}`));
+    if (!same) return card;
+    takenOver.add(same);
+    return { ...card, writeIds: same.writeIds };
+  });
+  return inOrder(
+    own.filter((item) => !takenOver.has(item)),
+    cards,
+  );
+}
 
 const approvalOf = (item: Item) => (item.kind === 'call' ? item.asked?.approval : undefined);
 
@@ -60,10 +75,8 @@ export function useSubAgents(id: string | undefined, timeline: Timeline): Pick<T
         known.key === one.key && (approvalOf(known)?.requestedAt ?? '') >= (approvalOf(one)?.requestedAt ?? ''),
     );
   const requests = new Map([...fetched.requests, ...live.filter(isNewer)].map((one) => [one.key, one]));
-  const onCards = new Set(fetched.requests.flatMap(writesOf));
-  const own = timeline.items.filter((item) => !writesOf(item).some((writeId) => onCards.has(writeId)));
   return {
-    items: inOrder(own, [...requests.values()]),
+    items: withTakenOver(timeline.items, [...requests.values()]),
     settlements: { ...fetched.settlements, ...timeline.settlements },
   };
 }
