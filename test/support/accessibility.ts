@@ -16,10 +16,10 @@ export async function tabTo(page, target, key = 'Tab') {
 
 /**
  * Asserts that axe finds nothing serious and that the page is no wider than its window. With
- * STEADYHAND_TEST_SCREENSHOTS set to a folder, it also leaves a picture there.
+ * TEST_SCREENSHOTS set to a folder, it also leaves a picture there.
  */
 export async function checkPage(page, name) {
-  const folder = process.env.STEADYHAND_TEST_SCREENSHOTS?.trim();
+  const folder = process.env.TEST_SCREENSHOTS?.trim();
   if (folder) {
     mkdirSync(folder, { recursive: true });
     await page.screenshot({ path: join(folder, `${name}.png`) });

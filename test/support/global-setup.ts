@@ -5,7 +5,7 @@ import { join } from 'node:path';
 /** One server and one bundle for the whole run. Tests import the built package, as its users do. */
 export default async function setup({ vitest }) {
   for (const name of Object.keys(process.env)) {
-    if (/^(ANTHROPIC|TEMPORAL)_|^STEADYHAND_(?!TEMPORAL_CLI|TEST_SCREENSHOTS)/.test(name)) delete process.env[name];
+    if (/^(ANTHROPIC|TEMPORAL)_|^STEADYHAND_(?!TEMPORAL_CLI)/.test(name)) delete process.env[name];
   }
   if (vitest.projects.every(({ name }) => name === 'unit')) return undefined;
   // The Temporal server then spends less of the two cores on collecting garbage.
