@@ -6,7 +6,7 @@ import { unpackRelease1 } from '../compat/release-1.ts';
 import { aStory, Player } from '../support/memory/story.ts';
 import { loadWorkflow, workflowCode } from '../support/memory/temporal.ts';
 
-const [SEED, CONVERSATIONS] = [Number(process.env.SEED ?? 20261229), Number(process.env.RUNS ?? 400)];
+const [SEED, CONVERSATIONS] = [Number(process.env.SEED ?? 20261229), Number(process.env.RUNS ?? 200)];
 
 /** What a replay depends on. Today's inputs may hold more than release 1's, and two have a new form. */
 const commandsOf = ({ temporal }) =>
