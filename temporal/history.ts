@@ -31,6 +31,12 @@ export async function* latestEvents(
   } while (nextPageToken?.length);
 }
 
+/** The run that an ended run continued as, if it did. */
+export async function successorOf(temporal: TemporalAccess, run: { id: string; runId: string }) {
+  const last = await latestEvents(temporal, run, 1).next();
+  return last.done ? undefined : last.value.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
+}
+
 async function lastTaskFailure(temporal: TemporalAccess, run: { id: string; runId?: string }): Promise<string> {
   const context = { type: 'workflow', namespace: temporal.settings.namespace, workflowId: run.id } as const;
   for await (const event of latestEvents(temporal, run, 20)) {

@@ -8,7 +8,7 @@ import { resolveEntry } from './attachments.ts';
 import { hasCode } from './failures.ts';
 import { isOpen } from './history.ts';
 import { readLog } from './log-reader.ts';
-import { endedTarget, isClosedBeforeFirstTask, request, type TemporalAccess } from './queries.ts';
+import { endedTarget, isClosedBeforeFirstTask, request, type Target, type TemporalAccess } from './queries.ts';
 
 export type RecordWriter = Pick<RecordStore, 'keepsMessages' | 'head' | 'append' | 'addAbandoned'>;
 
@@ -54,28 +54,43 @@ export async function storeEntries(
 export const logKeyOf = ({ raw, runId }: WorkflowExecutionDescription): string =>
   raw.workflowExecutionInfo?.firstRunId || runId;
 
+/** A run that ended before its first task answers no query. Its log is that of the run which it continued from. */
+async function readAbandoned(temporal: TemporalAccess, target: Target, withText: boolean): Promise<RecordEntry[]> {
+  const { id, runId } = target;
+  const entries: RecordEntry[] = [];
+  try {
+    for await (const entry of recordEntries(temporal, readLog(temporal, target, { from: 0 }), withText))
+      entries.push(entry);
+    return entries;
+  } catch (error) {
+    if (!isClosedBeforeFirstTask(error)) throw error;
+    const { events } = await request(temporal, id, () => temporal.client.workflow.getHandle(id, runId).fetchHistory());
+    const previous = events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
+    return previous ? readAbandoned(temporal, endedTarget(id, previous), withText) : [];
+  }
+}
+
 /**
  * Adds what a run did, if a reset abandoned it. `copied` says when the conversation's own branch was seen. A run that
- * ended after that is `too_new`, as the record may not have the reset yet.
+ * ended after that is `too_new`, as the record may not have the reset yet. The log of a run that `continued` as new is
+ * the start of its successor's, and is not read.
  */
 export async function addAbandonedRun(
   temporal: TemporalAccess,
   record: RecordWriter,
   { owner, runId, copied }: { owner: LogOwner; runId: string; copied: number },
-): Promise<'done' | 'too_new' | 'unreadable'> {
+): Promise<'done' | 'continued' | 'too_new' | 'unreadable'> {
   const { id, key } = owner;
   try {
     const run = await request(temporal, id, () => temporal.client.workflow.getHandle(id, runId).describe());
-    // The log of a run that continued as new is the start of its successor's.
-    if (isOpen(run) || logKeyOf(run) !== key) return 'done';
+    if (logKeyOf(run) !== key) return 'done';
+    if (run.status.name === 'CONTINUED_AS_NEW') return 'continued';
+    if (isOpen(run)) return 'done';
     if ((run.closeTime?.getTime() ?? 0) > copied) return 'too_new';
-    const log = readLog(temporal, endedTarget(id, runId, run.historySize), { from: 0 });
-    const entries: RecordEntry[] = [];
-    for await (const entry of recordEntries(temporal, log, record.keepsMessages)) entries.push(entry);
+    const entries = await readAbandoned(temporal, endedTarget(id, runId, run.historySize), record.keepsMessages);
     await record.addAbandoned(owner, runId, entries);
     return 'done';
   } catch (error) {
-    if (isClosedBeforeFirstTask(error)) return 'done';
     if (hasCode(error, 'not_found', 'stuck')) return 'unreadable';
     throw error;
   }

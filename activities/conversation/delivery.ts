@@ -5,6 +5,7 @@ import { WORKFLOWS } from '../../contract/names.ts';
 import type { Batch, Delivery, Receipt } from '../../contract/record-entries.ts';
 import { tag } from '../../contract/tags.ts';
 import { hasCode } from '../../temporal/failures.ts';
+import { successorOf } from '../../temporal/history.ts';
 import { readLog } from '../../temporal/log-reader.ts';
 import { quoted, request, type TemporalAccess } from '../../temporal/queries.ts';
 import { addAbandonedRun, type RecordWriter, recordEntries, storeEntries } from '../../temporal/record-copy.ts';
@@ -38,7 +39,7 @@ async function storeByQuery(temporal: TemporalAccess, record: RecordWriter, copy
   }
 }
 
-/** Adds the runs that resets abandoned, and says whether that is complete. The known run is named, as search may lag. */
+/** Adds the runs that resets abandoned, and says whether that is complete. Search may lag, so the known run is followed. */
 async function addAbandoned(temporal: TemporalAccess, record: RecordWriter, delivery: Delivery, ownRun: string) {
   const { owner, asOf: copied, knownRun } = delivery;
   const runIds = new Set(knownRun ? [knownRun] : []);
@@ -48,6 +49,8 @@ async function addAbandoned(temporal: TemporalAccess, record: RecordWriter, deli
   let isComplete = true;
   for (const runId of runIds) {
     const outcome = await addAbandonedRun(temporal, record, { owner, runId, copied });
+    const next = outcome === 'continued' && (await successorOf(temporal, { id: owner.id, runId }));
+    if (next && next !== ownRun) runIds.add(next);
     if (outcome === 'too_new') isComplete = false;
     if (outcome === 'unreadable')
       log.warn('A run that a reset abandoned cannot be read for the record', { conversationId: owner.id, runId });
