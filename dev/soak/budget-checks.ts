@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { finderBy } from './groups.ts';
 import type { Arguments, Ask, LedgerRow, Person, SentDecision, SoakRecord } from './record.ts';
+import { acrossResets, resetsByUser } from './reset-checks.ts';
 
 const LIMIT = 15_000;
 const TOOLS = ['pay_bill', 'withdraw_cash'];
@@ -43,12 +44,14 @@ function lostToResets({ resets, conversations, asks, decisions }: SoakRecord): (
 export function* brokenBudgets(record: SoakRecord): Iterable<string> {
   const users = new Map(record.conversations.map(({ user }) => [user.id, user]));
   const rowsOf = finderBy(record.ledger, ({ userId }) => users.get(userId)?.tenant);
-  const decisionsOn = finderBy(record.decisions, ({ callId }) => callId);
+  const [sentFor, resetsOf] = [finderBy(record.decisions, ({ callId }) => callId), resetsByUser(record)];
+  const decisionsOn = ({ callId, userId }: LedgerRow) =>
+    sentFor(callId).map((one) => acrossResets(resetsOf(userId), one));
   const lostBy = lostToResets(record);
   for (const tenant of new Set([...users.values()].map((user) => user.tenant ?? ''))) {
     const rows = rowsOf(tenant).filter(({ tool }) => TOOLS.includes(tool));
     const withinLimit = centsIn(
-      rows.filter((row) => !wasLetPast(decisionsOn(row.callId), row, users.get(row.userId) as Person)),
+      rows.filter((row) => !wasLetPast(decisionsOn(row), row, users.get(row.userId) as Person)),
     );
     if (withinLimit > LIMIT) yield `${tenant} paid ${withinLimit} that nobody let past its limit of ${LIMIT}`;
 

@@ -6,6 +6,7 @@ import { finderBy, groupBy } from './groups.ts';
 import { blocksIn, blocksOf, claimsIn, messageIdsIn, refOf, tasksRunIn } from './reading.ts';
 import type { LedgerRow, Message, ModelRequest, Person, Reset, SentDecision, SoakRecord } from './record.ts';
 import { wrongRecord } from './record-checks.ts';
+import { acrossResets, resetsByUser } from './reset-checks.ts';
 import {
   bannedWrites,
   lostContext,
@@ -28,9 +29,6 @@ const RULES = [
 
 /** A run moves on at 20 MB whatever it is doing. The rest is for what arrives while it does. */
 const MAX_RUN_BYTES = 24 * 2 ** 20;
-
-const resetsByUser = ({ resets }: SoakRecord) =>
-  finderBy(resets, ({ conversationId }) => `u${conversationId.slice(1)}`);
 
 /** Everything that the model read, and each conversation's final transcript. */
 const viewsOf = ({ requests, conversations }: SoakRecord): ModelRequest[] => [
@@ -88,12 +86,9 @@ function standingDecisions(allResets: Reset[], row: LedgerRow, decisions: SentDe
   const forgotten = denials
     .filter((denial) => isForgotten(denial) || mayFitNow(denial))
     .map(({ approvalId }) => approvalId);
-  // The run that a reset abandoned may have recorded a decision whose answer then came from the new run.
-  const spansReset = (one: SentDecision) =>
-    allResets.some(({ at, doneAt }) => one.at < doneAt && at < (one.answeredAt ?? 0));
   return decisions
     .filter(({ approvalId }) => !forgotten.includes(approvalId))
-    .map((one) => (one.status === 'not_found' && spansReset(one) ? { ...one, status: 'unconfirmed' } : one));
+    .map((one) => acrossResets(allResets, one));
 }
 
 function* unapprovedWrites(record: SoakRecord): Violations {

@@ -278,6 +278,7 @@ const DOCTORED = {
     "another tenant's clerk let it past": (r) => letPast(r, { approver: { ...clerk('e1'), tenant: 'other' } }),
     'it was let past after it ran': (r) => letPast(r, { at: 3 }),
     'the vote to let it past was turned down': (r) => letPast(r, { status: 'already_settled' }),
+    'the vote was answered before any reset': (r) => [letPast(r, { status: 'not_found', answeredAt: 2 }), reset(r, 3)],
     'the budget forgot a payment': (r) => [reset(r), payOut(r, 'c1-x', 5), set(r.budgets[0], { spent: 4 })],
     'the budget counted a payment twice': (r) => [payOut(r, 'c1-x', 5), set(r.budgets[0], { spent: 10 })],
     'a reservation was never released': (r) => forgottenReservation(r, 50),
@@ -435,6 +436,10 @@ const ALLOWED = {
   'a conversation is forked and imported': copies,
   'a budget is used to the last cent, and stays open': (r) => [payOut(r, 'c1-x', 15_000), openBudget(r)],
   'a clerk lets a call past the limit': (r) => letPast(r),
+  'a reset comes between such a vote and its answer': (r) => [
+    letPast(r, { status: 'not_found', answeredAt: 4 }),
+    reset(r, 3),
+  ],
   'two tenants each keep their limit': (r) => neighbour(r, 'other'),
   'a reset forgets a reservation': (r) => [reset(r), forgottenReservation(r, 50)],
   'a call that was stopped at a budget fits after a reset': (r) => [
