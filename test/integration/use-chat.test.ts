@@ -139,7 +139,8 @@ describe.concurrent.each([
     const read = async (path) => (await api(path)).json();
     const path = `approvals/${encodeURIComponent(id)}`;
     expect(await read(path)).toMatchObject({ id, votes: [] });
-    expect((await read('approvals')).approvals.find((one) => one.id === id).votes).toEqual([]);
+    const votesInList = async () => (await read('approvals')).approvals.find((one) => one.id === id).votes;
+    expect(await eventually(votesInList)).toEqual([]);
     await api(`${path}/decision`, { method: 'POST', body: '{"verdict":"approve"}' });
     await sending;
     const text = 'It is back. Goodbye.';
