@@ -37,12 +37,15 @@ scenario(
     const listed = async (filter) =>
       (await collect(env.client.approvals.list(filter))).find(({ id }) => id === approval.id);
     const read = async (...request) => (await api(...request)).text();
+    // The user holds the role too, so their inbox rightly shows the staff preview of the other scenario's call.
+    const inInboxOf = async (person) =>
+      JSON.parse(await read(person, 'approvals')).approvals.find(({ id }) => id === approval.id);
 
     await expect.poll(() => listed({ approver: finance() })).toMatchObject({ preview: FOR_STAFF });
     expect(await listed({ role: 'finance' })).toMatchObject({ preview: FOR_STAFF });
     expect(await env.client.approvals.get(approval.id)).toMatchObject({ preview: FOR_USER, staffPreview: FOR_STAFF });
     expect(JSON.parse(await read(finance(), path)).preview).toBe(FOR_STAFF);
-    expect(await read(finance(), 'approvals')).toContain(FOR_STAFF);
+    await expect.poll(() => inInboxOf(finance())).toMatchObject({ preview: FOR_STAFF });
     expect(await audit('staff_preview')).toMatchObject([{ approvalId: approval.id, staffPreview: FOR_STAFF }]);
     const notice = () => notices.find((one) => one.approval?.id === approval.id);
     await expect.poll(notice).toMatchObject({ staffPreview: FOR_STAFF });
@@ -54,7 +57,7 @@ scenario(
       await collect(chat.events({ until: state.cursor })),
       await listed({ approver: user }),
       await read(user, path),
-      await read(user, 'approvals'),
+      await inInboxOf(user),
       await read(user, `conversations/${chat.id}`),
     ];
     await decide(approval, 'approve', finance());
