@@ -189,7 +189,9 @@ test.concurrent('without a record there is no trace of one; a backfill copies th
   await env.restartWorker({ agents, record });
   const client = await connect({ temporal: env.temporal, record });
   t.onTestFinished(client.close);
-  await poll(() => client.record.backfill()).toMatchObject({ copied: 1, skipped: 1, failed: [] });
+  await poll(() => collect(client.conversations.list())).toHaveLength(2);
+  t.expect(await client.record.backfill()).toMatchObject({ copied: 2, skipped: 0, failed: [] });
+  t.expect(await client.record.backfill()).toMatchObject({ copied: 1, skipped: 1, failed: [] });
   t.expect(await brief(client.record.calls())).toEqual(['lookup ok', 'refund undefined']);
   await client.approvals.decide(approval.id, { verdict: 'deny', approver: finance() });
   await poll(() => brief(client.record.calls())).toEqual(['lookup ok', 'refund denied']);
