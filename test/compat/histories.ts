@@ -8,6 +8,8 @@ import { decoded } from '../support/agents.ts';
 
 const FOLDER = new URL('histories/', import.meta.url);
 const LARGEST_BYTES = 400_000;
+/** The workflows that can be open during a deploy for more than a moment. */
+const RECORDED = ['Conversation', 'Segment', 'Budget', 'Delivery'];
 
 const readJson = async (name) => JSON.parse(gunzipSync(await readFile(new URL(name, FOLDER))).toString());
 const logFile = (name) => name.replace('.json', '.log');
@@ -35,8 +37,10 @@ const OPAQUE = /^(input|parsed|content|user|setup|output|tail)$/;
 function* traits(value, prefix) {
   if (Array.isArray(value)) for (const item of value) yield* traits(item, prefix);
   else if (typeof value === 'object' && value !== null) {
-    for (const [key, inner] of Object.entries(value)) {
+    for (const [name, inner] of Object.entries(value)) {
       if (inner === null || inner === false || inner.length === 0) continue;
+      // A key that is an id would make each history look new.
+      const key = /^[a-z_]+$/i.test(name) ? name : '*';
       yield `${prefix}.${key}${TELLING.test(key) && /^[a-z_-]+$/.test(inner) ? `=${inner}` : ''}`;
       if (!OPAQUE.test(key)) yield* traits(inner, `${prefix}.${key}`);
     }
@@ -81,13 +85,14 @@ function pathsOf({ events }) {
   return [...new Set(paths)];
 }
 
-/** Only plain histories replay without a converter, and none may carry this machine's paths into the repository. */
+/** Only plain histories replay without a converter or a store. None may carry this machine's paths into the repository. */
 function isFit(history) {
   const start = history.events[0].workflowExecutionStartedEventAttributes;
-  const isPlain = decoded(start.input.payloads[0].metadata) === 'json/plain';
+  const isPlain = (start.input?.payloads ?? []).every(({ metadata }) => decoded(metadata) === 'json/plain');
   const text = decoded(history);
   return (
     isPlain &&
+    !text.includes('ExternalStorageReference') &&
     !/binary\/(?!null|unheard)/.test(text) &&
     ![process.cwd(), `${tmpdir()}/`, `${homedir()}/`].some((path) => text.includes(path))
   );
@@ -104,9 +109,10 @@ function anonymize(value) {
 
 /** Adds histories from a server that take paths which no recorded one does. It never changes or removes a file. */
 export async function recordNewHistories(address) {
-  const connection = await Connection.connect({ address });
+  // An open run's size is not listed, so the largest histories are fetched too before they are left out.
+  const connection = await Connection.connect({ address, channelArgs: { 'grpc.max_receive_message_length': -1 } });
   const { workflow } = new Client({ connection });
-  const query = `WorkflowType IN ('steadyhandConversation', 'steadyhandSegment')`;
+  const query = `WorkflowType IN (${RECORDED.map((name) => `'steadyhand${name}'`).join(', ')})`;
   let candidates = [];
   let nextPageToken;
   do {

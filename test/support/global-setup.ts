@@ -27,11 +27,13 @@ export default async function setup({ vitest }) {
   process.env.STEADYHAND_WORKFLOW_BUNDLE = join(folder, 'bundle.js');
   await writeFile(process.env.STEADYHAND_WORKFLOW_BUNDLE, bundle);
   return async () => {
-    if (process.env.RECORD) {
+    try {
+      if (!process.env.RECORD) return;
       await (await import('../compat/histories.ts')).recordNewHistories(server.address);
       await (await import('../compat/replay.ts')).saveMissingLogs();
+    } finally {
+      await Promise.all([server.stop(), postgres.close()]);
+      await rm(folder, { recursive: true });
     }
-    await Promise.all([server.stop(), postgres.close()]);
-    await rm(folder, { recursive: true });
   };
 }
